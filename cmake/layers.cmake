@@ -1,0 +1,53 @@
+# Each folder of src/ is one static library. All share their compiler flags, so that they can share
+# precompiled headers, which make a file compile several times faster.
+
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+                    -Wno-missing-designated-field-initializers
+                    "SHELL:-Xclang -fno-pch-timestamp")
+add_compile_definitions(SKIPSTONE_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+
+# skipstone_precompiled(<name> <header>...): a target whose precompiled header others reuse.
+function(skipstone_precompiled name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_library(precompiled_${name} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  list(TRANSFORM ARGN REPLACE "^.+$" "<\\0>")
+  target_precompile_headers(precompiled_${name} PRIVATE ${ARGN})
+endfunction()
+
+set(SKIPSTONE_COMMON_HEADERS
+    algorithm atomic chrono filesystem functional map memory mutex numeric optional random set span string
+    thread unordered_map unordered_set variant vector arrow/api.h arrow/io/api.h fmt/format.h fmt/ranges.h
+    nlohmann/json.hpp)
+skipstone_precompiled(common ${SKIPSTONE_COMMON_HEADERS})
+skipstone_precompiled(duckdb ${SKIPSTONE_COMMON_HEADERS}
+    duckdb.hpp duckdb/catalog/catalog.hpp duckdb/catalog/catalog_entry/table_catalog_entry.hpp
+    duckdb/execution/expression_executor.hpp duckdb/execution/physical_plan_generator.hpp
+    duckdb/main/extension/extension_loader.hpp duckdb/parser/parser.hpp duckdb/planner/binder.hpp
+    duckdb/planner/expression/list.hpp duckdb/planner/operator/list.hpp)
+
+# skipstone_layer(<name> [USES <library>...] [PRECOMPILED <name>])
+function(skipstone_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" PRECOMPILED USES)
+  if(NOT ARG_PRECOMPILED)
+    set(ARG_PRECOMPILED common)
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(skipstone_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_precompile_headers(skipstone_${name} REUSE_FROM precompiled_${ARG_PRECOMPILED})
+  # Link-only, because the libraries' own compiler flags would differ from the precompiled header's.
+  list(TRANSFORM SKIPSTONE_LAYERS PREPEND skipstone_ OUTPUT_VARIABLE libraries)
+  list(REVERSE libraries)
+  foreach(library IN LISTS libraries ARG_USES)
+    target_link_libraries(skipstone_${name} INTERFACE $<LINK_ONLY:${library}>)
+  endforeach()
+  set(SKIPSTONE_LAYERS ${SKIPSTONE_LAYERS} ${name} PARENT_SCOPE)
+endfunction()
+
+function(skipstone_check_layers)
+  add_custom_target(check_layers ALL
+      COMMAND ${CMAKE_COMMAND} "-DLAYERS=${SKIPSTONE_LAYERS}" -DROOT=${PROJECT_SOURCE_DIR}
+              -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake
+      VERBATIM)
+endfunction()

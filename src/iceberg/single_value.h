@@ -1,0 +1,19 @@
+// One primitive value in the forms that Iceberg stores and shows.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "iceberg/schema.h"
+
+namespace skipstone::iceberg {
+
+// The binary form of bounds. The value is not NULL.
+std::string encode_value(const Value& value, const Type& type);
+// Also reads the narrower form of a type since promoted. NULL when the bytes are no value of the type.
+Value decode_value(std::string_view bytes, const Type& type);
+
+// For people, and a valid SQL string to cast to the type: "2024-03-01 12:00:00", "-7.50", "NULL".
+std::string format_value(const Value& value, const Type& type);
+
+}  // namespace skipstone::iceberg

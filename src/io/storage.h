@@ -1,0 +1,56 @@
+// All file access. A location is a path or a URI, as Iceberg metadata spells it. Thread-safe.
+//
+// Files are written once and never changed, so anything parsed from one may be cached by its location.
+// Failures are thrown as skipstone::Error naming the location, except through the Arrow streams, which
+// return a status. Tests inject faults by deriving from Storage.
+#pragma once
+
+#include <arrow/buffer.h>
+#include <arrow/io/interfaces.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace skipstone::io {
+
+struct FileInfo {
+  std::string location;
+  int64_t size = 0;
+  int64_t modified_ms = 0;  // since the epoch
+};
+
+struct Counters {
+  std::atomic<int64_t> read_requests = 0;
+  std::atomic<int64_t> bytes_read = 0;
+  std::atomic<int64_t> files_written = 0;
+  std::atomic<int64_t> bytes_written = 0;
+};
+
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  // ReadAt on the result is thread-safe.
+  virtual std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) = 0;
+  // Makes missing folders. Once Close() succeeds, the file and its name survive a power cut.
+  virtual std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) = 0;
+  virtual void remove(const std::string& location) = 0;               // a missing file is no error
+  virtual bool exists(const std::string& location) = 0;               // a file or a folder
+  virtual std::vector<FileInfo> list(const std::string& folder) = 0;  // files at any depth, sorted
+
+  std::shared_ptr<arrow::Buffer> read(const std::string& location);
+  void write(const std::string& location, std::string_view bytes);
+
+  Counters& counters() { return counters_; }
+
+ private:
+  Counters counters_;
+};
+
+std::shared_ptr<Storage> make_storage();
+
+}  // namespace skipstone::io
