@@ -1,0 +1,23 @@
+// DELETE, UPDATE and MERGE INTO: the bodies of the catalog's and the table entry's hooks of the same names.
+#pragma once
+
+#include <duckdb.hpp>
+#include <duckdb/execution/physical_plan_generator.hpp>
+
+namespace skipstone::sql {
+
+// These stand behind the hooks that take no planned child.
+duckdb::PhysicalOperator& plan_delete(duckdb::ClientContext& context, duckdb::PhysicalPlanGenerator& planner,
+                                      duckdb::LogicalDelete& op);
+duckdb::PhysicalOperator& plan_update(duckdb::ClientContext& context, duckdb::PhysicalPlanGenerator& planner,
+                                      duckdb::LogicalUpdate& op);
+
+duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& context,
+                                          duckdb::PhysicalPlanGenerator& planner,
+                                          duckdb::LogicalMergeInto& op, duckdb::PhysicalOperator& child);
+
+// An updated row is written anew, so this adds the columns that the statement does not set.
+void bind_update_constraints(duckdb::TableCatalogEntry& table, duckdb::LogicalGet& get,
+                             duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update);
+
+}  // namespace skipstone::sql
