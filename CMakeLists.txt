@@ -30,7 +30,8 @@ skipstone_check_layers()
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.cpp)
   add_executable(skipstone src/cli/main.cpp)
-  target_link_libraries(skipstone PRIVATE skipstone_cli)
+  # Whole, because nothing refers to the commands: they register themselves.
+  target_link_libraries(skipstone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_cli>)
 endif()
 
 enable_testing()

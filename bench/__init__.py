@@ -1,0 +1,1 @@
+"""Benchmarks. Each module of this folder with a function `run(bench: Bench)` is one topic."""

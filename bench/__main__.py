@@ -1,0 +1,45 @@
+"""Runs the benchmarks that are named, or all. Fails on an error or a wrong answer, not on a missed target."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from bench.harness import Bench, data
+from bench.harness.report import Report
+
+
+def topics() -> list[str]:
+    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
+    return [module.name for module in modules if not module.ispkg and not module.name.startswith("_")]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of: {', '.join(topics())}")
+    parser.add_argument("--rounds", type=int, help="timed rounds of each contest, instead of its own number")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.topics) - set(topics()):
+        parser.error(f"no benchmark is named {', '.join(sorted(unknown))}; there are {', '.join(topics())}")
+
+    report = Report()
+    failed = []
+    for topic in arguments.topics or topics():
+        print(f"\n== {topic}", flush=True)
+        with tempfile.TemporaryDirectory(prefix=f"scratch-{topic}-", dir=data.folder()) as scratch:
+            try:
+                importlib.import_module(f"bench.{topic}").run(Bench(Path(scratch), report, arguments.rounds))
+            except Exception:
+                traceback.print_exc()
+                failed.append(topic)
+    report.print_summary()
+    if failed:
+        print(f"\nFailed: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

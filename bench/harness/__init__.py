@@ -1,0 +1,70 @@
+"""What a benchmark is written with.
+
+def run(bench: Bench) -> None:
+    warehouse = bench.warehouse()
+    warehouse.rows("load", "t", data.tpch(1, "orders"))
+    duck = connect_duckdb()
+    with Session(warehouse) as session:
+        results = bench.contest({
+            "Skipstone": lambda: session.query("SELECT count(*) FROM t"),
+            "DuckDB": lambda: timed(lambda: duck.sql("SELECT count(*) FROM ...").to_arrow_table()),
+        })
+    bench.ratio("Counting, time / DuckDB's", results["Skipstone"], results["DuckDB"], at_most=1)
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from bench.harness import data
+from bench.harness.answers import WrongAnswer, check_same
+from bench.harness.measure import Sample, interleave, run_process, run_python, timed
+from bench.harness.report import Report
+from bench.harness.session import Session
+from tools.warehouse import PROGRAMS, Warehouse, connect_duckdb, quoted
+
+__all__ = [
+    "PROGRAMS",
+    "Bench",
+    "Sample",
+    "Session",
+    "Warehouse",
+    "WrongAnswer",
+    "check_same",
+    "connect_duckdb",
+    "data",
+    "quoted",
+    "run_process",
+    "run_python",
+    "timed",
+]
+
+
+class Bench:
+    def __init__(self, scratch: Path, report: Report, rounds: int | None) -> None:
+        self.scratch = scratch  # an empty folder, removed after the topic
+        self.figure = report.figure
+        self._rounds = rounds
+
+    def warehouse(self, name: str = "warehouse") -> Warehouse:
+        return Warehouse(self.scratch / name)
+
+    def contest(
+        self, entrants: Mapping[str, Callable[[], Sample]], rounds: int = 3, warm_up: bool = True
+    ) -> dict[str, Sample]:
+        """Runs the entrants in turn, checks that their answers agree, and gives each one's median."""
+        return interleave(entrants, self._rounds or rounds, warm_up)
+
+    def ratio(
+        self,
+        label: str,
+        numerator: Sample,
+        denominator: Sample,
+        *,
+        at_most: float | None = None,
+        at_least: float | None = None,
+    ) -> None:
+        """Reports one time divided by another."""
+        value = numerator.seconds / denominator.seconds
+        self.figure(
+            label, value, "x", at_most=at_most, at_least=at_least, detail=f"{numerator} / {denominator}"
+        )

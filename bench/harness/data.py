@@ -1,0 +1,55 @@
+"""The benchmarks' data. What is generated is kept, in SKIPSTONE_BENCH_DATA or else the user's cache."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tools.environments import CACHE
+from tools.warehouse import TEST_DATA
+
+TPCH_TABLES = ("customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier")
+
+
+def folder() -> Path:
+    path = Path(os.environ.get("SKIPSTONE_BENCH_DATA", CACHE / "data")).resolve()
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def cached(name: str, make: Callable[[Path], object]) -> Path:
+    """A file or folder of the cache. `make` writes it to the path that it is given; it appears only whole."""
+    path = folder() / name
+    if not path.exists():
+        print(f"Generating {path}", flush=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder()) as partial:
+            make(Path(partial, path.name))
+            Path(partial, path.name).rename(path)
+    return path
+
+
+def tpch(scale: int, table: str) -> Path:
+    """One TPC-H table as a Parquet file."""
+
+    def generate(path: Path) -> None:
+        program = Path(sys.executable).with_name("tpchgen-cli")
+        arguments = [f"--scale-factor={scale}", f"--tables={table}", f"--output-dir={path.parent}"]
+        subprocess.run([str(program), "parquet", *arguments], check=True)
+
+    return cached(f"tpch-sf{scale}/{table}.parquet", generate)
+
+
+def flights(name: str = "flights-3m.parquet") -> Path:
+    """Three million flights, or one of their files of queries: train.sql and test.sql."""
+    path = TEST_DATA / "flights" / name
+    if not path.exists():
+        raise FileNotFoundError(f"{path} is missing: set SKIPSTONE_TEST_DATA")
+    return path
+
+
+def statements(path: Path) -> list[str]:
+    """The statements of a file that has one on each line."""
+    return [line.strip().removesuffix(";") for line in path.read_text().splitlines() if line.strip()]

@@ -1,0 +1,43 @@
+"""Warm queries in one long-lived process of ours, as a peer's run in this one. See query_driver.cpp."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+
+from bench.harness.measure import Sample
+from tools.warehouse import PROGRAMS, Warehouse
+
+
+class Session:
+    def __init__(self, warehouse: Warehouse) -> None:
+        command = [PROGRAMS / "query_driver", warehouse.path]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+
+    def query(self, statement: str) -> Sample:
+        """Times one statement, from its text to its last row in Arrow. The answer is an Arrow table."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        requests.write(json.dumps(statement).encode() + b"\n")
+        requests.flush()
+        header = replies.readline()
+        if not header:
+            raise RuntimeError(f"The driver ended with status {self._process.wait()} on: {statement}")
+        reply = json.loads(header)
+        if "error" in reply:
+            raise RuntimeError(f"{reply['error']}\nin: {statement}")
+        return Sample(reply["seconds"], pa.ipc.open_stream(replies.read(reply["bytes"])).read_all())
+
+    def peak_bytes(self) -> int:
+        """The most memory that the process has had resident."""
+        [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())
+        return int(kilobytes) * 1024
