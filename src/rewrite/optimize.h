@@ -1,0 +1,66 @@
+// OPTIMIZE: compacts a table, clusters it, and folds its delete files in.
+//
+// It commits as a `replace`, once unless partial_progress is set, and never changes the table's rows. A
+// layout that is named is kept in the table's properties, and later runs continue it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/resources.h"
+#include "layout/workload.h"
+#include "prune/predicate.h"
+
+namespace skipstone::table {
+class Table;
+}
+
+namespace skipstone::rewrite {
+
+enum class Clustering { kKept, kSort, kZOrder, kHilbert, kWorkload };
+
+struct ClusterColumn {
+  std::string name;  // "a" or "a.b"
+  bool descending = false;
+  bool nulls_first = false;
+};
+
+struct OptimizeOptions {
+  Clustering clustering = Clustering::kKept;
+  std::vector<ClusterColumn> columns;  // of a sort or a curve
+  // kWorkload learns from it. For kKept, pass the recorded one: drift is judged by it.
+  layout::Workload workload;
+  prune::Predicate where;  // only files that may hold a passing row are rewritten
+
+  std::optional<int64_t> row_group_rows;    // mean
+  std::optional<int64_t> page_rows;         // mean
+  std::optional<int64_t> target_file_size;  // bytes
+  std::optional<int64_t> max_rewrite;       // bytes of data files read
+  bool full = false;                        // rewrite every chosen file, whether or not it pays
+  bool partial_progress = false;            // commit each group of files as it is done
+  bool dry_run = false;                     // write nothing; the result tells what would be read
+};
+
+// The statement's one row, in this order.
+struct OptimizeResult {
+  int64_t files_removed = 0;
+  int64_t files_added = 0;
+  int64_t delete_files_removed = 0;
+  int64_t delete_files_added = 0;
+  int64_t rows_rewritten = 0;
+  int64_t bytes_removed = 0;
+  int64_t bytes_added = 0;
+  std::string layout;  // in words; empty without one
+  std::string note;    // why nothing was done, what was left, drift, or a dry run's advice
+};
+
+OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
+                        const Resources& resources);
+
+// Call after committing a write, with the table as that left it. Where skipstone.optimize.after-write is
+// true, runs a bare OPTIMIZE. The write has succeeded, so this never throws: a failure is in the note.
+std::optional<OptimizeResult> optimize_after_write(const table::Table& table, const Resources& resources);
+
+}  // namespace skipstone::rewrite

@@ -1,0 +1,56 @@
+// Writes one file of one partition, with its rows in the order given. Used by one thread at a time.
+//
+// A writer destroyed before finish() has succeeded removes its file. After that it is the caller's.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/resources.h"
+#include "iceberg/data_file.h"
+#include "write/target.h"
+
+namespace skipstone::write {
+
+struct FileOptions {
+  bool with_lineage = false;  // as in WriteOptions
+  std::optional<int> sort_order_id;
+};
+
+class FileWriter {
+ public:
+  // `partition` is under target.spec: set that to the spec of the file being replaced.
+  FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources, FileOptions options = {});
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter();
+
+  void write(const std::shared_ptr<arrow::RecordBatch>& batch);  // as TableWriter::write
+  // Ends the row group here. A rewrite that calls it after each old row group keeps the old file's layout.
+  void end_row_group();
+  std::optional<iceberg::DataFile> finish();  // nothing, and no file, if there were no rows
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+struct DeletedPositions {
+  std::string data_file;
+  std::vector<int64_t> positions;  // ascending; at least one
+};
+
+// One position delete file for data files of one partition under target.spec. With a single data file, the
+// result names it as its referenced_data_file.
+iceberg::DataFile write_position_deletes(const Target& target, const iceberg::PartitionTuple& partition,
+                                         std::vector<DeletedPositions> deletes, const Resources& resources);
+
+// A location that no file has yet, in the partition's folder. `suffix` is as in ".parquet".
+std::string new_file_location(const Target& target, const iceberg::PartitionTuple& partition,
+                              std::string_view suffix);
+
+}  // namespace skipstone::write

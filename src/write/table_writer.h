@@ -1,0 +1,61 @@
+// Turns a stream of rows into a table's data files: partitioned, ordered, and of the right size.
+//
+//   1. Call write() with batches in the form of iceberg/arrow_schema.h, from any number of threads.
+//   2. Call finish() once, after the last write() has returned, and commit the files that it gives.
+//
+// A partition gets as many files as its size calls for, however its rows arrive. Rows follow the table's
+// sort order or, where a partition gets many, its kept layout. With neither, rows written by one call after
+// another keep their order. Rows beyond the memory budget wait in the temporary folder.
+//
+// A writer destroyed before finish() has succeeded removes its files. After that they are the caller's.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/resources.h"
+#include "iceberg/data_file.h"
+#include "write/target.h"
+
+namespace skipstone::layout {
+class Layout;
+}
+
+namespace skipstone::write {
+
+struct WriteOptions {
+  // Batches end with two more int64 columns, _row_id and _last_updated_sequence_number, for a v3 table.
+  // NULL in them means "assign at commit".
+  bool with_lineage = false;
+
+  // These replace what the table's properties and kept layout say.
+  std::optional<int64_t> target_file_size;
+  std::optional<int64_t> row_group_rows;
+  std::optional<int64_t> page_rows;
+  // Gives a partition's layout before its first row is stored, or null to use the table's sort order.
+  std::function<std::shared_ptr<const layout::Layout>(const iceberg::PartitionTuple&)> layout_of;
+};
+
+class TableWriter {
+ public:
+  TableWriter(Target target, Resources resources, WriteOptions options = {});
+  TableWriter(const TableWriter&) = delete;
+  TableWriter& operator=(const TableWriter&) = delete;
+  ~TableWriter();
+
+  // Columns are taken by position. Refuses NULL in a required field. The batch is held, not copied, so its
+  // buffers must not be reused.
+  void write(const std::shared_ptr<arrow::RecordBatch>& batch);
+  // The files, by partition and then in row order; none if there were no rows.
+  std::vector<iceberg::DataFile> finish();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace skipstone::write
