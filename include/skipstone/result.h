@@ -1,0 +1,53 @@
+// What a statement returned. The statement has ended: its rows wait within the memory limit, on disk past
+// it, and stay readable while other statements run. Used by one thread at a time.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace skipstone {
+
+namespace sql {
+class ResultRows;
+}
+
+enum class ResultKind {
+  kRows,         // a query, or a report of what a maintenance statement did
+  kChangedRows,  // one row, with the number of rows inserted, updated or deleted
+  kPlan,         // EXPLAIN: the last column is text to print as it is
+  kNothing,      // CREATE, SET, COMMIT and the like
+};
+
+enum class ValueFormat {
+  kNative,  // Arrow's type for each SQL type
+  kText,    // strings, as a cast to VARCHAR gives them
+  kJson,    // strings that each hold one JSON value
+};
+
+struct Column {
+  std::string name;
+  std::string type;  // as SQL spells it: "DECIMAL(9,2)"
+};
+
+class Result {
+ public:
+  explicit Result(std::shared_ptr<sql::ResultRows> rows) : rows_(std::move(rows)) {}
+
+  ResultKind kind() const;
+  std::vector<Column> columns() const;
+  int64_t row_count() const;
+
+  // The next rows; null after the last. NULL is null in every format.
+  std::shared_ptr<arrow::RecordBatch> next(ValueFormat format = ValueFormat::kNative);
+  // All rows that next() has not yet returned.
+  std::shared_ptr<arrow::Table> to_table(ValueFormat format = ValueFormat::kNative);
+
+ private:
+  std::shared_ptr<sql::ResultRows> rows_;
+};
+
+}  // namespace skipstone

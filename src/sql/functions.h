@@ -1,0 +1,12 @@
+// Adds our functions, settings and optimizer passes to a new database.
+#pragma once
+
+namespace duckdb {
+class ExtensionLoader;
+}
+
+namespace skipstone::sql {
+
+void register_functions(duckdb::ExtensionLoader& loader);
+
+}  // namespace skipstone::sql
