@@ -36,8 +36,12 @@ class Storage {
 
   // ReadAt on the result is thread-safe.
   virtual std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) = 0;
-  // Makes missing folders. Once Close() succeeds, the file and its name survive a power cut.
+  // Makes missing folders. The file may not survive a power cut until sync() has named it; a commit does
+  // that for every file that it adds.
   virtual std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) = 0;
+  // Makes closed files durable, with their names and those of their folders. Folders above `durable_root`,
+  // and its own name, are known to be durable already.
+  virtual void sync(const std::vector<std::string>& locations, const std::string& durable_root) = 0;
   virtual void remove(const std::string& location) = 0;               // a missing file is no error
   virtual bool exists(const std::string& location) = 0;               // a file or a folder
   virtual std::vector<FileInfo> list(const std::string& folder) = 0;  // files at any depth, sorted

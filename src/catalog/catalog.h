@@ -1,0 +1,81 @@
+// A catalog maps a table's name to its current metadata, and swaps that atomically. Thread-safe.
+//
+// Names are matched exactly. Every call sees the latest commits of all processes.
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/table_metadata.h"
+#include "io/storage.h"
+
+namespace skipstone::catalog {
+
+constexpr std::string_view kDefaultNamespace = "main";
+
+struct TableName {
+  std::string space{kDefaultNamespace};  // the namespace, its levels joined with dots
+  std::string table;
+
+  std::string to_string() const { return space + "." + table; }
+  auto operator<=>(const TableName& other) const = default;
+};
+
+struct TableVersion {
+  std::string metadata_location;
+  std::shared_ptr<const iceberg::TableMetadata> metadata;
+  bool owned = true;  // false for a registered table that belongs to another catalog
+};
+
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  virtual const std::string& name() const = 0;
+  virtual const std::shared_ptr<io::Storage>& storage() const = 0;
+  virtual bool read_only() const = 0;
+
+  // Sorted. The default namespace always exists.
+  virtual std::vector<std::string> list_namespaces() = 0;
+  virtual void create_namespace(const std::string& space) = 0;  // fails if it exists
+  virtual void drop_namespace(const std::string& space) = 0;    // fails unless it exists and is empty
+
+  virtual std::vector<std::string> list_tables(const std::string& space) = 0;  // sorted
+  virtual bool table_exists(const TableName& name) = 0;
+  // Takes microseconds, and gives the same metadata object, while the table is unchanged.
+  virtual std::optional<TableVersion> load(const TableName& name) = 0;
+  // A folder for a new table that no other table uses.
+  virtual std::string new_table_location(const TableName& name) = 0;
+
+  // Makes `next` the table's metadata, durably, if `base` still is; a null base creates the table. Keeps the
+  // metadata log. Only after kCommitUnknown may a call that failed have taken effect. kConflict means that
+  // another commit came first.
+  virtual TableVersion commit(const TableName& name, const TableVersion* base,
+                              iceberg::TableMetadata next) = 0;
+
+  // These three touch no file of the table. A table that is not owned refuses commits.
+  virtual void register_table(const TableName& name, const std::string& metadata_location, bool owned) = 0;
+  virtual void rename_table(const TableName& from, const TableName& to) = 0;
+  virtual void drop_table(const TableName& name) = 0;
+};
+
+struct WarehouseOptions {
+  std::string folder;  // holds catalog.db and the tables; the first write creates it, and a read never does
+  std::string catalog_name = "warehouse";
+  bool read_only = false;
+  std::shared_ptr<io::Storage> storage = io::make_storage();
+  std::function<void(const std::string& folder)> on_create;  // told when the warehouse is created
+};
+
+// The catalog in SQLite, in the tables that Iceberg's JDBC catalog and PyIceberg's SqlCatalog use.
+std::shared_ptr<Catalog> open_warehouse(WarehouseOptions options);
+
+// Parsed once for the process, within a bound on memory.
+std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
+                                                            const std::string& location);
+
+}  // namespace skipstone::catalog
