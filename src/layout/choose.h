@@ -1,0 +1,35 @@
+// Choosing a layout for a workload, and predicting what it will read, from a sample of the table.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "layout/layout.h"
+
+namespace skipstone::layout {
+
+struct Choice {
+  LayoutSpec spec;  // without block sizes
+  // For the user: what it was compared with or, if `is_fallback`, why nothing could be learned.
+  std::string reason;
+  bool is_fallback = false;
+};
+
+// The best of a learned tree, sorts and curves, each scored on queries that it was not built from.
+// `workload` has been through usable_part(), and the sample has its filtered_fields(). With too few queries
+// this is a sort or curve on the columns that they use; with none, the table's sort order or that of arrival.
+Choice choose_layout(const Workload& workload, const Sample& sample, BlockSizes sizes,
+                     const iceberg::SortOrder& table_order, int threads);
+
+// Mean shares of the table's rows that a query reads, for engines that skip at each level.
+struct SharesRead {
+  double by_files = 1;
+  double by_row_groups = 1;
+  double by_pages = 1;
+};
+
+// What `workload` would read once the sampled rows were laid out, in files of `file_rows` rows.
+SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
+                   int64_t file_rows, int threads);
+
+}  // namespace skipstone::layout

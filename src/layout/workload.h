@@ -1,0 +1,54 @@
+// The filters that queries put on one table, each with how often it is asked.
+//
+// A workload is advice: it steers where rows go and never what a query returns.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "prune/pruner.h"
+
+namespace skipstone::layout {
+
+struct Query {
+  prune::Predicate filter;  // by field id
+  double weight = 1;        // positive
+
+  bool operator==(const Query& other) const = default;
+};
+
+using Workload = std::vector<Query>;
+
+// The scalar fields whose values may be kept in a layout or a record: all but those whose metrics mode, in
+// the table's properties, is "none" or "counts". Sorted.
+std::vector<int> skippable_fields(const iceberg::Schema& schema,
+                                  const std::map<std::string, std::string>& properties);
+
+// What statistics on `field_ids` (sorted) could use of a filter: it passes at least the same rows, and has no
+// opaque leaf, no other field, no constant of the wrong type and no very long list or string.
+prune::Predicate usable_part(const prune::Predicate& filter, const iceberg::Schema& schema,
+                             const std::vector<int>& field_ids);
+// The usable part of each query, equal ones merged, in order of first appearance.
+Workload usable_part(const Workload& workload, const iceberg::Schema& schema,
+                     const std::vector<int>& field_ids);
+
+double total_weight(const Workload& workload);
+// The fields that are filtered on, the most used first.
+std::vector<int> filtered_fields(const Workload& workload);
+// At most `limit` queries that stand for all of them, with the same total weight.
+Workload summarize(const Workload& workload, size_t limit);
+
+// A filter with its constants left out, as in "origin = ? AND date BETWEEN ? AND ?".
+std::string shape_of(const prune::Predicate& filter, const iceberg::Schema& schema);
+
+// The weighted mean share of rows that lie in blocks which `stats` cannot rule out. `rows` has each block's.
+double share_read(const Workload& workload, const prune::BlockStats& stats, const std::vector<int64_t>& rows);
+
+// How far the use of columns has moved: 0 when both filter on the same columns equally often, 1 when they
+// have no column in common. From kDriftToRelearn on, a layout is worth learning again.
+double drift(const Workload& learned_from, const Workload& now);
+constexpr double kDriftToRelearn = 0.3;
+
+}  // namespace skipstone::layout
