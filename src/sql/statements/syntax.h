@@ -105,7 +105,7 @@ struct CreateSorted {
 using Statement = std::variant<Optimize, ShowPartitions, DropPartition, ShowCreateTable, AlterNestedField,
                                ExplainSkipping, InsertOverwrite, DropPurge, CreateSorted>;
 
-// Nothing when the text, one statement, is none of ours; of a query, only the first word is read. A mistake
+// Nothing when the text, one statement, is none of ours; of a SELECT, only the first word is read. A mistake
 // in one of ours is kInvalidInput.
 std::optional<Statement> parse(std::string_view text);
 
