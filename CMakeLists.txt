@@ -28,11 +28,15 @@ skipstone_layer(api)
 skipstone_layer(cli USES CLI11::CLI11 indicators::indicators ${LIBEDIT})
 skipstone_check_layers()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.cpp)
-  add_executable(skipstone src/cli/main.cpp)
-  # Whole, because nothing refers to the commands: they register themselves.
-  target_link_libraries(skipstone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_cli>)
-endif()
+add_executable(skipstone src/cli/main.cpp)
+target_precompile_headers(skipstone REUSE_FROM precompiled_common)
+# Whole, because nothing refers to the commands: they register themselves.
+target_link_libraries(skipstone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_cli>)
+add_dependencies(skipstone check_layers)
+
+add_executable(query_driver bench/harness/query_driver.cpp)
+target_precompile_headers(query_driver REUSE_FROM precompiled_common)
+target_link_libraries(query_driver PRIVATE skipstone_api)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,16 +1,13 @@
 """Installs what the build, the tests and the benchmarks need, once, into the user's cache folder.
 
-    python3 tools/environments.py toolchain|peers|servers    prints the folder, having set it up
-
 A folder is named after a hash of its list of packages, so clones share it and a changed list makes a new one.
 Environments hold their own path and cannot be moved into place. So an install holds a lock, and leaves a mark
 when it is whole; a folder without the mark is removed and installed again.
 
-This file runs on the system's Python, 3.9 or later, with its standard library alone.
+This file runs on the system's Python, 3.10 or later, with its standard library alone.
 """
 
-from __future__ import annotations
-
+import argparse
 import fcntl
 import hashlib
 import os
@@ -22,10 +19,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-TOOLS = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / "tools"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "skipstone"
 
 RATTLER = "py-rattler==0.30.0"
+DUCKDB_VERSION = "1.5.1"  # that of libduckdb in toolchain.txt
 DUCKDB_SOURCE_SHA256 = "b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d"
 
 
@@ -34,7 +33,8 @@ def toolchain() -> Path:
 
     def install(prefix: Path, packages: Path) -> None:
         install_conda_packages(prefix, packages)
-        install_duckdb_headers(prefix, packages)
+        # conda-forge has DuckDB's library, but not the internal headers that match it.
+        copy_duckdb_source("src/include", prefix / "include")
 
     return environment("toolchain", install)
 
@@ -54,9 +54,13 @@ def servers() -> Path:
     return environment("servers", install_conda_packages)
 
 
+def locate(name: str) -> Path:
+    return CACHE / f"{name}-{hashlib.sha256((TOOLS / f'{name}.txt').read_bytes()).hexdigest()[:12]}"
+
+
 def environment(name: str, install: Callable[[Path, Path], None]) -> Path:
     packages = TOOLS / f"{name}.txt"
-    prefix = CACHE / f"{name}-{hashlib.sha256(packages.read_bytes()).hexdigest()[:12]}"
+    prefix = locate(name)
     mark = prefix / ".installed"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
@@ -93,28 +97,30 @@ def install_conda_packages(prefix: Path, packages: Path) -> None:
         run(python, TOOLS / "rattler_install.py", prefix, *listed(packages))
 
 
-def install_duckdb_headers(prefix: Path, packages: Path) -> None:
-    """conda-forge has DuckDB's library. The internal headers that match it are in its source package."""
-    [version] = [line.partition("=")[2] for line in listed(packages) if line.startswith("libduckdb=")]
-    with tempfile.TemporaryDirectory() as folder:
-        requirement = Path(folder, "requirement.txt")
-        requirement.write_text(f"duckdb=={version} --hash=sha256:{DUCKDB_SOURCE_SHA256}")
+def copy_duckdb_source(folder: str, destination: Path) -> None:
+    """Copies a folder of DuckDB's source tree, from its package on PyPI."""
+    programs = locate("toolchain") / "bin"
+    with tempfile.TemporaryDirectory() as scratch:
+        requirement = Path(scratch, "requirement.txt")
+        requirement.write_text(f"duckdb=={DUCKDB_VERSION} --hash=sha256:{DUCKDB_SOURCE_SHA256}")
         # pip reads the package's metadata with CMake, which must be on PATH.
-        env = {**os.environ, "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+        env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
         download = ("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "duckdb")
-        run(prefix / "bin" / "python", *download, "--dest", folder, "--requirement", requirement, env=env)
-        headers = f"duckdb-{version}/external/duckdb/src/include/"
-        with tarfile.open(Path(folder, f"duckdb-{version}.tar.gz")) as archive:
-            archive.extractall(folder, (member for member in archive if member.name.startswith(headers)))
-        shutil.copytree(Path(folder, headers), prefix / "include", dirs_exist_ok=True)
+        run(programs / "python", *download, "--dest", scratch, "--requirement", requirement, env=env)
+        wanted = f"duckdb-{DUCKDB_VERSION}/external/duckdb/{folder}/"
+        with tarfile.open(Path(scratch, f"duckdb-{DUCKDB_VERSION}.tar.gz")) as archive:
+            archive.extractall(scratch, (member for member in archive if member.name.startswith(wanted)))
+        shutil.copytree(Path(scratch, wanted), destination, dirs_exist_ok=True)
 
 
 def main() -> None:
     environments = {"toolchain": toolchain, "peers": peers, "servers": servers}
-    if len(sys.argv) != 2 or sys.argv[1] not in environments:
-        sys.exit(f"usage: {sys.argv[0]} {'|'.join(environments)}")
+    parser = argparse.ArgumentParser(description="Sets up an environment and prints its folder.")
+    parser.add_argument("name", choices=environments)
+    parser.add_argument("--locate", action="store_true", help="only print the folder")
+    arguments = parser.parse_args()
     try:
-        print(environments[sys.argv[1]]())
+        print(locate(arguments.name) if arguments.locate else environments[arguments.name]())
     except subprocess.CalledProcessError as error:
         sys.exit(f"Set-up failed, and will start afresh next time: {error}")
 

@@ -3,8 +3,6 @@
 The tests, the benchmarks and the demo share it.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess
@@ -14,7 +12,8 @@ from typing import Any
 import duckdb
 from pyiceberg.catalog.sql import SqlCatalog
 
-ROOT = Path(__file__).resolve().parent.parent
+from tools.environments import ROOT
+
 PROGRAMS = Path(os.environ.get("SKIPSTONE_BUILD", ROOT / "build")).resolve() / "bin"
 TEST_DATA = Path(os.environ.get("SKIPSTONE_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
 

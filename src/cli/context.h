@@ -17,6 +17,7 @@ class Context {
   // May be changed until the warehouse is opened.
   Options& options() { return options_; }
   OutputFormat format() const { return format_; }
+  void set_format(OutputFormat format) { format_ = format; }
   // Opened on first use.
   Warehouse& warehouse();
 

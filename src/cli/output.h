@@ -2,6 +2,7 @@
 // result. A write that fails, as on a full disk, is thrown as kIo.
 #pragma once
 
+#include <exception>
 #include <string_view>
 
 #include "skipstone/result.h"
@@ -9,6 +10,11 @@
 namespace skipstone::cli {
 
 enum class OutputFormat { kTable, kCsv, kJsonl };
+
+// Nobody reads standard output any more, as after `| head`. The program ends without a message.
+struct OutputClosed : std::exception {};
+
+OutputFormat parse_output_format(std::string_view name);  // throws UsageError
 
 void print_result(Result& result, OutputFormat format);
 void print_text(std::string_view text);

@@ -1,0 +1,60 @@
+# Each target sets up whatever is missing. The prerequisites are make and python3; see docs/development.md.
+
+TOOLCHAIN := $(shell python3 tools/environments.py --locate toolchain)
+PEERS := $(shell python3 tools/environments.py --locate peers)
+JOBS ?= $(shell nproc)
+
+export SKIPSTONE_TOOLCHAIN := $(TOOLCHAIN)
+export PATH := $(TOOLCHAIN)/bin:$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+# These let ccache keep files that use a precompiled header, and share them between clones.
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
+CMAKE := $(TOOLCHAIN)/bin/cmake
+CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
+PYTHON := $(PEERS)/bin/python
+
+.PHONY: build all demo test lint format bench sanitize clean toolchain peers configure
+.NOTPARALLEL:
+
+build: configure
+	$(CMAKE) --build build --parallel $(JOBS) --target skipstone
+
+all: configure
+	$(CMAKE) --build build --parallel $(JOBS)
+
+demo: build peers
+	$(PYTHON) -m tools.demo build/demo
+
+test: all peers
+	$(CTEST) --test-dir build
+	$(PYTHON) -m pytest --quiet
+
+# clang-tidy reads the precompiled headers.
+lint: configure peers
+	$(CMAKE) --build build --parallel $(JOBS) --target precompiled_common precompiled_duckdb precompiled_tests
+	$(PYTHON) -m tools.lint --jobs $(JOBS)
+
+format: toolchain peers
+	$(PYTHON) -m tools.lint --format
+
+bench: all peers
+	$(PYTHON) -m bench $(ONLY)
+
+sanitize: toolchain
+	$(CMAKE) --preset sanitize --log-level=WARNING
+	$(CMAKE) --build build-sanitize --parallel $(JOBS)
+	$(CTEST) --test-dir build-sanitize
+
+clean:
+	rm -rf build build-sanitize
+
+toolchain peers:
+	@python3 tools/environments.py $@ > /dev/null
+
+# A build folder is bound to its compiler, so a new toolchain starts it afresh.
+configure: toolchain
+	@test -f build/build.ninja && grep -qF '$(TOOLCHAIN)/' build/CMakeCache.txt || \
+	    $(CMAKE) --preset release --fresh --log-level=WARNING

@@ -1,0 +1,95 @@
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+#include <mutex>
+
+#include "base/error.h"
+
+namespace skipstone::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<int> first_signal = 0;
+std::mutex screen_mutex;
+bool progress_is_drawn = false;  // guarded by screen_mutex
+
+void note_signal(int signal) {
+  if (first_signal.exchange(signal) == 0) return;
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+// Erases the progress bar first.
+void write_to_screen(std::string_view text) {
+  const std::scoped_lock lock(screen_mutex);
+  if (std::exchange(progress_is_drawn, false)) std::cerr << "\r\033[K";
+  std::cerr << text << std::flush;
+}
+
+void draw_progress(const ProgressState& state, std::chrono::seconds elapsed) {
+  namespace option = indicators::option;
+  const std::string phase = state.phase.empty() ? "Working" : state.phase;
+  const std::scoped_lock lock(screen_mutex);
+  progress_is_drawn = true;
+  std::cerr << "\r\033[K";
+  if (state.total <= 0) {
+    std::cerr << fmt::format("{} {} s", phase, elapsed.count());
+    return;
+  }
+  indicators::ProgressBar bar{option::Stream{std::cerr}, option::BarWidth{24}, option::ShowPercentage{true},
+                              option::PrefixText{phase + " "},
+                              option::PostfixText{fmt::format("{} s", elapsed.count())}};
+  // A full bar would end its line.
+  bar.set_progress(std::min<size_t>(99, 100.0 * state.done / state.total));
+}
+
+void watch(const std::stop_token& stop, Warehouse& warehouse) {
+  const auto start = std::chrono::steady_clock::now();
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any sleep;
+  while (!sleep.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); })) {
+    // On every turn, because a statement that is just starting forgets an earlier interrupt.
+    if (noted_signal() != 0) warehouse.interrupt();
+    const auto elapsed = std::chrono::steady_clock::now() - start;
+    if (shows_progress() && elapsed > 500ms) {
+      draw_progress(warehouse.progress(), std::chrono::duration_cast<std::chrono::seconds>(elapsed));
+    }
+  }
+  write_to_screen("");
+}
+
+}  // namespace
+
+void print_notice(const std::string& message) { write_to_screen(message + "\n"); }
+void print_error(std::string_view message) { write_to_screen(fmt::format("error: {}\n", message)); }
+bool shows_progress() { return isatty(STDERR_FILENO) != 0; }
+
+SignalScope::SignalScope() {
+  struct sigaction action{};
+  action.sa_handler = note_signal;
+  sigaction(SIGINT, &action, &previous_interrupt_);
+  sigaction(SIGTERM, &action, &previous_terminate_);
+}
+
+SignalScope::~SignalScope() {
+  sigaction(SIGINT, &previous_interrupt_, nullptr);
+  sigaction(SIGTERM, &previous_terminate_, nullptr);
+  if (previous_interrupt_.sa_handler != note_signal) first_signal = 0;
+}
+
+int noted_signal() { return first_signal; }
+
+void throw_if_interrupted() {
+  if (noted_signal() != 0) fail(ErrorKind::kCancelled, "Interrupted");
+}
+
+Watcher::Watcher(Warehouse& warehouse) : thread_(watch, std::ref(warehouse)) {}
+
+}  // namespace skipstone::cli
