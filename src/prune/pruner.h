@@ -3,6 +3,7 @@
 // kNone promises that no row of the block passes, and kAll that every row does. Deleted rows change neither.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -33,6 +34,10 @@ struct HeldStats final : BlockStats {
 };
 
 std::vector<Verdict> judge(const Predicate& predicate, const BlockStats& stats);
+
+// The same for blocks whose evidence has another form. `judge_leaf` finds every verdict set to kSome.
+using LeafJudge = std::function<void(const Predicate& leaf, Verdict* verdicts)>;
+std::vector<Verdict> judge(const Predicate& predicate, size_t blocks, const LeafJudge& judge_leaf);
 
 // BlockStats serve a partition field's values under this id, which no column has.
 constexpr int partition_column_id(int partition_field_id) { return -partition_field_id; }
