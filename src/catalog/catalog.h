@@ -57,6 +57,10 @@ class Catalog {
   virtual TableVersion commit(const TableName& name, const TableVersion* base,
                               iceberg::TableMetadata next) = 0;
 
+  // While the result is held, Skipstone's other writers hold back their commits to the table, for a short
+  // time at most, so that a slow commit is not overtaken for ever. Safety never rests on it.
+  virtual std::shared_ptr<void> take_turn(const TableVersion& table) = 0;
+
   // These three touch no file of the table. A table that is not owned refuses commits.
   virtual void register_table(const TableName& name, const std::string& metadata_location, bool owned) = 0;
   virtual void rename_table(const TableName& from, const TableName& to) = 0;
@@ -74,7 +78,8 @@ struct WarehouseOptions {
 // The catalog in SQLite, in the tables that Iceberg's JDBC catalog and PyIceberg's SqlCatalog use.
 std::shared_ptr<Catalog> open_warehouse(WarehouseOptions options);
 
-// Parsed once for the process, within a bound on memory.
+// Where the table's manifests and metadata files go.
+std::string metadata_folder(const iceberg::TableMetadata& table);
 std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
                                                             const std::string& location);
 

@@ -42,19 +42,31 @@ class Storage {
   // Makes closed files durable, with their names and those of their folders. Folders above `durable_root`,
   // and its own name, are known to be durable already.
   virtual void sync(const std::vector<std::string>& locations, const std::string& durable_root) = 0;
-  virtual void remove(const std::string& location) = 0;               // a missing file is no error
-  virtual bool exists(const std::string& location) = 0;               // a file or a folder
-  virtual std::vector<FileInfo> list(const std::string& folder) = 0;  // files at any depth, sorted
+  // A file or an empty folder; a missing one is no error. Also removes `key=value` folders that it empties.
+  virtual void remove(const std::string& location) = 0;
+  virtual bool exists(const std::string& location) = 0;  // a file or a folder
+  // Files at any depth, sorted, and spelled as `folder` is. None if it is missing. Links to folders within it
+  // are not followed.
+  virtual std::vector<FileInfo> list(const std::string& folder) = 0;
 
   std::shared_ptr<arrow::Buffer> read(const std::string& location);
   void write(const std::string& location, std::string_view bytes);
 
-  Counters& counters() { return counters_; }
+  Counters& counters() { return *counters_; }
 
- private:
-  Counters counters_;
+ protected:
+  Storage() = default;
+  Storage(const Storage& inner) = default;  // for a wrapper, which shares the counters
+
+  std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
 };
 
 std::shared_ptr<Storage> make_storage();
+
+// Serves locations below `recorded` from below `actual`: for a table that has moved.
+std::shared_ptr<Storage> relocate(std::shared_ptr<Storage> storage, std::string recorded, std::string actual);
+
+// For clearing up, where a file left behind does no harm. Returns whether it succeeded.
+bool try_remove(Storage& storage, const std::string& location) noexcept;
 
 }  // namespace skipstone::io
