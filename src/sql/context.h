@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "base/resources.h"
-#include "io/storage.h"
+#include "catalog/catalog.h"
 #include "skipstone/options.h"
 
 namespace duckdb {
@@ -19,6 +19,7 @@ class ClientContext;
 namespace skipstone::table {
 class Table;
 class Transaction;
+struct TableDefinition;
 }  // namespace skipstone::table
 
 namespace skipstone::sql {
@@ -26,19 +27,18 @@ namespace skipstone::sql {
 // The name under which DuckDB knows the warehouse, whichever catalog it is in.
 constexpr std::string_view kDatabaseName = "warehouse";
 
-struct TableName {
-  std::string schema;
-  std::string table;
+using catalog::TableName;
 
-  std::string to_string() const;  // for messages: without the schema when that is "main"
-  bool operator==(const TableName& other) const = default;
-};
+// For messages: without the namespace when that is the default one.
+std::string display_name(const TableName& name);
 
 // With `warehouse` filled in, and absolute.
 const Options& options_of(duckdb::ClientContext& context);
 // Follows SET threads and SET memory_limit. The budget draws on DuckDB's own.
 Resources resources_of(duckdb::ClientContext& context);
 std::shared_ptr<io::Storage> storage_of(duckdb::ClientContext& context);
+// For work that commits by itself: see require_no_transaction().
+const std::shared_ptr<catalog::Catalog>& catalog_of(duckdb::ClientContext& context);
 
 // Fails in read-only mode, and in a transaction begun READ ONLY.
 void require_writable(duckdb::ClientContext& context);
@@ -56,7 +56,11 @@ std::shared_ptr<const table::Table> read_table(duckdb::ClientContext& context, c
 std::shared_ptr<const table::Table> read_table(duckdb::ClientContext& context, std::string_view sql_name);
 
 // Where to stage changes, one thread at a time. They are committed or rolled back with the SQL transaction,
-// never by the caller. Fails when the session may not write, or has already changed another table.
+// never by the caller, and depend on every filter that its scans of the table used. Fails when the session
+// may not write, or has already changed another table.
 table::Transaction& write_table(duckdb::ClientContext& context, const TableName& name);
+// The same for a table that comes to exist, or is replaced, when the SQL transaction commits.
+table::Transaction& create_table(duckdb::ClientContext& context, const TableName& name,
+                                 const table::TableDefinition& definition, bool or_replace = false);
 
 }  // namespace skipstone::sql
