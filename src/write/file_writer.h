@@ -19,12 +19,16 @@ namespace skipstone::write {
 struct FileOptions {
   bool with_lineage = false;  // as in WriteOptions
   std::optional<int> sort_order_id;
+  // The path of a file whose rows these are, in its order and row groups: OPTIMIZE then takes the new file to
+  // be as well clustered as that one.
+  std::string replaces;
 };
 
 class FileWriter {
  public:
   // `partition` is under target.spec: set that to the spec of the file being replaced.
-  FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources, FileOptions options = {});
+  FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources,
+             const FileOptions& options = {});
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();

@@ -12,32 +12,31 @@
 
 #include <arrow/type_fwd.h>
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "base/resources.h"
 #include "iceberg/data_file.h"
+#include "layout/layout.h"
 #include "write/target.h"
 
-namespace skipstone::layout {
-class Layout;
-}
-
 namespace skipstone::write {
+
+// A partition that gets this many rows from one insert has them laid out in the kept layout.
+constexpr int64_t kLargeInsertRows = 10000;
 
 struct WriteOptions {
   // Batches end with two more int64 columns, _row_id and _last_updated_sequence_number, for a v3 table.
   // NULL in them means "assign at commit".
   bool with_lineage = false;
 
-  // These replace what the table's properties and kept layout say.
+  // The rest is for rewrites, whose rows the table already counts.
   std::optional<int64_t> target_file_size;
-  std::optional<int64_t> row_group_rows;
-  std::optional<int64_t> page_rows;
-  // Gives a partition's layout before its first row is stored, or null to use the table's sort order.
-  std::function<std::shared_ptr<const layout::Layout>(const iceberg::PartitionTuple&)> layout_of;
+  std::optional<layout::LayoutSpec> layout;  // for all rows, in place of the kept one and the sort order
+  // `layout` fitted to the coming rows, which saves a pass over them. See bucket_rows().
+  std::shared_ptr<const layout::Layout> fitted;
+  bool is_rewrite = false;  // the caller begins the progress phase; each row written advances it by one
 };
 
 class TableWriter {
@@ -57,5 +56,8 @@ class TableWriter {
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+// How many rows to ask Layout::fit() to put in a bucket. `row_bytes` is a row's size in memory.
+int64_t bucket_rows(int64_t total_rows, double row_bytes, const Resources& resources);
 
 }  // namespace skipstone::write

@@ -1,0 +1,54 @@
+// One partition's files. Takes encoded row groups from any thread, appends them in their numbered order, and
+// begins a new file whenever one is full. Destroyed before release(), it removes them all.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "write/parquet/file.h"
+#include "write/run_tag.h"
+#include "write/target.h"
+
+namespace skipstone::write {
+
+class FileSequence {
+ public:
+  FileSequence(const Target& target, const Format& format, iceberg::PartitionTuple partition,
+               int64_t file_size);
+  FileSequence(const FileSequence&) = delete;
+  FileSequence& operator=(const FileSequence&) = delete;
+  ~FileSequence();
+
+  // Before any delivery: how the files' rows are ordered.
+  void describe(std::optional<RunTag> tag, std::optional<int> sort_order_id);
+  // Once it is known how many rows there will be in all, files are made equal in size, and the last is closed
+  // as soon as it has its rows. Call it before the last delivery.
+  void expect(int64_t total_rows);
+  // Parts are numbered from 0.
+  void deliver(int64_t part, std::vector<EncodedRowGroup> groups);
+  std::vector<iceberg::DataFile> release();
+
+ private:
+  bool is_full_before(const EncodedRowGroup& group) const;
+  void append(EncodedRowGroup group);
+  void close_file();
+
+  const Target& target_;
+  const Format& format_;
+  iceberg::DataFile description_;
+  int64_t file_size_;
+  std::optional<RunTag> tag_;
+
+  std::mutex mutex_;
+  std::map<int64_t, std::vector<EncodedRowGroup>> early_parts_;
+  int64_t next_part_ = 0;
+  std::optional<int64_t> total_rows_;
+  int64_t rows_ = 0;
+  std::unique_ptr<ParquetFile> open_;
+  std::vector<iceberg::DataFile> closed_;
+};
+
+}  // namespace skipstone::write

@@ -1,0 +1,40 @@
+// Cuts rows into row groups and pages, and encodes them. Thread-safe.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "layout/layout.h"
+#include "write/batches.h"
+#include "write/parquet/chunk.h"
+
+namespace skipstone::write {
+
+// For rows in no layout: a multiple of DuckDB's vector size, and its own size of row group.
+constexpr layout::BlockSizes kUnorderedSizes = {.row_group_rows = 122880, .page_rows = 8192};
+
+// The rows as they come, in one row group.
+layout::Arrangement unordered(int64_t rows);
+
+class RowGroupEncoder {
+ public:
+  // Row groups are cut further so as to hold at most `max_bytes` of rows in memory, and to be small beside a
+  // file of `file_size`, if one is given.
+  RowGroupEncoder(const Format& format, int64_t max_bytes, std::optional<int64_t> file_size)
+      : format_(format), max_bytes_(max_bytes), file_size_(file_size) {}
+
+  std::vector<EncodedRowGroup> encode(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement,
+                                      int threads);
+
+ private:
+  int64_t max_rows(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement);
+
+  const Format& format_;
+  int64_t max_bytes_;
+  std::optional<int64_t> file_size_;
+  std::once_flag tried_;
+  double compression_ = 1;  // encoded bytes for each byte in memory
+};
+
+}  // namespace skipstone::write

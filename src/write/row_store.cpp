@@ -1,0 +1,187 @@
+#include "write/row_store.h"
+
+#include <arrow/api.h>
+#include <arrow/io/api.h>
+#include <arrow/ipc/api.h>
+#include <arrow/util/compression.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "iceberg/schema.h"
+
+namespace skipstone::write {
+namespace {
+
+constexpr int64_t kSpilledBlockBytes = int64_t{4} << 20;
+constexpr int kMaxArrowNesting = 2 * iceberg::kMaxNesting + 2;  // a map is two levels
+
+}  // namespace
+
+struct RowStore::Block {
+  // In memory:
+  Batch batch;
+  std::unique_ptr<MemoryReservation> reservation;
+  std::shared_ptr<std::atomic<int64_t>> held_bytes;
+  // Or in the file:
+  std::shared_ptr<arrow::Schema> schema;
+  int64_t file_offset = 0;
+  int64_t file_size = 0;
+
+  ~Block() {
+    if (reservation) *held_bytes -= reservation->bytes();
+  }
+};
+
+class RowStore::SpillFile {
+ public:
+  explicit SpillFile(const std::filesystem::path& folder) : doing_("spilling rows to " + folder.string()) {
+    std::error_code reported_by_open;
+    std::filesystem::create_directories(folder, reported_by_open);
+    const std::filesystem::path path = folder / ("skipstone-spill-" + random_uuid());
+    output_ = check(arrow::io::FileOutputStream::Open(path), doing_);
+    input_ = check(arrow::io::ReadableFile::Open(path), doing_);
+    std::filesystem::remove(path);
+  }
+
+  std::shared_ptr<const Block> write(const arrow::RecordBatch& batch) {
+    arrow::ipc::IpcWriteOptions options;
+    options.max_recursion_depth = kMaxArrowNesting;
+    options.use_threads = false;
+    arrow::ipc::IpcPayload payload;
+    check(arrow::ipc::GetRecordBatchPayload(batch, options, &payload), doing_);
+
+    auto block = std::make_shared<Block>();
+    block->schema = batch.schema();
+    const std::scoped_lock lock(mutex_);
+    block->file_offset = check(output_->Tell(), doing_);
+    int32_t metadata_size = 0;
+    check(arrow::ipc::WriteIpcPayload(payload, options, output_.get(), &metadata_size), doing_);
+    block->file_size = metadata_size + payload.body_length;
+    return block;
+  }
+
+  Batch read(const Block& block) const {
+    arrow::io::BufferReader bytes(check(input_->ReadAt(block.file_offset, block.file_size), doing_));
+    arrow::ipc::IpcReadOptions options;
+    options.max_recursion_depth = kMaxArrowNesting;
+    options.use_threads = false;
+    const arrow::ipc::DictionaryMemo no_dictionaries;
+    return check(arrow::ipc::ReadRecordBatch(block.schema, &no_dictionaries, options, &bytes), doing_);
+  }
+
+ private:
+  std::string doing_;
+  std::mutex mutex_;
+  std::shared_ptr<arrow::io::FileOutputStream> output_;
+  std::shared_ptr<arrow::io::ReadableFile> input_;
+};
+
+RowStore::Rows RowStore::Rows::take_front(int64_t count) {
+  Rows front;
+  while (front.rows < count && !pieces.empty()) {
+    Piece& rest = pieces.front();
+    Piece piece = rest;
+    piece.rows = std::min(rest.rows, count - front.rows);
+    piece.bytes = rest.bytes * piece.rows / rest.rows;
+    rest = {rest.block, rest.offset + piece.rows, rest.rows - piece.rows, rest.bytes - piece.bytes};
+    if (rest.rows == 0) pieces.pop_front();
+    front.rows += piece.rows;
+    front.bytes += piece.bytes;
+    front.pieces.push_back(std::move(piece));
+  }
+  rows -= front.rows;
+  bytes -= front.bytes;
+  return front;
+}
+
+std::vector<RowStore::Rows> RowStore::Rows::cut(int64_t max_rows, int64_t max_bytes) const {
+  std::vector<Rows> parts;
+  for (Rows rest = *this; rest.rows > 0;) {
+    const int64_t count = std::max((rest.rows - 1) / max_rows, (rest.bytes - 1) / max_bytes) + 1;
+    int64_t length = (rest.rows + count - 1) / count;
+    // Rows may be far larger in one stretch than in the others.
+    int64_t rows_seen = 0;
+    int64_t bytes_seen = 0;
+    for (auto piece = rest.pieces.begin(); rows_seen < length && bytes_seen < max_bytes; ++piece) {
+      rows_seen += piece->rows;
+      bytes_seen += piece->bytes;
+    }
+    parts.push_back(rest.take_front(std::min(length, rows_seen)));
+  }
+  return parts;
+}
+
+RowStore::RowStore(Resources resources) : resources_(std::move(resources)) {}
+RowStore::~RowStore() = default;
+
+RowStore::Bin RowStore::add_bins(size_t count) {
+  const std::scoped_lock lock(mutex_);
+  bins_.resize(bins_.size() + count);
+  return bins_.size() - count;
+}
+
+void RowStore::add(const Batch& batch, std::span<const Slice> slices) {
+  const int64_t bytes = bytes_of(*batch);
+  const int64_t held = bytes + static_cast<int64_t>(slices.size() * sizeof(Piece));
+  auto block = std::make_shared<Block>();
+  block->batch = batch;
+  block->held_bytes = held_bytes_;
+  block->reservation = std::make_unique<MemoryReservation>(*resources_.memory);
+
+  const std::scoped_lock lock(mutex_);
+  for (const Slice& slice : slices) {
+    Rows& bin = bins_[slice.bin];
+    bin.pieces.push_back({block, slice.offset, slice.rows, bytes * slice.rows / batch->num_rows()});
+    bin.rows += slice.rows;
+    bin.bytes += bin.pieces.back().bytes;
+  }
+  if (*held_bytes_ + held <= resources_.memory->limit() / 2 && block->reservation->try_grow(held)) {
+    *held_bytes_ += held;
+  } else {
+    spill();
+  }
+}
+
+void RowStore::spill() {
+  if (!file_) file_ = std::make_unique<SpillFile>(resources_.temp_dir);
+  parallel_for(resources_.threads, bins_.size(), [&](size_t bin) { spill(bins_[bin]); });
+}
+
+void RowStore::spill(Rows& bin) {
+  // What is in memory came after whatever was spilled before.
+  Rows held;
+  for (; !bin.pieces.empty() && bin.pieces.back().block->batch; bin.pieces.pop_back()) {
+    held.rows += bin.pieces.back().rows;
+    held.bytes += bin.pieces.back().bytes;
+    held.pieces.push_front(std::move(bin.pieces.back()));
+  }
+  for (const Rows& part : held.cut(held.rows, kSpilledBlockBytes)) {
+    resources_.progress->throw_if_cancelled();
+    bin.pieces.push_back({file_->write(*load(part)), 0, part.rows, part.bytes});
+  }
+}
+
+RowStore::Rows RowStore::take(Bin bin) {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(bins_[bin], {});
+}
+
+RowStore::Rows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  Rows& all = bins_[bin];
+  if (all.rows == 0) return {};
+  rows = std::clamp<int64_t>(static_cast<int64_t>(static_cast<double>(bytes) / all.row_bytes()), 1, rows);
+  return all.rows > rows + rows / 2 ? all.take_front(rows) : Rows();
+}
+
+Batch RowStore::load(const Rows& rows) const {
+  arrow::RecordBatchVector batches;
+  batches.reserve(rows.pieces.size());
+  for (const Piece& piece : rows.pieces) {
+    const Batch batch = piece.block->batch ? piece.block->batch : file_->read(*piece.block);
+    batches.push_back(piece.rows == batch->num_rows() ? batch : batch->Slice(piece.offset, piece.rows));
+  }
+  return concatenate(batches);
+}
+
+}  // namespace skipstone::write

@@ -1,0 +1,262 @@
+#include "write/table_writer.h"
+
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "write/buckets.h"
+#include "write/file_sequence.h"
+#include "write/router.h"
+#include "write/row_groups.h"
+#include "write/task_queue.h"
+
+namespace skipstone::write {
+namespace {
+
+// Batches are joined or cut to about this size, so that even a small bucket's slice is worth its bookkeeping.
+constexpr int64_t kBatchRows = 65536;
+constexpr int64_t kBatchBytes = int64_t{16} << 20;
+// Partitions that are written while rows still arrive. Each keeps a file open; the others' rows wait.
+constexpr int kMaxStreamingPartitions = 64;
+
+struct Partition {
+  std::unique_ptr<FileSequence> files;
+  RowStore::Bin first_bin = 0;
+  int64_t rows = 0;
+  int64_t parts = 0;  // given out for encoding
+};
+
+// A bucket, and its place in a partition's files.
+struct Part {
+  Bucket bucket;
+  FileSequence* files = nullptr;
+  int64_t number = 0;
+};
+
+// One way to order rows, and how files so ordered are marked.
+struct Ordering {
+  layout::LayoutSpec spec;
+  RunTag tag;
+};
+
+std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec) {
+  if (!spec) return std::nullopt;
+  const RunTag tag = RunTag::new_run(*spec);
+  return Ordering{std::move(*spec), tag};
+}
+
+}  // namespace
+
+class TableWriter::Impl {
+ public:
+  Impl(Target target, Resources resources, WriteOptions options)
+      : target_(std::move(target)),
+        resources_(std::move(resources)),
+        options_(std::move(options)),
+        format_(target_.schema, target_.properties, options_.with_lineage),
+        file_size_(options_.target_file_size.value_or(format_.settings().target_file_size)),
+        for_all_(ordering_of(options_.layout ? options_.layout : sorted_layout(target_))),
+        streams_(!for_all_ && !target_.properties.contains(layout::kLayoutProperty)),
+        row_group_bytes_(std::min(format_.settings().row_group_bytes, max_bucket_bytes(resources_))),
+        store_(resources_),
+        encoder_(format_, row_group_bytes_,
+                 for_all_ && for_all_->spec.row_group_rows > 0 ? std::nullopt : std::optional(file_size_)),
+        tasks_(resources_.threads - 1) {
+    check_routable(target_.schema, target_.spec);
+  }
+
+  void write(const arrow::RecordBatch& input) {
+    resources_.progress->throw_if_cancelled();
+    const Batch batch = format_.conform(input);
+    const int64_t rows = batch->num_rows();
+    if (rows == 0) return;
+    const int64_t bytes = bytes_of(*batch);
+    const int64_t slices = std::min(rows, 1 + std::max(rows / kBatchRows, bytes / kBatchBytes) / 2);
+    for (int64_t i = 0; i < slices; ++i) {
+      const int64_t start = rows * i / slices;
+      stage(slices == 1 ? batch : batch->Slice(start, rows * (i + 1) / slices - start), bytes / slices);
+    }
+  }
+
+  std::vector<iceberg::DataFile> finish() {
+    if (!staged_.empty()) accept(next_ticket_++, std::exchange(staged_, {}));
+    tasks_.wait();
+    std::vector<Part> parts = remaining_parts();
+    if (!options_.is_rewrite) {
+      int64_t rows = 0;
+      for (const Part& part : parts) rows += part.bucket.rows.rows;
+      resources_.progress->begin("Writing", rows);
+    }
+    parallel_for(resources_.threads, parts.size(), [&](size_t i) {
+      // The last few get the threads that would otherwise be idle.
+      const bool is_late = std::cmp_less_equal(parts.size() - i, resources_.threads);
+      const int64_t rows = parts[i].bucket.rows.rows;
+      encode(std::move(parts[i]), is_late ? resources_.threads : 1);
+      resources_.progress->advance(rows);
+    });
+
+    std::vector<iceberg::DataFile> files;
+    for (auto& [tuple, partition] : partitions_)
+      std::ranges::move(partition.files->release(), std::back_inserter(files));
+    return files;
+  }
+
+ private:
+  int32_t bucket_count() const { return options_.fitted ? options_.fitted->bucket_count() : 1; }
+
+  void stage(Batch batch, int64_t bytes) {
+    std::unique_lock lock(staging_mutex_);
+    staged_rows_ += batch->num_rows();
+    staged_bytes_ += bytes;
+    staged_.push_back(std::move(batch));
+    if (staged_rows_ < kBatchRows / 2 && staged_bytes_ < std::min(kBatchBytes, row_group_bytes_) / 2) return;
+    staged_rows_ = staged_bytes_ = 0;
+    auto task = [this, ticket = next_ticket_++, batches = std::exchange(staged_, {})] {
+      accept(ticket, batches);
+    };
+    lock.unlock();
+    tasks_.run(std::move(task));
+  }
+
+  // Routes rows on any thread, and stores them in the order of their tickets.
+  void accept(int64_t ticket, const arrow::RecordBatchVector& batches) {
+    Routed routed = route(concatenate(batches), target_.schema, target_.spec, options_.fitted.get());
+    std::vector<Part> full;
+    {
+      const std::scoped_lock lock(mutex_);
+      early_[ticket] = std::move(routed);
+      for (; auto next = early_.extract(next_stored_); ++next_stored_) store(next.mapped(), full);
+    }
+    for (Part& part : full) {
+      tasks_.run([this, part = std::move(part)]() mutable {
+        const int64_t rows = part.bucket.rows.rows;
+        encode(std::move(part), 1);
+        resources_.progress->advance(options_.is_rewrite ? rows : 0);
+      });
+    }
+  }
+
+  void store(const Routed& routed, std::vector<Part>& full) {
+    std::vector<RowStore::Slice> slices;
+    std::vector<Partition*> touched;
+    for (const Routed::Group& group : routed.groups) {
+      Partition& partition = partitions_[group.partition];
+      if (!partition.files) {
+        partition.files = std::make_unique<FileSequence>(target_, format_, group.partition, file_size_);
+        partition.first_bin = store_.add_bins(bucket_count());
+      }
+      partition.rows += group.rows;
+      slices.push_back({partition.first_bin + group.bucket, group.offset, group.rows});
+      touched.push_back(&partition);
+    }
+    store_.add(routed.batch, slices);
+    if (!streams_) return;
+    for (Partition* partition : touched) {
+      while (partition->parts > 0 || streaming_partitions_ < kMaxStreamingPartitions) {
+        RowStore::Rows rows =
+            store_.take_surplus(partition->first_bin, kUnorderedSizes.row_group_rows, row_group_bytes_);
+        if (rows.rows == 0) break;
+        if (partition->parts == 0) ++streaming_partitions_;
+        full.push_back({{std::move(rows)}, partition->files.get(), partition->parts++});
+      }
+    }
+  }
+
+  std::vector<Part> remaining_parts() {
+    int64_t table_rows = target_.table_rows;
+    bool has_large_partition = false;
+    for (const auto& [tuple, partition] : partitions_) {
+      if (!options_.is_rewrite) table_rows += partition.rows;
+      has_large_partition |= partition.rows >= kLargeInsertRows;
+    }
+    const std::optional<Ordering> for_large =
+        has_large_partition && !options_.layout ? ordering_of(kept_layout(target_)) : std::nullopt;
+
+    std::vector<Part> parts;
+    for (auto& [tuple, partition] : partitions_) {
+      partition.files->expect(partition.rows);
+      const auto& ordering = for_large && partition.rows >= kLargeInsertRows ? for_large : for_all_;
+      for (Bucket& bucket :
+           ordering ? ordered_buckets(partition, *ordering, table_rows) : unordered_buckets(partition)) {
+        parts.push_back({std::move(bucket), partition.files.get(), partition.parts++});
+      }
+    }
+    return parts;
+  }
+
+  std::vector<Bucket> unordered_buckets(const Partition& partition) {
+    std::vector<Bucket> buckets;
+    const int64_t max_rows = kUnorderedSizes.row_group_rows * 3 / 2;
+    for (RowStore::Rows& rows : store_.take(partition.first_bin).cut(max_rows, row_group_bytes_)) {
+      buckets.push_back({std::move(rows)});
+    }
+    return buckets;
+  }
+
+  std::vector<Bucket> ordered_buckets(const Partition& partition, const Ordering& ordering,
+                                      int64_t table_rows) {
+    const layout::LayoutSpec& spec = ordering.spec;
+    const BucketSplitter splitter{store_, target_.schema, spec, layout::block_sizes(spec, table_rows),
+                                  resources_};
+    std::vector<Bucket> buckets;
+    for (int32_t number = 0; number < bucket_count(); ++number) {
+      splitter.split({store_.take(partition.first_bin + number), options_.fitted,
+                      options_.fitted ? std::optional(number) : std::nullopt},
+                     buckets);
+    }
+    const bool is_table_order = spec.method == layout::Method::kSort && !spec.columns.empty() &&
+                                spec.columns == target_.sort_order.fields &&
+                                std::ranges::none_of(buckets, &Bucket::is_cut_blindly);
+    partition.files->describe(ordering.tag,
+                              is_table_order ? std::optional(target_.sort_order.order_id) : std::nullopt);
+    return buckets;
+  }
+
+  void encode(Part part, int threads) {
+    resources_.progress->throw_if_cancelled();
+    Bucket& bucket = part.bucket;
+    const Batch batch = store_.load(std::exchange(bucket.rows, {}));
+    const layout::Arrangement arrangement =
+        bucket.layout ? bucket.layout->arrange(*batch, target_.schema, bucket.number)
+                      : unordered(batch->num_rows());
+    part.files->deliver(part.number, encoder_.encode(*batch, arrangement, threads));
+  }
+
+  const Target target_;
+  const Resources resources_;
+  const WriteOptions options_;
+  const Format format_;
+  const int64_t file_size_;
+  const std::optional<Ordering> for_all_;
+  const bool streams_;  // nothing is reordered, so a row group can be written as soon as it is full
+  const int64_t row_group_bytes_;
+  RowStore store_;
+  RowGroupEncoder encoder_;
+
+  std::mutex staging_mutex_;
+  arrow::RecordBatchVector staged_;
+  int64_t staged_rows_ = 0;
+  int64_t staged_bytes_ = 0;
+  int64_t next_ticket_ = 0;
+
+  std::mutex mutex_;
+  std::map<int64_t, Routed> early_;
+  int64_t next_stored_ = 0;
+  std::map<iceberg::PartitionTuple, Partition> partitions_;
+  int streaming_partitions_ = 0;
+
+  TaskQueue tasks_;  // last, so that its workers have stopped before anything else is destroyed
+};
+
+TableWriter::TableWriter(Target target, Resources resources, WriteOptions options)
+    : impl_(std::make_unique<Impl>(std::move(target), std::move(resources), std::move(options))) {}
+
+TableWriter::~TableWriter() = default;
+
+void TableWriter::write(const std::shared_ptr<arrow::RecordBatch>& batch) { impl_->write(*batch); }
+
+std::vector<iceberg::DataFile> TableWriter::finish() { return impl_->finish(); }
+
+}  // namespace skipstone::write
