@@ -7,10 +7,9 @@ JOBS ?= $(shell nproc)
 export SKIPSTONE_TOOLCHAIN := $(TOOLCHAIN)
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
-# These let ccache keep files that use a precompiled header, and share them between clones.
+# Lets ccache keep files that use a precompiled header. Do not set its base_dir as well: such a header holds
+# the path of the clone that made it, and stops working when that clone is removed.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
-export CCACHE_BASEDIR := $(CURDIR)
-export CCACHE_NOHASHDIR := 1
 
 CMAKE := $(TOOLCHAIN)/bin/cmake
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
@@ -25,7 +24,8 @@ build: configure
 all: configure
 	$(CMAKE) --build build --parallel $(JOBS)
 
-demo: build peers
+demo: configure peers
+	$(CMAKE) --build build --parallel $(JOBS) --target skipstone query_driver
 	$(PYTHON) -m tools.demo build/demo
 
 test: all peers
@@ -41,7 +41,7 @@ format: toolchain peers
 	$(PYTHON) -m tools.lint --format
 
 bench: all peers
-	$(PYTHON) -m bench $(ONLY)
+	$(PYTHON) -m bench $(ONLY) $(OPTIONS)
 
 sanitize: toolchain
 	$(CMAKE) --preset sanitize --log-level=WARNING

@@ -21,6 +21,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of: {', '.join(topics())}")
     parser.add_argument("--rounds", type=int, help="timed rounds of each contest, instead of its own number")
+    parser.add_argument(
+        "--keep",
+        type=lambda text: Path(text).resolve(),
+        metavar="DIR",
+        help="keep the tables that are only queried here, and use them again",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.topics) - set(topics()):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}; there are {', '.join(topics())}")
@@ -31,7 +37,8 @@ def main() -> int:
         print(f"\n== {topic}", flush=True)
         with tempfile.TemporaryDirectory(prefix=f"scratch-{topic}-", dir=data.folder()) as scratch:
             try:
-                importlib.import_module(f"bench.{topic}").run(Bench(Path(scratch), report, arguments.rounds))
+                bench = Bench(Path(scratch), report, arguments.rounds, arguments.keep)
+                importlib.import_module(f"bench.{topic}").run(bench)
             except Exception:
                 traceback.print_exc()
                 failed.append(topic)

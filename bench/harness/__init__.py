@@ -12,6 +12,7 @@ def run(bench: Bench) -> None:
     bench.ratio("Counting, time / DuckDB's", results["Skipstone"], results["DuckDB"], at_most=1)
 """
 
+import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -40,13 +41,24 @@ __all__ = [
 
 
 class Bench:
-    def __init__(self, scratch: Path, report: Report, rounds: int | None) -> None:
+    def __init__(self, scratch: Path, report: Report, rounds: int | None, kept: Path | None) -> None:
         self.scratch = scratch  # an empty folder, removed after the topic
         self.figure = report.figure
         self._rounds = rounds
+        self._kept = kept
 
     def warehouse(self, name: str = "warehouse") -> Warehouse:
         return Warehouse(self.scratch / name)
+
+    def prepared(self, name: str, prepare: Callable[[Warehouse], object]) -> Warehouse:
+        """A warehouse for queries, which `prepare` fills. With --keep, an earlier run's is used again."""
+        warehouse = Warehouse((self._kept or self.scratch) / name)
+        mark = warehouse.path / "prepared"
+        if not mark.exists():
+            shutil.rmtree(warehouse.path, ignore_errors=True)
+            prepare(warehouse)
+            mark.touch()
+        return warehouse
 
     def contest(
         self, entrants: Mapping[str, Callable[[], Sample]], rounds: int = 3, warm_up: bool = True

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.environments import CACHE
+from tools.environments import CACHE, copy_duckdb_source
 from tools.warehouse import TEST_DATA
 
 TPCH_TABLES = ("customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier")
@@ -40,6 +40,12 @@ def tpch(scale: int, table: str) -> Path:
         subprocess.run([str(program), "parquet", *arguments], check=True)
 
     return cached(f"tpch-sf{scale}/{table}.parquet", generate)
+
+
+def tpch_queries() -> dict[str, str]:
+    """The 22 queries by name, with the specification's validation parameters, as DuckDB's source has them."""
+    queries = cached("tpch-queries", lambda path: copy_duckdb_source("extension/tpch/dbgen/queries", path))
+    return {path.stem: path.read_text().strip().removesuffix(";") for path in sorted(queries.glob("*.sql"))}
 
 
 def flights(name: str = "flights-3m.parquet") -> Path:

@@ -1,0 +1,41 @@
+"""Other engines, reading Parquet files directly. Each runs in this process and answers as Session does."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from bench.harness.measure import Sample, timed
+from tools.warehouse import connect_duckdb, quoted
+
+Engine = Callable[[str], Sample]
+Tables = Mapping[str, Sequence[str | Path]]  # each table's files
+
+
+def duckdb_on(tables: Tables, cache_footers: bool = False) -> Engine:
+    """Stock DuckDB, or with its cache of Parquet footers, which is off by default."""
+    connection = connect_duckdb()
+    connection.execute(f"SET GLOBAL parquet_metadata_cache = {cache_footers}")
+    for name, files in tables.items():
+        connection.execute(f"CREATE VIEW {name} AS FROM read_parquet([{', '.join(map(quoted, files))}])")
+    return lambda query: timed(lambda: connection.execute(query).to_arrow_table())
+
+
+def polars_on(tables: Tables) -> Engine:
+    context = pl.SQLContext({name: pl.scan_parquet(list(files)) for name, files in tables.items()})
+
+    def answer(query: str) -> Sample:
+        sample = timed(lambda: context.execute(query).collect())
+        return Sample(sample.seconds, sample.answer.to_arrow())
+
+    return answer
+
+
+def each_running(engines: Mapping[str, Engine], queries: Iterable[str]) -> dict[str, Callable[[], Sample]]:
+    """The entrants of a contest in which every engine runs all the queries."""
+    texts = list(queries)
+
+    def entrant(engine: Engine) -> Callable[[], Sample]:
+        return lambda: Sample.total(map(engine, texts))
+
+    return {name: entrant(engine) for name, engine in engines.items()}
