@@ -1,0 +1,212 @@
+#include "rewrite/row_changes.h"
+
+#include <arrow/api.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "iceberg/deletion_vector.h"
+#include "scan/batch_reader.h"
+#include "scan/live_rows.h"
+#include "write/file_writer.h"
+#include "write/parquet/format.h"
+
+namespace skipstone::rewrite {
+namespace {
+
+bool uses_merge_on_read(const table::Table& table, RowOperation operation) {
+  const std::string_view key = operation == RowOperation::kDelete   ? "write.delete.mode"
+                               : operation == RowOperation::kUpdate ? "write.update.mode"
+                                                                    : "write.merge.mode";
+  const std::string mode = to_lower(table.property(key, "copy-on-write"));
+  if (mode != "copy-on-write" && mode != "merge-on-read") {
+    fail(ErrorKind::kInvalidInput, "The table property {} is '{}', not 'copy-on-write' or 'merge-on-read'",
+         key, mode);
+  }
+  return mode == "merge-on-read";
+}
+
+bool can_write_under(const iceberg::PartitionSpec& spec, const iceberg::Schema& schema) {
+  return std::ranges::all_of(spec.fields, [&](const iceberg::PartitionField& field) {
+    return schema.find(field.source_id) != nullptr &&
+           field.transform.kind != iceberg::TransformKind::kUnknown;
+  });
+}
+
+// Row ids and sequence numbers of files that are only staged change if the commit has to be retried, and
+// those that were copied into later files would then be another writer's.
+void require_same_lineage(table::Transaction& transaction) {
+  const iceberg::TableMetadata& seen = transaction.table()->metadata();
+  transaction.require([row_id = seen.next_row_id,
+                       sequence = seen.last_sequence_number](const table::Table& now) {
+    if (now.metadata().next_row_id != row_id || now.metadata().last_sequence_number != sequence) {
+      fail(ErrorKind::kConflict, "Another writer changed {} and took row ids that this transaction had used",
+           now.name().to_string());
+    }
+  });
+}
+
+}  // namespace
+
+// What the statement does to the table's files. It owns the new ones until release().
+class RowChanges::Output {
+ public:
+  explicit Output(const table::Table& table) : table_(table) {}
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  ~Output() {
+    for (const iceberg::DataFile& file : changes_.added) {
+      try {
+        table_.storage()->remove(file.path);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is left to remove_orphan_files
+      }
+    }
+  }
+
+  void add(iceberg::DataFile file) {
+    const std::scoped_lock lock(mutex_);
+    changes_.added.push_back(std::move(file));
+  }
+  void add(iceberg::DeletedPositions vector) {
+    const std::scoped_lock lock(mutex_);
+    vectors_.push_back(std::move(vector));
+  }
+  void remove(const iceberg::DataFile& file) {
+    const std::scoped_lock lock(mutex_);
+    changes_.removed.push_back(file);
+  }
+
+  table::FileChanges release() {
+    if (!vectors_.empty()) {
+      const std::string location = table_.new_data_location({}, {}, "-deletes.puffin");
+      for (iceberg::DataFile& file : iceberg::write_deletion_vectors(*table_.storage(), location, vectors_)) {
+        add(std::move(file));
+      }
+    }
+    return std::exchange(changes_, {});
+  }
+
+ private:
+  const table::Table& table_;
+  std::mutex mutex_;
+  table::FileChanges changes_;
+  std::vector<iceberg::DeletedPositions> vectors_;
+};
+
+RowChanges::RowChanges(table::TablePtr table, RowOperation operation, Resources resources)
+    : table_(std::move(table)),
+      resources_(std::move(resources)),
+      merge_on_read_(uses_merge_on_read(*table_, operation)),
+      has_lineage_(table_->metadata().format_version >= 3),
+      row_schema_(has_lineage_ ? write::with_lineage_fields(table_->schema()) : table_->schema()),
+      source_(scan::source_of(*table_)),
+      target_(write::target_of(*table_)),
+      writer_(target_, resources_, {.with_lineage = has_lineage_}) {}
+
+RowChanges::TouchedFile& RowChanges::touch(const table::FileTask& task) {
+  const auto [entry, is_new] = touched_.try_emplace(task.file().path);
+  if (is_new) entry->second.task = task;
+  return entry->second;
+}
+
+int64_t RowChanges::remove_file(const table::FileTask& task) {
+  const uint64_t rows = scan::live_positions(source_, task).cardinality();
+  const std::scoped_lock lock(mutex_);
+  touch(task).whole = true;
+  return static_cast<int64_t>(rows);
+}
+
+std::vector<size_t> RowChanges::remove_rows(const table::FileTask& task, std::span<const int64_t> positions) {
+  std::vector<size_t> repeated;
+  const std::scoped_lock lock(mutex_);
+  roaring::Roaring64Map& removed = touch(task).positions;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (!removed.addChecked(static_cast<uint64_t>(positions[i]))) repeated.push_back(i);
+  }
+  return repeated;
+}
+
+void RowChanges::stage(table::Transaction& transaction) {
+  std::vector<const TouchedFile*> files;
+  files.reserve(touched_.size());
+  for (const auto& [path, file] : touched_) files.push_back(&file);
+  std::ranges::stable_sort(files, std::greater(),
+                           [](const auto* file) { return file->task.file().file_size; });
+
+  Output output(*table_);
+  const int threads_each = std::max(1, resources_.threads / std::max<int>(1, files.size()));
+  parallel_for(resources_.threads, files.size(), [&](size_t i) { apply(*files[i], threads_each, output); });
+  for (iceberg::DataFile& file : writer_.finish()) output.add(std::move(file));
+
+  if (has_lineage_ && !files.empty() && transaction.has_changes()) require_same_lineage(transaction);
+  transaction.change_rows(output.release());
+}
+
+void RowChanges::apply(const TouchedFile& file, int threads, Output& output) {
+  resources_.progress->throw_if_cancelled();
+  if (file.whole || scan::live_positions(source_, file.task).isSubset(file.positions)) {
+    output.remove(file.task.file());
+  } else if (merge_on_read_) {
+    record_deletes(file, output);
+  } else {
+    copy_without(file, threads, output);
+    output.remove(file.task.file());
+  }
+}
+
+void RowChanges::copy_without(const TouchedFile& file, int threads, Output& output) {
+  const scan::BatchReader reader(source_, file.task);
+  const iceberg::DataFile& old = file.task.file();
+  std::optional<write::FileWriter> copy;
+  if (can_write_under(*file.task.spec, target_.schema)) {
+    write::Target target = target_;
+    target.spec = *file.task.spec;
+    Resources resources = resources_;
+    resources.threads = threads;
+    copy.emplace(std::move(target), old.partition, std::move(resources),
+                 write::FileOptions{
+                     .with_lineage = has_lineage_, .sort_order_id = old.sort_order_id, .replaces = old.path});
+  }
+
+  scan::ReadOptions options{.projection = row_schema_};
+  uint64_t first_row = 0;
+  for (int group = 0; group < reader.row_group_count(); ++group) {
+    roaring::Roaring64Map kept;
+    kept.addRange(first_row, first_row + reader.row_group_rows(group));
+    first_row += reader.row_group_rows(group);
+    options.positions = scan::to_list(kept - file.positions);
+    reader.read(group, options, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
+      resources_.progress->throw_if_cancelled();
+      if (copy) {
+        copy->write(batch);
+      } else {
+        writer_.write(batch);
+      }
+    });
+    if (copy) copy->end_row_group();
+  }
+  if (std::optional<iceberg::DataFile> written = copy ? copy->finish() : std::nullopt) {
+    output.add(*std::move(written));
+  }
+}
+
+void RowChanges::record_deletes(const TouchedFile& file, Output& output) const {
+  const iceberg::DataFile& data = file.task.file();
+  roaring::Roaring64Map positions = file.positions;
+  if (!file.task.deletes.empty()) positions |= scan::BatchReader(source_, file.task).deleted_positions();
+  for (const auto& earlier : file.task.deletes) {
+    if (earlier->file.referenced_data_file == data.path) output.remove(earlier->file);
+  }
+  if (has_lineage_) {
+    output.add(iceberg::DeletedPositions{data, std::move(positions)});
+    return;
+  }
+  write::Target target = target_;
+  target.spec = *file.task.spec;
+  output.add(write::write_position_deletes(target, data.partition, {{data.path, scan::to_list(positions)}},
+                                           resources_));
+}
+
+}  // namespace skipstone::rewrite

@@ -1,0 +1,147 @@
+#include "sql/dml/plan.h"
+
+#include <duckdb/planner/expression/list.hpp>
+#include <duckdb/planner/operator/list.hpp>
+#include <duckdb/planner/operator/logical_merge_into.hpp>
+
+#include "sql/dml/change_operator.h"
+#include "sql/errors.h"
+#include "sql/scan/table_scan.h"
+#include "sql/table_entry.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::idx_t;
+using duckdb::MergeActionType;
+using Expressions = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
+
+bool has_lineage(duckdb::TableCatalogEntry& table) {
+  return table.Cast<TableEntry>().version().table->metadata().format_version >= 3;
+}
+
+// A row of NULL lineage and default values, for an insert or update to fill in.
+Expressions default_row(duckdb::TableCatalogEntry& table, const Expressions& defaults) {
+  Expressions row;
+  for (const auto& value : defaults) row.push_back(value->Copy());
+  for (int column = 0; has_lineage(table) && column < 2; ++column) {
+    row.push_back(
+        duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(duckdb::LogicalType::BIGINT)));
+  }
+  return row;
+}
+
+Expressions updated_row(Expressions row, const duckdb::vector<duckdb::PhysicalIndex>& columns,
+                        Expressions values) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (values[i]->GetExpressionType() == duckdb::ExpressionType::VALUE_DEFAULT) continue;
+    row[columns[i].index] = std::move(values[i]);
+  }
+  return row;
+}
+
+Expressions inserted_row(Expressions row, duckdb::BoundMergeIntoAction& insert, size_t column_count) {
+  for (size_t column = 0; column < column_count; ++column) {
+    const idx_t given =
+        insert.column_index_map.empty() ? column : insert.column_index_map[duckdb::PhysicalIndex(column)];
+    if (given < insert.expressions.size()) row[column] = std::move(insert.expressions[given]);
+  }
+  return row;
+}
+
+// The files that a DELETE empties, when its whole condition is in the hands of the scan below it.
+std::vector<table::FileTask> take_whole_files(duckdb::LogicalOperator& input) {
+  if (input.type == duckdb::LogicalOperatorType::LOGICAL_PROJECTION)
+    return take_whole_files(*input.children[0]);
+  if (input.type != duckdb::LogicalOperatorType::LOGICAL_GET) return {};
+  auto& get = input.Cast<duckdb::LogicalGet>();
+  if (!is_table_scan(get.bind_data.get()) || !get.table_filters.filters.empty() || get.dynamic_filters)
+    return {};
+  return guarded([&] { return take_matching_files(*get.bind_data); });
+}
+
+duckdb::PhysicalOperator& make_operator(duckdb::PhysicalPlanGenerator& planner, duckdb::LogicalOperator& op,
+                                        duckdb::TableCatalogEntry& table, ChangePlan plan,
+                                        duckdb::PhysicalOperator& child) {
+  plan.table = table.Cast<TableEntry>().table_name();
+  auto& result = planner.Make<ChangeOperator>(op.types, std::move(plan));
+  result.children.push_back(child);
+  return result;
+}
+
+}  // namespace
+
+duckdb::PhysicalOperator& plan_delete(duckdb::ClientContext& /*context*/,
+                                      duckdb::PhysicalPlanGenerator& planner, duckdb::LogicalDelete& op) {
+  ChangePlan plan{.operation = rewrite::RowOperation::kDelete,
+                  .address_column = op.expressions[0]->Cast<duckdb::BoundReferenceExpression>().index,
+                  .returning = op.return_chunk};
+  plan.clauses.push_back({.action = MergeActionType::MERGE_DELETE});
+  if (!op.return_chunk) plan.whole_files = take_whole_files(*op.children[0]);
+  return make_operator(planner, op, op.table, std::move(plan), planner.CreatePlan(*op.children[0]));
+}
+
+duckdb::PhysicalOperator& plan_update(duckdb::ClientContext& /*context*/,
+                                      duckdb::PhysicalPlanGenerator& planner, duckdb::LogicalUpdate& op) {
+  duckdb::PhysicalOperator& child = planner.CreatePlan(*op.children[0]);
+  ChangePlan plan{.operation = rewrite::RowOperation::kUpdate,
+                  .address_column = child.GetTypes().size() - op.table.GetRowIdColumns().size(),
+                  .returning = op.return_chunk};
+  plan.clauses.push_back({.action = MergeActionType::MERGE_UPDATE,
+                          .values = updated_row(default_row(op.table, op.bound_defaults), op.columns,
+                                                std::move(op.expressions))});
+  return make_operator(planner, op, op.table, std::move(plan), child);
+}
+
+duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& /*context*/,
+                                          duckdb::PhysicalPlanGenerator& planner,
+                                          duckdb::LogicalMergeInto& op, duckdb::PhysicalOperator& child) {
+  ChangePlan plan{.operation = rewrite::RowOperation::kMerge,
+                  .address_column = op.row_id_start,
+                  .returning = op.return_chunk};
+  if (op.source_marker.IsValid()) plan.source_marker_column = op.source_marker.GetIndex();
+  for (auto& [when, actions] : op.actions) {
+    for (auto& action : actions) {
+      ChangeClause clause{
+          .when = when, .condition = std::move(action->condition), .action = action->action_type};
+      if (clause.action == MergeActionType::MERGE_UPDATE) {
+        clause.values = updated_row(default_row(op.table, op.bound_defaults), action->columns,
+                                    std::move(action->expressions));
+      } else if (clause.action == MergeActionType::MERGE_INSERT) {
+        clause.values =
+            inserted_row(default_row(op.table, op.bound_defaults), *action, op.bound_defaults.size());
+      } else {
+        clause.values = std::move(action->expressions);
+      }
+      plan.clauses.push_back(std::move(clause));
+    }
+  }
+  return make_operator(planner, op, op.table, std::move(plan), child);
+}
+
+void bind_update_constraints(duckdb::TableCatalogEntry& table, duckdb::LogicalGet& get,
+                             duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update) {
+  const auto keep = [&](duckdb::column_t source, idx_t target, const duckdb::LogicalType& type) {
+    const auto& scanned = get.GetColumnIds();
+    const idx_t index =
+        std::ranges::find(scanned, source, [](const auto& id) { return id.GetPrimaryIndex(); }) -
+        scanned.begin();
+    if (index == scanned.size()) get.AddColumnId(source);
+    update.columns.emplace_back(target);
+    update.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
+        type, duckdb::ColumnBinding(projection.table_index, projection.expressions.size())));
+    projection.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
+        type, duckdb::ColumnBinding(get.table_index, index)));
+  };
+  const duckdb::vector<duckdb::LogicalType> types = table.GetTypes();
+  for (idx_t column = 0; column < types.size(); ++column) {
+    if (std::ranges::find(update.columns, column, &duckdb::PhysicalIndex::index) == update.columns.end()) {
+      keep(column, column, types[column]);
+    }
+  }
+  // The row's id is set like a column that follows the table's own.
+  if (has_lineage(table)) keep(kRowIdColumn, types.size(), duckdb::LogicalType::BIGINT);
+  update.update_is_del_and_insert = true;
+}
+
+}  // namespace skipstone::sql
