@@ -21,6 +21,9 @@ namespace skipstone::iceberg {
 
 // A manifest or manifest list larger than this, once decompressed, is refused.
 constexpr int64_t kMaxManifestBytes = int64_t{1} << 30;
+constexpr int64_t kMaxManifestRecords = 4'000'000;
+// Likewise a file with more rows or bytes than this, so that sums over a manifest cannot overflow.
+constexpr int64_t kMaxCount = int64_t{1} << 41;
 constexpr int64_t kUnassignedSequence = -1;
 
 enum class ManifestContent { kData = 0, kDeletes = 1 };
