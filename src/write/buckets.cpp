@@ -17,15 +17,12 @@ constexpr int64_t kPartBytes = int64_t{16} << 20;
 
 layout::Sample draw_sample(const BucketSplitter& splitter, std::span<const RowStore::Rows> parts,
                            int64_t rows) {
-  layout::Sample sample{.total_rows = rows};
+  layout::Sample sample{.schema = columns_holding(splitter.schema, splitter.spec.field_ids()),
+                        .total_rows = rows};
   std::vector<int> columns;
-  for (const int field_id : splitter.spec.field_ids()) {
-    columns.push_back(
-        static_cast<int>(splitter.schema.path_to(field_id).front() - splitter.schema.fields.data()));
+  for (size_t i = 0; i < splitter.schema.fields.size(); ++i) {
+    if (sample.schema.find(splitter.schema.fields[i].id) != nullptr) columns.push_back(static_cast<int>(i));
   }
-  std::ranges::sort(columns);
-  columns.erase(std::ranges::unique(columns).begin(), columns.end());
-  for (const int column : columns) sample.schema.fields.push_back(splitter.schema.fields[column]);
 
   std::vector<std::vector<uint32_t>> picks(parts.size());
   size_t part = 0;
@@ -113,6 +110,15 @@ void BucketSplitter::split(Bucket bucket, std::vector<Bucket>& out) const {
       out.push_back({.rows = std::move(stretch), .layout = layout, .is_cut_blindly = true});
     }
   }
+}
+
+iceberg::Schema columns_holding(const iceberg::Schema& schema, const std::vector<int>& field_ids) {
+  iceberg::Schema columns;
+  for (const iceberg::Field& field : schema.fields) {
+    const auto is_held = [&](int field_id) { return schema.path_to(field_id).front() == &field; };
+    if (std::ranges::any_of(field_ids, is_held)) columns.fields.push_back(field);
+  }
+  return columns;
 }
 
 std::vector<int64_t> sample_positions(int64_t total, int64_t count) {

@@ -33,6 +33,9 @@ struct BucketSplitter {
   void split(Bucket bucket, std::vector<Bucket>& out) const;
 };
 
+// The top-level fields that are, or have in them, any of `field_ids`.
+iceberg::Schema columns_holding(const iceberg::Schema& schema, const std::vector<int>& field_ids);
+
 // `count` of the numbers below `total`, or all of them: ascending, one from each equal stretch. Seeded.
 std::vector<int64_t> sample_positions(int64_t total, int64_t count);
 

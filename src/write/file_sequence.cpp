@@ -13,7 +13,7 @@ FileSequence::FileSequence(const Target& target, const Format& format, iceberg::
       file_size_(file_size) {}
 
 FileSequence::~FileSequence() {
-  for (const iceberg::DataFile& file : closed_) remove_quietly(*target_.storage, file.path);
+  for (const iceberg::DataFile& file : closed_) io::try_remove(*target_.storage, file.path);
 }
 
 void FileSequence::describe(std::optional<RunTag> tag, std::optional<int> sort_order_id) {

@@ -1,7 +1,7 @@
 #include "write/run_tag.h"
 
 #include <arrow/util/crc32.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <random>
@@ -9,7 +9,12 @@
 namespace skipstone::write {
 
 uint32_t RunTag::fingerprint(const layout::LayoutSpec& spec) {
-  const std::string text = spec.to_text();
+  std::string text = fmt::format("{} {} {} {}", static_cast<int>(spec.method), spec.row_group_rows,
+                                 spec.page_rows, fmt::join(spec.field_ids(), ","));
+  for (const iceberg::SortField& column : spec.columns) {
+    text += fmt::format(" {} {} {} {}", column.source_id, column.transform.to_string(), column.descending,
+                        column.nulls_first);
+  }
   return arrow::internal::crc32(0, text.data(), text.size());
 }
 

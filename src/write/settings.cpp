@@ -2,75 +2,48 @@
 
 #include <arrow/util/compression.h>
 
+#include <algorithm>
 #include <charconv>
-#include <limits>
 #include <map>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/properties.h"
 
 namespace skipstone::write {
 namespace {
 
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+using catalog::boolean_property;
+using catalog::integer_property;
+
+// In lower case. Another engine may have set it, so it is validated again.
+std::optional<std::string> valid_text(const Properties& properties, const std::string& key) {
+  const auto found = properties.find(key);
+  if (found == properties.end()) return std::nullopt;
+  catalog::validate_property(key, found->second);
+  return to_lower(found->second);
 }
 
-// One property, if it is set.
-class Property {
- public:
-  Property(const Properties& properties, std::string key) : key_(std::move(key)) {
-    if (const auto found = properties.find(key_); found != properties.end()) text_ = to_lower(found->second);
+MetricsMode metrics_mode(const Properties& properties, const std::string& key, MetricsMode fallback) {
+  const std::optional<std::string> mode = valid_text(properties, key);
+  if (!mode) return fallback;
+  if (mode == "none") return {.counts = false, .bounds = false};
+  if (mode == "counts") return {.bounds = false};
+  if (mode == "full") return {.bound_length = std::nullopt};
+  return {.bound_length = std::stoll(mode->substr(mode->find('(') + 1))};
+}
+
+double probability(const Properties& properties, const std::string& key, double fallback) {
+  const std::optional<std::string> text = valid_text(properties, key);
+  if (!text) return fallback;
+  double number = 0;
+  const char* end = text->data() + text->size();
+  if (std::from_chars(text->data(), end, number).ptr != end || !(number > 0 && number < 1)) {
+    fail(ErrorKind::kInvalidInput, "The table property '{}' must be above 0 and below 1, not '{}'", key,
+         *text);
   }
-
-  const std::optional<std::string>& text() const { return text_; }
-
-  [[noreturn]] void refuse(std::string_view wanted) const {
-    fail(ErrorKind::kInvalidInput, "The table property {} is '{}', but must be {}", key_, *text_, wanted);
-  }
-
-  std::optional<int64_t> integer(int64_t min = 1, int64_t max = std::numeric_limits<int64_t>::max()) const {
-    if (!text_) return std::nullopt;
-    const auto number = parse_number<int64_t>(*text_);
-    if (number >= min && number <= max) return number;
-    refuse(max == std::numeric_limits<int64_t>::max()
-               ? fmt::format("a whole number, at least {}", min)
-               : fmt::format("a whole number from {} to {}", min, max));
-  }
-
-  bool boolean(bool fallback) const {
-    if (text_ && text_ != "true" && text_ != "false") refuse("true or false");
-    return text_ ? text_ == "true" : fallback;
-  }
-
-  double probability(double fallback) const {
-    if (!text_) return fallback;
-    const double number = parse_number<double>(*text_).value_or(0);
-    if (!(number > 0 && number < 1)) refuse("above 0 and below 1");
-    return number;
-  }
-
-  MetricsMode metrics_mode(MetricsMode fallback) const {
-    if (!text_) return fallback;
-    if (text_ == "none") return {.counts = false, .bounds = false};
-    if (text_ == "counts") return {.bounds = false};
-    if (text_ == "full") return {.bound_length = std::nullopt};
-    constexpr std::string_view kOpening = "truncate(";
-    if (text_->starts_with(kOpening) && text_->ends_with(')')) {
-      const auto length =
-          parse_number<int64_t>(text_->substr(kOpening.size(), text_->size() - kOpening.size() - 1));
-      if (length > 0) return {.bound_length = length};
-    }
-    refuse("none, counts, truncate(length) or full");
-  }
-
- private:
-  std::string key_;
-  std::optional<std::string> text_;
-};
+  return number;
+}
 
 void read_compression(const Properties& properties, Settings& settings) {
   using arrow::Compression;
@@ -83,60 +56,58 @@ void read_compression(const Properties& properties, Settings& settings) {
       {"lz4", Compression::LZ4},
       {"lz4_raw", Compression::LZ4},
       {"uncompressed", Compression::UNCOMPRESSED}};
-  const Property codec(properties, "write.parquet.compression-codec");
-  const auto found = codecs.find(codec.text().value_or("zstd"));
-  if (found == codecs.end()) codec.refuse("zstd, gzip, snappy, brotli, lz4 or uncompressed");
-  settings.codec = found->second;
-
-  const Property level(properties, "write.parquet.compression-level");
-  if (level.text() && Codec::SupportsCompressionLevel(settings.codec)) {
-    settings.compression_level = level.integer(check(Codec::MinimumCompressionLevel(settings.codec)),
-                                               check(Codec::MaximumCompressionLevel(settings.codec)));
+  settings.codec = codecs.at(valid_text(properties, "write.parquet.compression-codec").value_or("zstd"));
+  const auto level = valid_text(properties, "write.parquet.compression-level");
+  if (level && Codec::SupportsCompressionLevel(settings.codec)) {
+    settings.compression_level =
+        std::clamp<int64_t>(std::stoll(*level), check(Codec::MinimumCompressionLevel(settings.codec)),
+                            check(Codec::MaximumCompressionLevel(settings.codec)));
   }
 }
 
 }  // namespace
 
 Settings settings_of(const Properties& properties) {
+  constexpr int64_t kSmallestBloomFilter = 32;
   Settings settings;
-  const auto read = [&](const char* key, int64_t& value, int64_t min = 1) {
-    value = Property(properties, key).integer(min).value_or(value);
+  const auto read = [&](const char* key, int64_t& value) {
+    if (const auto text = valid_text(properties, key)) value = std::stoll(*text);
   };
   read("write.target-file-size-bytes", settings.target_file_size);
   read("write.parquet.row-group-size-bytes", settings.row_group_bytes);
   read("write.parquet.page-size-bytes", settings.page_bytes);
   read("write.parquet.page-row-limit", settings.page_rows);
-  read("write.parquet.dict-size-bytes", settings.dictionary_bytes, 0);
-  read("write.parquet.bloom-filter-max-bytes", settings.bloom_filter_bytes, 32);
+  read("write.parquet.dict-size-bytes", settings.dictionary_bytes);
+  read("write.parquet.bloom-filter-max-bytes", settings.bloom_filter_bytes);
+  settings.bloom_filter_bytes = std::max(settings.bloom_filter_bytes, kSmallestBloomFilter);
   read_compression(properties, settings);
-  settings.delta_encoding = Property(properties, "skipstone.parquet.delta-encoding").boolean(true);
+  settings.delta_encoding = boolean_property(properties, "skipstone.parquet.delta-encoding", true);
   return settings;
 }
 
 ColumnSettings column_settings_of(const Properties& properties, const std::string& name, int ordinal) {
-  const auto of_column = [&](const std::string& key) {
-    return Property(properties, key + ".column." + name);
-  };
-  const auto inferred =
-      Property(properties, "write.metadata.metrics.max-inferred-column-defaults").integer(0);
+  const std::string column = ".column." + name;
   MetricsMode mode;
-  if (inferred && ordinal >= *inferred) mode = {.counts = false, .bounds = false};
-  mode = Property(properties, "write.metadata.metrics.default").metrics_mode(mode);
+  if (ordinal >=
+      integer_property(properties, "write.metadata.metrics.max-inferred-column-defaults", ordinal + 1)) {
+    mode = {.counts = false, .bounds = false};
+  }
+  mode = metrics_mode(properties, "write.metadata.metrics.default", mode);
 
   ColumnSettings settings;
-  settings.metrics = of_column("write.metadata.metrics").metrics_mode(mode);
-  settings.parquet_statistics = of_column("write.parquet.stats-enabled").boolean(true);
-  settings.dictionary = of_column("write.parquet.dict-encoding-enabled").boolean(true);
-  settings.bloom_filter = of_column("write.parquet.bloom-filter-enabled").boolean(false);
+  settings.metrics = metrics_mode(properties, "write.metadata.metrics" + column, mode);
+  settings.parquet_statistics = boolean_property(properties, "write.parquet.stats-enabled" + column, true);
+  settings.dictionary = boolean_property(properties, "write.parquet.dict-encoding-enabled" + column, true);
+  settings.bloom_filter = boolean_property(properties, "write.parquet.bloom-filter-enabled" + column, false);
   settings.bloom_filter_fpp =
-      of_column("write.parquet.bloom-filter-fpp").probability(settings.bloom_filter_fpp);
-  settings.bloom_filter_ndv = of_column("write.parquet.bloom-filter-ndv").integer();
+      probability(properties, "write.parquet.bloom-filter-fpp" + column, settings.bloom_filter_fpp);
+  const int64_t distinct = integer_property(properties, "write.parquet.bloom-filter-ndv" + column, 0);
+  if (distinct > 0) settings.bloom_filter_ndv = distinct;
   return settings;
 }
 
 void check_write_properties(const Properties& properties) {
   settings_of(properties);
-  column_settings_of(properties, "", 0);
   constexpr std::string_view kMarker = ".column.";
   for (const auto& [key, value] : properties) {
     const size_t at = key.find(kMarker);

@@ -69,7 +69,7 @@ ParquetFile::~ParquetFile() {
   if (finished_ || !stream_) return;
   std::ignore = stream_->Abort();
   stream_.reset();
-  remove_quietly(storage_, file_.path);
+  io::try_remove(storage_, file_.path);
 }
 
 void ParquetFile::write(const std::shared_ptr<arrow::Buffer>& bytes) {
@@ -153,14 +153,6 @@ iceberg::DataFile ParquetFile::finish() {
   }
   finished_ = true;
   return std::move(file_);
-}
-
-void remove_quietly(io::Storage& storage, const std::string& location) noexcept {
-  try {
-    storage.remove(location);
-  } catch (const std::exception&) {
-    return;
-  }
 }
 
 }  // namespace skipstone::write

@@ -48,7 +48,4 @@ class ParquetFile {
   bool finished_ = false;
 };
 
-// For clearing up after a failure, which must not hide that failure. What stays behind is an orphan.
-void remove_quietly(io::Storage& storage, const std::string& location) noexcept;
-
 }  // namespace skipstone::write

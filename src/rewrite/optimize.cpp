@@ -1,0 +1,289 @@
+#include "rewrite/optimize.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "rewrite/jobs.h"
+#include "rewrite/layout_choice.h"
+#include "rewrite/rewriter.h"
+#include "rewrite/sample.h"
+#include "scan/batch_reader.h"
+#include "write/settings.h"
+
+namespace skipstone::rewrite {
+namespace {
+
+constexpr int64_t kMaxJobBytes = int64_t{100} << 30;
+// With partial_progress, a job is at most this many files' worth, and there are at most about so many
+// commits.
+constexpr int64_t kFilesInPartialJob = 16;
+constexpr int64_t kMaxCommits = 20;
+// A job smaller than this gets one thread, and runs beside others.
+constexpr int64_t kSmallJobRows = 250000;
+constexpr size_t kMinSmallFilesAfterWrite = 10;
+
+int64_t property_in_range(const table::Table& table, std::string_view key, int64_t fallback, int64_t min,
+                          int64_t max) {
+  const int64_t value = table.integer_property(key, fallback);
+  if (value < min || value > max) {
+    fail(ErrorKind::kInvalidInput, "The table property '{}' must be from {} to {}, not {}", key, min, max,
+         value);
+  }
+  return value;
+}
+
+void check_options(const OptimizeOptions& options) {
+  const std::pair<const char*, std::optional<int64_t>> sizes[] = {
+      {"row_group_rows", options.row_group_rows},
+      {"page_rows", options.page_rows},
+      {"target_file_size", options.target_file_size},
+      {"max_rewrite", options.max_rewrite}};
+  for (const auto& [name, size] : sizes) {
+    if (size && *size <= 0) fail(ErrorKind::kInvalidInput, "{} must be above zero, not {}", name, *size);
+  }
+}
+
+Policy policy_of(const table::Table& table, const OptimizeOptions& options, const LayoutChoice& choice) {
+  Policy policy{.current_spec_id = table.metadata().default_spec_id};
+  if (choice.is_kept || choice.is_asked_for) policy.layout = choice.spec;
+  // A file's tag names the layout's columns, but not the queries that it was learned from.
+  policy.rewrite_all = options.full || (choice.is_new && choice.spec->method == layout::Method::kLearned);
+  policy.merge_all_runs = choice.is_asked_for;
+  policy.merge_small_files = options.target_file_size.has_value();
+  policy.split_large_files = options.target_file_size || !choice.spec || choice.spec->row_group_rows == 0;
+  policy.target_file_size =
+      options.target_file_size.value_or(write::settings_of(table.metadata().properties).target_file_size);
+  policy.deleted_share =
+      static_cast<double>(property_in_range(table, "skipstone.optimize.deleted-percent", 10, 0, 100)) / 100;
+  policy.delete_files = property_in_range(table, "skipstone.optimize.delete-files", 10, 1, 1000000);
+  policy.max_job_bytes = kMaxJobBytes;
+  if (options.partial_progress) {
+    policy.max_job_bytes =
+        std::min(policy.target_file_size, kMaxJobBytes / kFilesInPartialJob) * kFilesInPartialJob;
+  }
+  policy.max_bytes = options.max_rewrite.value_or(policy.max_bytes);
+  if (options.max_rewrite || options.partial_progress) {
+    const layout::Workload& workload =
+        options.workload.empty() && choice.spec ? choice.spec->workload : options.workload;
+    policy.workload =
+        layout::usable_part(layout::summarize(workload, 256), table.schema(),
+                            layout::skippable_fields(table.schema(), table.metadata().properties));
+  }
+  return policy;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string why_nothing(const Jobs& jobs, const Policy& policy, const table::ScanPlan& plan,
+                        const OptimizeOptions& options) {
+  if (plan.tasks.empty()) {
+    return options.where.kind == prune::Predicate::Kind::kTrue ? "The table has no files."
+                                                               : "No file can hold a row that passes WHERE.";
+  }
+  std::string why = "Nothing to rewrite: ";
+  if (!policy.layout) {
+    why += "no partition has small files that are worth joining";
+  } else if (jobs.most_runs <= 1) {
+    why += "the files are already in the layout";
+  } else {
+    why += fmt::format(
+        "no partition has more than {} separately ordered runs of files, and merging them would gain too "
+        "little",
+        jobs.most_runs);
+  }
+  if (std::ranges::any_of(plan.tasks, [](const auto& task) { return !task.deletes.empty(); })) {
+    why += ", and deletes are below their thresholds";
+  }
+  return why + ". WITH (full = true) rewrites everything.";
+}
+
+void add_note(OptimizeResult& result, const std::string& note) {
+  if (!note.empty()) result.note += (result.note.empty() ? "" : " ") + note;
+}
+
+// Gathers finished jobs, from any thread, and commits them. Removes the files of those it never commits.
+class Committer {
+ public:
+  Committer(const table::Table& table, std::optional<std::string> layout_text, OptimizeResult& result)
+      : table_(std::make_shared<table::Table>(table)),
+        layout_text_(std::move(layout_text)),
+        result_(result) {}
+  Committer(const Committer&) = delete;
+  Committer& operator=(const Committer&) = delete;
+  ~Committer() {
+    for (const iceberg::DataFile& file : pending_.added) io::try_remove(*table_->storage(), file.path);
+  }
+
+  // Commits once `commit_bytes` have been replaced since the last commit.
+  void add(table::FileChanges changes, std::optional<int64_t> commit_bytes) {
+    const std::scoped_lock lock(mutex_);
+    for (const iceberg::DataFile& file : changes.removed) pending_bytes_ += file.file_size;
+    std::ranges::move(changes.added, std::back_inserter(pending_.added));
+    std::ranges::move(changes.removed, std::back_inserter(pending_.removed));
+    if (commit_bytes && pending_bytes_ >= *commit_bytes) commit();
+  }
+
+  bool has_files() const { return !pending_.removed.empty(); }
+
+  void commit() {
+    if (!has_files() && !layout_text_) return;
+    const bool makes_snapshot = has_files();
+    table::Transaction transaction(table_);
+    count(pending_);
+    pending_bytes_ = 0;
+    transaction.replace(std::exchange(pending_, {}));
+    if (layout_text_)
+      transaction.set_properties({{layout::kLayoutProperty, *std::exchange(layout_text_, {})}});
+    const table::TablePtr committed = transaction.commit();
+    if (!makes_snapshot) return;
+    // The commit knows best: it also drops the delete files that no longer reach anything.
+    const iceberg::Properties& summary = committed->current_snapshot()->summary;
+    if (const auto removed = summary.find("removed-delete-files"); removed != summary.end()) {
+      result_.delete_files_removed += std::strtoll(removed->second.c_str(), nullptr, 10);
+    }
+  }
+
+ private:
+  void count(const table::FileChanges& changes) {
+    for (const iceberg::DataFile& file : changes.added) {
+      const bool is_data = file.content == iceberg::FileContent::kData;
+      ++(is_data ? result_.files_added : result_.delete_files_added);
+      result_.rows_rewritten += is_data ? file.record_count : 0;
+      result_.bytes_added += is_data ? file.file_size : 0;
+    }
+    for (const iceberg::DataFile& file : changes.removed) {
+      if (file.content != iceberg::FileContent::kData) continue;
+      ++result_.files_removed;
+      result_.bytes_removed += file.file_size;
+    }
+  }
+
+  table::TablePtr table_;
+  std::optional<std::string> layout_text_;  // until it is committed
+  OptimizeResult& result_;
+  std::mutex mutex_;
+  table::FileChanges pending_;
+  int64_t pending_bytes_ = 0;
+};
+
+void run_jobs(const Jobs& jobs, const Rewriter& rewriter, Committer& committer, bool commits_in_parts,
+              const Resources& resources) {
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (const Job& job : jobs.rewrites) {
+    rows += job.rows;
+    bytes += job.bytes;
+  }
+  const std::optional<int64_t> commit_bytes =
+      commits_in_parts ? std::optional(bytes / kMaxCommits) : std::nullopt;
+  resources.progress->begin("Optimizing", 2 * rows);
+  Resources one_thread = resources;
+  one_thread.threads = 1;
+
+  const auto is_small = [&](const Job& job) {
+    return job.rows < kSmallJobRows && job.bytes < resources.memory->limit() / 32 / resources.threads;
+  };
+  for (auto next = jobs.rewrites.begin(); next != jobs.rewrites.end();) {
+    const std::span<const Job> together(
+        next, std::max(std::ranges::find_if_not(next, jobs.rewrites.end(), is_small), next + 1));
+    parallel_for(resources.threads, together.size(), [&](size_t i) {
+      committer.add(rewriter.rewrite(together[i], together.size() == 1 ? resources : one_thread),
+                    commit_bytes);
+    });
+    next += std::ssize(together);
+  }
+  parallel_for(resources.threads, jobs.delete_merges.size(), [&](size_t i) {
+    committer.add(rewriter.merge_deletes(jobs.delete_merges[i], one_thread), std::nullopt);
+  });
+}
+
+void describe_dry_run(const Jobs& jobs, OptimizeResult& result) {
+  std::set<std::pair<std::string, std::optional<int64_t>>> delete_files;
+  const auto count_deletes = [&](const table::FileTask& file) {
+    for (const auto& deletes : file.deletes)
+      delete_files.emplace(deletes->file.path, deletes->file.content_offset);
+  };
+  for (const Job& job : jobs.rewrites) {
+    result.files_removed += std::ssize(job.files);
+    result.rows_rewritten += job.rows;
+    result.bytes_removed += job.bytes;
+    std::ranges::for_each(job.files, count_deletes);
+  }
+  std::ranges::for_each(jobs.delete_merges, count_deletes);
+  result.delete_files_removed = std::ssize(delete_files);
+  add_note(result,
+           fmt::format("A dry run, which changed nothing: it would rewrite {} ({}).",
+                       counted(result.files_removed, "file"), format_byte_size(result.bytes_removed)));
+}
+
+OptimizeResult run(const table::Table& table, const OptimizeOptions& options, size_t min_small_files,
+                   const Resources& resources) {
+  check_options(options);
+  if (!options.dry_run) table.check_writable();
+  table::ScanPlan plan = table.plan(options.where, {.threads = resources.threads});
+  const scan::Source source = scan::source_of(table);
+  for (table::FileTask& task : plan.tasks) task.entry.file.record_count = stored_rows(source, task);
+
+  const LayoutChoice choice = choose_layout(table, plan.tasks, options, resources);
+  Policy policy = policy_of(table, options, choice);
+  policy.min_small_files = min_small_files;
+  const Jobs jobs = plan_jobs(plan.tasks, policy);
+
+  OptimizeResult result;
+  if (choice.spec && !choice.spec->field_ids().empty()) result.layout = choice.spec->describe(table.schema());
+  if (jobs.files_left > 0) {
+    add_note(result, fmt::format("max_rewrite leaves {} ({}) for a later OPTIMIZE.",
+                                 counted(jobs.files_left, "file"), format_byte_size(jobs.bytes_left)));
+  } else if (jobs.rewrites.empty() && jobs.delete_merges.empty()) {
+    add_note(result, why_nothing(jobs, policy, plan, options));
+  }
+  add_note(result, choice.note);
+  if (options.dry_run) {
+    describe_dry_run(jobs, result);
+    return result;
+  }
+
+  std::optional<std::string> layout_text;
+  if (options.full && choice.is_kept && !choice.spec->workload.empty()) {
+    layout_text = with_live_constants(*choice.spec, table, resources).to_text();
+  } else if (choice.is_new) {
+    layout_text = choice.spec->to_text();
+  }
+  Committer committer(table, std::move(layout_text), result);
+  try {
+    run_jobs(jobs, Rewriter(table, choice.spec, policy.target_file_size), committer, options.partial_progress,
+             resources);
+    resources.progress->throw_if_cancelled();
+  } catch (const Error& error) {
+    if (options.partial_progress && error.kind() == ErrorKind::kCancelled && committer.has_files())
+      committer.commit();
+    throw;
+  }
+  committer.commit();
+  return result;
+}
+
+}  // namespace
+
+OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
+                        const Resources& resources) {
+  return run(table, options, Policy().min_small_files, resources);
+}
+
+std::optional<OptimizeResult> optimize_after_write(const table::Table& table, const Resources& resources) {
+  try {
+    if (!table.boolean_property("skipstone.optimize.after-write", false)) return std::nullopt;
+    return run(table, {}, kMinSmallFilesAfterWrite, resources);
+  } catch (const std::exception& error) {
+    return OptimizeResult{
+        .note = fmt::format("The write is committed, but the OPTIMIZE after it failed: {}", error.what())};
+  }
+}
+
+}  // namespace skipstone::rewrite

@@ -1,0 +1,187 @@
+#include "rewrite/rewriter.h"
+
+#include <arrow/api.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "base/error.h"
+#include "iceberg/arrow_schema.h"
+#include "iceberg/deletion_vector.h"
+#include "rewrite/sample.h"
+#include "scan/batch_reader.h"
+#include "write/buckets.h"
+#include "write/file_writer.h"
+#include "write/parquet/format.h"
+
+namespace skipstone::rewrite {
+namespace {
+
+// Reads the row groups of some files on several threads, and hands their batches over in the files' order,
+// which a compaction keeps and which decides ties in a layout.
+class OrderedReader {
+ public:
+  OrderedReader(const scan::Source& source, const std::vector<table::FileTask>& files,
+                scan::ReadOptions options, const Resources& resources)
+      : source_(source), files_(files), options_(std::move(options)), resources_(resources) {}
+
+  void read(const scan::BatchConsumer& consume) {
+    parallel_for(resources_.threads, std::max(resources_.threads, 1), [&](size_t) {
+      try {
+        while (const std::optional<RowGroup> group = next_row_group()) read(*group, consume);
+      } catch (const Abandoned&) {
+        return;
+      } catch (...) {
+        abandon();
+        throw;
+      }
+    });
+  }
+
+ private:
+  struct Abandoned {};  // another thread has failed, and reports why
+  struct RowGroup {
+    std::shared_ptr<const scan::BatchReader> file;
+    int index = 0;
+    int64_t turn = 0;
+  };
+
+  std::optional<RowGroup> next_row_group() {
+    const std::scoped_lock lock(cursor_mutex_);
+    while (!next_.file || next_.index == next_.file->row_group_count()) {
+      if (next_file_ == files_.size()) return std::nullopt;
+      next_.file = std::make_shared<scan::BatchReader>(source_, files_[next_file_++]);
+      next_.index = 0;
+    }
+    return RowGroup{next_.file, next_.index++, next_.turn++};
+  }
+
+  void read(const RowGroup& group, const scan::BatchConsumer& consume) {
+    arrow::RecordBatchVector held;
+    int64_t held_bytes = 0;
+    const auto hand_over = [&] {
+      wait_for(group.turn);
+      for (write::Batch& batch : held) consume(std::move(batch));
+      held.clear();
+      held_bytes = 0;
+    };
+    group.file->read(group.index, options_, [&](write::Batch batch) {
+      resources_.progress->advance(batch->num_rows());
+      held_bytes += write::bytes_of(*batch);
+      held.push_back(std::move(batch));
+      if (turn_ == group.turn || held_bytes > write::max_bucket_bytes(resources_) / 2) hand_over();
+    });
+    hand_over();
+    const std::scoped_lock lock(turn_mutex_);
+    ++turn_;
+    turned_.notify_all();
+  }
+
+  void wait_for(int64_t turn) {
+    std::unique_lock lock(turn_mutex_);
+    turned_.wait(lock, [&] { return abandoned_ || turn_ == turn; });
+    if (abandoned_) throw Abandoned();
+  }
+
+  void abandon() {
+    const std::scoped_lock lock(turn_mutex_);
+    abandoned_ = true;
+    turned_.notify_all();
+  }
+
+  const scan::Source& source_;
+  const std::vector<table::FileTask>& files_;
+  const scan::ReadOptions options_;
+  const Resources& resources_;
+
+  std::mutex cursor_mutex_;
+  size_t next_file_ = 0;
+  RowGroup next_;
+
+  std::mutex turn_mutex_;
+  std::condition_variable turned_;
+  std::atomic<int64_t> turn_ = 0;
+  bool abandoned_ = false;
+};
+
+// Strings and lists are taken to be a few times their compressed size. The writer splits any bucket that
+// turns out too large.
+double guess_row_bytes(const iceberg::Schema& schema, const Job& job) {
+  double bytes = 4.0 * static_cast<double>(job.bytes) / static_cast<double>(job.rows);
+  for (const iceberg::Field* field : schema.scalar_fields())
+    bytes += std::max(iceberg::to_arrow(field->type)->byte_width(), 4);
+  return bytes;
+}
+
+}  // namespace
+
+Rewriter::Rewriter(const table::Table& table, std::optional<layout::LayoutSpec> layout,
+                   int64_t target_file_size)
+    : source_(scan::source_of(table)),
+      target_(write::target_of(table)),
+      options_{.with_lineage = table.metadata().format_version >= 3,
+               .target_file_size = target_file_size,
+               .layout = std::move(layout),
+               .is_rewrite = true} {}
+
+std::shared_ptr<const layout::Layout> Rewriter::fit_layout(const Job& job, const Resources& resources) const {
+  const bool is_one_partition = std::ranges::all_of(
+      job.files, [&](const auto& file) { return file.file().spec_id == target_.spec.spec_id; });
+  if (!options_.layout || job.rows == 0 || !(is_one_partition || target_.spec.is_unpartitioned()))
+    return nullptr;
+  const layout::LayoutSpec& spec = *options_.layout;
+  const int64_t bucket_rows = write::bucket_rows(job.rows, guess_row_bytes(target_.schema, job), resources);
+  if (job.rows <= 2 * bucket_rows || spec.field_ids().empty()) return nullptr;
+  const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows);
+  const layout::Sample sample = sample_files(source_, job.files, spec.field_ids(),
+                                             layout::sample_rows_wanted(spec, sizes, job.rows), resources);
+  return layout::Layout::fit(spec, sizes, sample, bucket_rows);
+}
+
+table::FileChanges Rewriter::rewrite(const Job& job, const Resources& resources) const {
+  write::WriteOptions options = options_;
+  options.fitted = fit_layout(job, resources);
+  write::TableWriter writer(target_, resources, std::move(options));
+  const iceberg::Schema columns =
+      options_.with_lineage ? write::with_lineage_fields(target_.schema) : target_.schema;
+  int64_t rows = 0;
+  OrderedReader(source_, job.files, {.projection = columns}, resources).read([&](const write::Batch& batch) {
+    rows += batch->num_rows();
+    writer.write(batch);
+  });
+  if (rows != job.rows &&
+      std::ranges::all_of(job.files, [](const auto& file) { return file.deletes.empty(); })) {
+    fail(ErrorKind::kCorrupt, "{} and the files rewritten with it hold {} rows, but the manifests say {}",
+         job.files.front().file().path, rows, job.rows);
+  }
+  resources.progress->advance(2 * (job.rows - rows));
+
+  table::FileChanges changes{.added = writer.finish()};
+  for (const table::FileTask& file : job.files) changes.removed.push_back(file.file());
+  return changes;
+}
+
+table::FileChanges Rewriter::merge_deletes(const table::FileTask& file, const Resources& resources) const {
+  const scan::BatchReader reader(source_, file);
+  const roaring::Roaring64Map& positions = reader.deleted_positions();
+  const iceberg::DataFile& data = file.file();
+  write::Target target = target_;
+  target.spec = *file.spec;
+
+  table::FileChanges changes;
+  for (const auto& deletes : file.deletes) changes.removed.push_back(deletes->file);
+  if (positions.isEmpty()) return changes;
+  if (options_.with_lineage) {
+    const iceberg::DeletedPositions vector{data, positions};
+    changes.added = iceberg::write_deletion_vectors(
+        *target.storage, write::new_file_location(target, data.partition, "-deletes.puffin"), {&vector, 1});
+  } else {
+    write::DeletedPositions listed{.data_file = data.path};
+    for (const uint64_t position : positions) listed.positions.push_back(static_cast<int64_t>(position));
+    changes.added = {write::write_position_deletes(target, data.partition, {std::move(listed)}, resources)};
+  }
+  return changes;
+}
+
+}  // namespace skipstone::rewrite

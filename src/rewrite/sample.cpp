@@ -1,0 +1,92 @@
+#include "rewrite/sample.h"
+
+#include <arrow/api.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "iceberg/arrow_schema.h"
+#include "scan/batch_reader.h"
+#include "write/batches.h"
+#include "write/buckets.h"
+
+namespace skipstone::rewrite {
+namespace {
+
+// Positions among all the files' rows, ascending.
+std::vector<int64_t> choose_positions(int64_t total, int64_t count, int64_t max_rows_read) {
+  constexpr int64_t kStretchRows = 8192;
+  if (total <= max_rows_read || max_rows_read < kStretchRows) return write::sample_positions(total, count);
+  const std::vector<int64_t> stretches =
+      write::sample_positions(total / kStretchRows, max_rows_read / kStretchRows);
+  std::vector<int64_t> positions = write::sample_positions(std::ssize(stretches) * kStretchRows, count);
+  for (int64_t& position : positions)
+    position = stretches[position / kStretchRows] * kStretchRows + position % kStretchRows;
+  return positions;
+}
+
+arrow::RecordBatchVector read_positions(const scan::BatchReader& reader, const iceberg::Schema& columns,
+                                        const std::vector<int64_t>& positions, int threads,
+                                        const Progress& progress) {
+  std::vector<std::vector<int64_t>> in_group(reader.row_group_count());
+  auto next = positions.begin();
+  int64_t end = 0;
+  for (int group = 0; group < reader.row_group_count(); ++group) {
+    end += reader.row_group_rows(group);
+    for (; next != positions.end() && *next < end; ++next) in_group[group].push_back(*next);
+  }
+  std::vector<arrow::RecordBatchVector> read(in_group.size());
+  parallel_for(threads, in_group.size(), [&](size_t group) {
+    progress.throw_if_cancelled();
+    if (in_group[group].empty()) return;
+    reader.read(static_cast<int>(group), {.projection = columns, .positions = std::move(in_group[group])},
+                [&](write::Batch batch) { read[group].push_back(std::move(batch)); });
+  });
+  arrow::RecordBatchVector batches;
+  for (const auto& part : read) batches.insert(batches.end(), part.begin(), part.end());
+  return batches;
+}
+
+}  // namespace
+
+int64_t stored_rows(const scan::Source& source, const table::FileTask& file) {
+  if (file.file().record_count >= 0) return file.file().record_count;
+  const scan::BatchReader reader(source, file);
+  int64_t rows = 0;
+  for (int group = 0; group < reader.row_group_count(); ++group) rows += reader.row_group_rows(group);
+  return rows;
+}
+
+layout::Sample sample_files(const scan::Source& source, std::span<const table::FileTask> files,
+                            const std::vector<int>& field_ids, int64_t rows, const Resources& resources,
+                            int64_t max_rows_read) {
+  layout::Sample sample{.schema = write::columns_holding(*source.schema, field_ids)};
+  std::vector<int64_t> ends;
+  for (const table::FileTask& file : files) ends.push_back(sample.total_rows += stored_rows(source, file));
+  if (sample.schema.fields.empty()) return sample;
+
+  const std::vector<int64_t> positions = choose_positions(sample.total_rows, rows, max_rows_read);
+  std::vector<std::vector<int64_t>> in_file(files.size());
+  size_t file = 0;
+  for (const int64_t position : positions) {
+    while (position >= ends[file]) ++file;
+    in_file[file].push_back(position - (file == 0 ? 0 : ends[file - 1]));
+  }
+
+  std::vector<arrow::RecordBatchVector> read(files.size());
+  const int threads_each = std::cmp_less(files.size(), 4 * resources.threads) ? resources.threads : 1;
+  parallel_for(resources.threads / threads_each, files.size(), [&](size_t i) {
+    if (in_file[i].empty()) return;
+    read[i] = read_positions(scan::BatchReader(source, files[i]), sample.schema, in_file[i], threads_each,
+                             *resources.progress);
+  });
+  arrow::RecordBatchVector batches;
+  for (const auto& part : read) batches.insert(batches.end(), part.begin(), part.end());
+  if (batches.empty()) return sample;
+  sample.rows = write::concatenate(batches);
+  sample.total_rows =
+      static_cast<int64_t>(Int128{sample.total_rows} * sample.rows->num_rows() / std::ssize(positions));
+  return sample;
+}
+
+}  // namespace skipstone::rewrite
