@@ -1,9 +1,15 @@
 #include "sql/functions.h"
 
 #include "sql/metadata_functions.h"
+#include "sql/scan/table_scan.h"
+#include "sql/statements/statements.h"
 
 namespace skipstone::sql {
 
-void register_functions(duckdb::ExtensionLoader& loader) { register_metadata_functions(loader); }
+void register_functions(duckdb::ExtensionLoader& loader) {
+  register_scan(loader.GetDatabaseInstance());
+  register_metadata_functions(loader);
+  register_procedures(loader);
+}
 
 }  // namespace skipstone::sql

@@ -1,4 +1,5 @@
-// table_files, table_snapshots and column_stats: what a table's metadata says, as rows.
+// table_files, table_snapshots and column_stats, which show a table's metadata as rows; and iceberg_scan,
+// which reads a table that is in no catalog.
 #pragma once
 
 namespace duckdb {

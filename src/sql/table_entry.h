@@ -24,6 +24,9 @@ TableVersion current_version(std::shared_ptr<const table::Table> table);
 TableVersion version_at(duckdb::ClientContext& context, std::shared_ptr<const table::Table> table,
                         std::string_view unit, const duckdb::Value& value);
 
+struct ScanTarget;
+ScanTarget scan_target_of(const TableVersion& version, std::string name);
+
 class TableEntry : public duckdb::TableCatalogEntry {
  public:
   static std::shared_ptr<TableEntry> make(duckdb::SchemaCatalogEntry& schema, const std::string& name,
@@ -33,11 +36,9 @@ class TableEntry : public duckdb::TableCatalogEntry {
   TableName table_name() const;
   const TableVersion& version() const { return version_; }
 
+  using TableCatalogEntry::GetScanFunction;
   duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
                                         duckdb::unique_ptr<duckdb::FunctionData>& bind_data) override;
-  duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
-                                        duckdb::unique_ptr<duckdb::FunctionData>& bind_data,
-                                        const duckdb::EntryLookupInfo& lookup) override;
   duckdb::virtual_column_map_t GetVirtualColumns() const override;
   duckdb::vector<duckdb::column_t> GetRowIdColumns() const override;
   duckdb::unique_ptr<duckdb::BaseStatistics> GetStatistics(duckdb::ClientContext& context,

@@ -1,0 +1,206 @@
+#include "sql/catalog/alter.h"
+
+#include <duckdb/parser/expression/cast_expression.hpp>
+#include <duckdb/parser/expression/columnref_expression.hpp>
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/parsed_data/comment_on_column_info.hpp>
+#include <duckdb/parser/statement/alter_statement.hpp>
+#include <duckdb/parser/statement/multi_statement.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "scan/batch_reader.h"
+#include "sql/catalog/definition.h"
+#include "sql/catalog/namespace_entry.h"
+#include "sql/table_entry.h"
+#include "sql/types.h"
+#include "table/transaction.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::AlterTableType;
+using duckdb::ClientContext;
+using table::ColumnPath;
+
+bool has_column(const iceberg::Schema& schema, const ColumnPath& column) {
+  try {
+    table::find_column(schema, column);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    return false;
+  }
+}
+
+std::string text_of(const duckdb::Value& comment) { return comment.IsNull() ? "" : comment.ToString(); }
+
+void rename_table(ClientContext& context, const TableName& from, const std::string& new_name) {
+  const TableName to{from.space, new_name};
+  if (const auto other = find_table(context, to); other && other->name() != from)
+    fail(ErrorKind::kInvalidInput, "Table {} already exists", display_name(other->name()));
+  const auto& tables = change_catalog(context, "ALTER TABLE ... RENAME TO");
+  if (to != from) tables->rename_table(from, to);
+}
+
+class Alteration {
+ public:
+  Alteration(ClientContext& context, const TableName& name)
+      : context_(context), changes_(write_table(context, name)), table_(changes_.table()) {}
+
+  void apply(duckdb::AlterInfo& info) {
+    if (info.type == duckdb::AlterType::SET_COMMENT) {
+      const std::string comment = text_of(info.Cast<duckdb::SetCommentInfo>().comment_value);
+      if (comment.empty()) return changes_.set_properties({}, {"comment"});
+      return changes_.set_properties({{"comment", comment}});
+    }
+    if (info.type == duckdb::AlterType::SET_COLUMN_COMMENT) {
+      const auto& change = info.Cast<duckdb::SetColumnCommentInfo>();
+      return changes_.change_schema(table::SetComment{{change.column_name}, text_of(change.comment_value)});
+    }
+    if (info.type != duckdb::AlterType::ALTER_TABLE) refuse(info);
+    apply(info.Cast<duckdb::AlterTableInfo>());
+  }
+
+ private:
+  [[noreturn]] static void refuse(const duckdb::AlterInfo& info) {
+    fail(ErrorKind::kUnsupported, "Iceberg tables do not support {}", info.ToString());
+  }
+
+  void apply(duckdb::AlterTableInfo& info) {
+    switch (info.alter_table_type) {
+      case AlterTableType::ADD_COLUMN: {
+        const auto& add = info.Cast<duckdb::AddColumnInfo>();
+        return add_column({}, add.new_column, add.if_column_not_exists);
+      }
+      case AlterTableType::ADD_FIELD: {
+        const auto& add = info.Cast<duckdb::AddFieldInfo>();
+        return add_column(add.column_path, add.new_field, add.if_field_not_exists);
+      }
+      case AlterTableType::REMOVE_COLUMN: {
+        const auto& drop = info.Cast<duckdb::RemoveColumnInfo>();
+        return drop_column({drop.removed_column}, drop.if_column_exists);
+      }
+      case AlterTableType::REMOVE_FIELD: {
+        const auto& drop = info.Cast<duckdb::RemoveFieldInfo>();
+        return drop_column(drop.column_path, drop.if_column_exists);
+      }
+      case AlterTableType::RENAME_COLUMN: {
+        const auto& rename = info.Cast<duckdb::RenameColumnInfo>();
+        return changes_.change_schema(table::RenameColumn{{rename.old_name}, rename.new_name});
+      }
+      case AlterTableType::RENAME_FIELD: {
+        const auto& rename = info.Cast<duckdb::RenameFieldInfo>();
+        return changes_.change_schema(table::RenameColumn{rename.column_path, rename.new_name});
+      }
+      case AlterTableType::ALTER_COLUMN_TYPE:
+        return widen_column(info.Cast<duckdb::ChangeColumnTypeInfo>());
+      case AlterTableType::SET_DEFAULT:
+        return set_default(info.Cast<duckdb::SetDefaultInfo>());
+      case AlterTableType::SET_NOT_NULL:
+        return require_column({info.Cast<duckdb::SetNotNullInfo>().column_name});
+      case AlterTableType::DROP_NOT_NULL:
+        return changes_.change_schema(
+            table::SetRequired{{info.Cast<duckdb::DropNotNullInfo>().column_name}, false});
+      case AlterTableType::SET_PARTITIONED_BY:
+        return changes_.set_partitioning(
+            partition_terms(info.Cast<duckdb::SetPartitionedByInfo>().partition_keys));
+      case AlterTableType::SET_SORTED_BY:
+        return changes_.set_sort_order(sort_terms(info.Cast<duckdb::SetSortedByInfo>().orders));
+      case AlterTableType::SET_TABLE_OPTIONS:
+        return changes_.set_properties(
+            properties_of(context_, info.Cast<duckdb::SetTableOptionsInfo>().table_options));
+      case AlterTableType::RESET_TABLE_OPTIONS: {
+        const auto& keys = info.Cast<duckdb::ResetTableOptionsInfo>().table_options;
+        return changes_.set_properties({}, {keys.begin(), keys.end()});
+      }
+      default:
+        refuse(info);
+    }
+  }
+
+  void add_column(const ColumnPath& parent, const duckdb::ColumnDefinition& column, bool if_not_exists) {
+    ColumnPath path = parent;
+    path.push_back(column.Name());
+    if (if_not_exists && has_column(table_->schema(), path)) return;
+    changes_.change_schema(table::AddColumn{parent, field_of(context_, column)});
+  }
+
+  void drop_column(const ColumnPath& column, bool if_exists) {
+    if (!if_exists || has_column(table_->schema(), column)) changes_.change_schema(table::DropColumn{column});
+  }
+
+  void widen_column(const duckdb::ChangeColumnTypeInfo& info) {
+    const auto* cast = dynamic_cast<const duckdb::CastExpression*>(info.expression.get());
+    if (cast == nullptr || !cast->child->Equals(duckdb::ColumnRefExpression(info.column_name))) {
+      fail(ErrorKind::kUnsupported,
+           "ALTER COLUMN ... USING would rewrite the table. Add a column, UPDATE it, and drop the old one");
+    }
+    int last_field_id = 0;
+    changes_.change_schema(table::WidenColumn{{info.column_name},
+                                              to_iceberg(info.target_type, info.column_name, last_field_id)});
+  }
+
+  void set_default(const duckdb::SetDefaultInfo& info) {
+    const iceberg::Field& column = table::find_column(table_->schema(), {info.column_name});
+    changes_.change_schema(table::SetDefault{
+        {info.column_name}, info.expression ? default_value(context_, *info.expression, column) : Value()});
+  }
+
+  void require_column(const ColumnPath& path) {
+    const iceberg::Field& column = table::find_column(table_->schema(), path);
+    const auto nulls =
+        column.type.is_nested() ? prune::Predicate::always() : prune::Predicate::is_null(column.id);
+    for (table::FileTask& task : table_->plan(nulls).tasks) {
+      scan::BatchReader(scan::source_of(*table_), std::move(task))
+          .read({.projection = {.fields = {column}}}, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
+            if (batch->column(0)->null_count() != 0)
+              fail(ErrorKind::kInvalidInput, "Cannot make column \"{}\" NOT NULL: it holds NULLs",
+                   column.name);
+          });
+    }
+    changes_.depends_on(nulls);
+    changes_.change_schema(table::SetRequired{path, true});
+  }
+
+  ClientContext& context_;
+  table::Transaction& changes_;
+  table::TablePtr table_;  // before the change
+};
+
+bool is_warehouse_table(ClientContext& context, const duckdb::AlterInfo& info) {
+  bool ours = false;
+  context.RunFunctionInTransaction([&] {
+    std::string database = info.catalog;
+    std::string schema = info.schema;
+    duckdb::Binder::BindSchemaOrCatalog(context, database, schema);
+    auto entry =
+        duckdb::Catalog::GetEntry(context, database, schema, {duckdb::CatalogType::TABLE_ENTRY, info.name},
+                                  duckdb::OnEntryNotFound::RETURN_NULL);
+    ours = dynamic_cast<TableEntry*>(entry.get()) != nullptr;
+  });
+  return ours;
+}
+
+}  // namespace
+
+void alter_table(ClientContext& context, const TableName& name, duckdb::AlterInfo& info) {
+  if (const auto* rename = dynamic_cast<const duckdb::RenameTableInfo*>(&info))
+    return rename_table(context, name, rename->new_table_name);
+  Alteration(context, name).apply(info);
+}
+
+void rejoin_add_column(ClientContext& context, duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
+  if (statement->type != duckdb::StatementType::MULTI_STATEMENT) return;
+  auto& parts = statement->Cast<duckdb::MultiStatement>().statements;
+  if (parts.front()->type != duckdb::StatementType::ALTER_STATEMENT) return;
+  auto& add = parts.front()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
+  if (!is_warehouse_table(context, add)) return;
+  auto& set_default = parts.back()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::SetDefaultInfo>();
+  add.new_column.SetDefaultValue(std::move(set_default.expression));
+  auto joined = std::move(parts.front());
+  joined->query = statement->query;
+  statement = std::move(joined);
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,88 @@
+#include "sql/catalog/environment.h"
+
+#include <cstdlib>
+#include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
+
+#include "base/error.h"
+#include "io/location.h"
+
+namespace skipstone::sql {
+namespace {
+
+// What we hold counts against DuckDB's limit, and makes it spill.
+class SharedBudget : public MemoryBudget {
+ public:
+  SharedBudget(duckdb::BufferManager& buffers, int64_t limit) : MemoryBudget(limit), buffers_(buffers) {}
+
+  bool try_acquire(int64_t bytes) override {
+    if (!MemoryBudget::try_acquire(bytes)) return false;
+    try {
+      buffers_.ReserveMemory(bytes);
+      return true;
+    } catch (const duckdb::OutOfMemoryException&) {
+      MemoryBudget::release(bytes);
+      return false;
+    }
+  }
+
+  void release(int64_t bytes) override {
+    buffers_.FreeReservedMemory(bytes);
+    MemoryBudget::release(bytes);
+  }
+
+ private:
+  duckdb::BufferManager& buffers_;
+};
+
+Options with_defaults(Options options) {
+  if (options.threads < 0 || options.memory_limit < 0)
+    fail(ErrorKind::kInvalidInput, "The number of threads and the memory limit cannot be negative");
+  if (options.warehouse.empty()) {
+    const char* named = std::getenv("SKIPSTONE_WAREHOUSE");
+    options.warehouse = named != nullptr && *named != '\0' ? named : "warehouse";
+  }
+  options.warehouse = std::filesystem::absolute(io::local_path(options.warehouse)).lexically_normal();
+  if (options.temp_dir.empty()) options.temp_dir = std::filesystem::temp_directory_path();
+  return options;
+}
+
+std::shared_ptr<catalog::Catalog> open_catalog(const Options& options) {
+  if (!options.catalog.empty() || !options.catalog_properties.empty())
+    fail(ErrorKind::kUnsupported, "Only the warehouse's own catalog, catalog.db, is supported");
+  catalog::WarehouseOptions warehouse{.folder = options.warehouse, .read_only = options.read_only};
+  if (options.on_notice) {
+    warehouse.on_create = [notify = options.on_notice](const std::string& folder) {
+      notify("Created a warehouse in " + folder);
+    };
+  }
+  return catalog::open_warehouse(std::move(warehouse));
+}
+
+}  // namespace
+
+Environment::Environment(Options options)
+    : options_(with_defaults(std::move(options))), catalog_(open_catalog(options_)) {}
+
+Environment& Environment::of(duckdb::ClientContext& context) {
+  const auto extension = duckdb::StorageExtension::Find(duckdb::DBConfig::GetConfig(context), kStorageType);
+  return static_cast<Environment&>(*extension->storage_info);
+}
+
+Resources Environment::resources(duckdb::ClientContext& context) {
+  auto& buffers = duckdb::BufferManager::GetBufferManager(*context.db);
+  // DuckDB cannot take back what we hold, so half is left to the joins and sorts that feed us.
+  const auto limit = static_cast<int64_t>(buffers.GetMaxMemory() / 2);
+  const std::scoped_lock lock(mutex_);
+  if (!memory_ || memory_->limit() != limit) memory_ = std::make_shared<SharedBudget>(buffers, limit);
+  return {.threads = duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads(),
+          .memory = memory_,
+          .temp_dir = options_.temp_dir,
+          .progress = progress_};
+}
+
+RunningStatement& RunningStatement::of(duckdb::ClientContext& context) {
+  return *context.registered_state->GetOrCreate<RunningStatement>("skipstone_statement");
+}
+
+}  // namespace skipstone::sql

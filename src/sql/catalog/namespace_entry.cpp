@@ -1,0 +1,176 @@
+#include "sql/catalog/namespace_entry.h"
+
+#include <duckdb/catalog/similar_catalog_entry.hpp>
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/parsed_data/create_schema_info.hpp>
+#include <duckdb/parser/parsed_data/drop_info.hpp>
+#include <duckdb/planner/parsed_data/bound_create_table_info.hpp>
+#include <duckdb/planner/tableref/bound_at_clause.hpp>
+
+#include "sql/catalog/alter.h"
+#include "sql/catalog/definition.h"
+#include "sql/catalog/environment.h"
+#include "sql/catalog/transaction.h"
+#include "sql/errors.h"
+#include "sql/table_entry.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::CatalogTransaction;
+using duckdb::CatalogType;
+using duckdb::ClientContext;
+using Entry = duckdb::optional_ptr<duckdb::CatalogEntry>;
+
+[[noreturn]] void refuse(std::string_view things, std::string_view instead = {}) {
+  throw duckdb::NotImplementedException(fmt::format("The warehouse holds only tables, not {}{}", things,
+                                                    instead.empty() ? "" : fmt::format(". Use {}", instead)));
+}
+
+class NamespaceEntry : public duckdb::SchemaCatalogEntry {
+ public:
+  using SchemaCatalogEntry::SchemaCatalogEntry;
+
+  Entry LookupEntry(CatalogTransaction transaction, const duckdb::EntryLookupInfo& lookup) override {
+    if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return nullptr;
+    ClientContext& context = transaction.GetContext();
+    return guarded([&]() -> TableEntry* {
+      const auto at = lookup.GetAtClause();
+      if (!at) return find_entry(context, lookup.GetEntryName(), RunningStatement::of(context).is_drop);
+      const auto table = find_table(context, {name, lookup.GetEntryName()});
+      if (!table) return nullptr;
+      return &WarehouseTransaction::of(context).keep(TableEntry::make(
+          *this, table->name().table, version_at(context, table, at->Unit(), at->GetValue())));
+    });
+  }
+
+  void Scan(ClientContext& context, CatalogType type,
+            const std::function<void(duckdb::CatalogEntry&)>& visit) override {
+    if (type != CatalogType::TABLE_ENTRY) return;
+    guarded([&] {
+      for (const std::string& table : WarehouseTransaction::of(context).table_names(name)) {
+        if (TableEntry* entry = find_entry(context, table, /*even_if_unreadable=*/true)) visit(*entry);
+      }
+    });
+  }
+  // Only DuckDB's own storage scans without a connection.
+  void Scan(CatalogType /*type*/, const std::function<void(duckdb::CatalogEntry&)>& /*visit*/) override {}
+
+  // By name alone, so that a typing mistake does not load every table.
+  duckdb::SimilarCatalogEntry GetSimilarEntry(CatalogTransaction transaction,
+                                              const duckdb::EntryLookupInfo& lookup) override {
+    duckdb::SimilarCatalogEntry best;
+    if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return best;
+    for (const std::string& table : WarehouseTransaction::of(transaction.GetContext()).table_names(name)) {
+      const double score = duckdb::StringUtil::SimilarityRating(table, lookup.GetEntryName());
+      if (score <= best.score) continue;
+      best.score = score;
+      best.name = table;
+    }
+    return best;
+  }
+
+  Entry CreateTable(CatalogTransaction transaction, duckdb::BoundCreateTableInfo& bound) override {
+    ClientContext& context = transaction.GetContext();
+    const duckdb::CreateTableInfo& info = bound.Base();
+    guarded([&] {
+      const TableName table{name, info.table};
+      if (info.on_conflict == duckdb::OnCreateConflict::IGNORE_ON_CONFLICT && find_table(context, table))
+        return;
+      create_table(context, table, table_definition(context, info),
+                   info.on_conflict == duckdb::OnCreateConflict::REPLACE_ON_CONFLICT);
+    });
+    return nullptr;
+  }
+
+  void DropEntry(ClientContext& context, duckdb::DropInfo& info) override {
+    guarded([&] {
+      const TableName table = find_entry(context, info.name, /*even_if_unreadable=*/true)->table_name();
+      table::drop_table(change_catalog(context, "DROP TABLE"), table,
+                        RunningStatement::of(context).extras.purge);
+      const std::scoped_lock lock(mutex_);
+      entries_.erase(table.table);
+    });
+  }
+
+  void Alter(CatalogTransaction transaction, duckdb::AlterInfo& info) override {
+    ClientContext& context = transaction.GetContext();
+    guarded([&] { alter_table(context, read_table(context, TableName{name, info.name})->name(), info); });
+  }
+
+  Entry CreateView(CatalogTransaction /*transaction*/, duckdb::CreateViewInfo& /*info*/) override {
+    refuse("views", "CREATE TEMP VIEW");
+  }
+  Entry CreateFunction(CatalogTransaction /*transaction*/, duckdb::CreateFunctionInfo& /*info*/) override {
+    refuse("macros", "CREATE TEMP MACRO");
+  }
+  Entry CreateSequence(CatalogTransaction /*transaction*/, duckdb::CreateSequenceInfo& /*info*/) override {
+    refuse("sequences", "CREATE TEMP SEQUENCE");
+  }
+  Entry CreateType(CatalogTransaction /*transaction*/, duckdb::CreateTypeInfo& /*info*/) override {
+    refuse("types", "CREATE TEMP TYPE");
+  }
+  Entry CreateIndex(CatalogTransaction /*transaction*/, duckdb::CreateIndexInfo& /*info*/,
+                    duckdb::TableCatalogEntry& /*table*/) override {
+    refuse("indexes");
+  }
+  Entry CreateTableFunction(CatalogTransaction /*transaction*/,
+                            duckdb::CreateTableFunctionInfo& /*info*/) override {
+    refuse("functions");
+  }
+  Entry CreateCopyFunction(CatalogTransaction /*transaction*/,
+                           duckdb::CreateCopyFunctionInfo& /*info*/) override {
+    refuse("functions");
+  }
+  Entry CreatePragmaFunction(CatalogTransaction /*transaction*/,
+                             duckdb::CreatePragmaFunctionInfo& /*info*/) override {
+    refuse("functions");
+  }
+  Entry CreateCollation(CatalogTransaction /*transaction*/, duckdb::CreateCollationInfo& /*info*/) override {
+    refuse("collations");
+  }
+
+ private:
+  // A table whose metadata cannot be read is still listed, and can be dropped: its entry has no columns.
+  TableEntry* find_entry(ClientContext& context, const std::string& table_name, bool even_if_unreadable) {
+    auto& transaction = WarehouseTransaction::of(context);
+    try {
+      const auto table = transaction.find_table({name, table_name});
+      return table ? &transaction.keep(entry_of(table)) : nullptr;
+    } catch (const Error&) {
+      if (!even_if_unreadable || !catalog_of(context)->table_exists({name, table_name})) throw;
+      return &transaction.keep(TableEntry::make(*this, table_name, {}));
+    }
+  }
+
+  std::shared_ptr<TableEntry> entry_of(const table::TablePtr& table) {
+    const std::scoped_lock lock(mutex_);
+    auto& entry = entries_[table->name().table];
+    if (!entry || &entry->version().table->metadata() != &table->metadata() ||
+        entry->version().table->version().owned != table->version().owned) {
+      entry = TableEntry::make(*this, table->name().table, current_version(table));
+    }
+    return entry;
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<TableEntry>> entries_;  // the version of each that was used last
+};
+
+}  // namespace
+
+std::unique_ptr<duckdb::SchemaCatalogEntry> make_namespace_entry(duckdb::Catalog& warehouse,
+                                                                 const std::string& name) {
+  duckdb::CreateSchemaInfo info;
+  info.schema = name;
+  return std::make_unique<NamespaceEntry>(warehouse, info);
+}
+
+const std::shared_ptr<catalog::Catalog>& change_catalog(ClientContext& context, std::string_view statement) {
+  require_writable(context);
+  require_no_transaction(context, statement);
+  WarehouseTransaction::of(context).forget_catalog();
+  return catalog_of(context);
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,102 @@
+#include "sql/context.h"
+
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_data.hpp>
+#include <duckdb/parser/qualified_name.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sql/catalog/environment.h"
+#include "sql/catalog/transaction.h"
+
+namespace skipstone::sql {
+namespace {
+
+std::string current_namespace(duckdb::ClientContext& context) {
+  const auto& current = duckdb::ClientData::Get(context).catalog_search_path->GetDefault();
+  const bool ours = current.catalog.empty() || equals_ignoring_case(current.catalog, kDatabaseName);
+  return ours ? current.schema : std::string(catalog::kDefaultNamespace);
+}
+
+}  // namespace
+
+std::string display_name(const TableName& name) {
+  return name.space == catalog::kDefaultNamespace ? name.table : name.to_string();
+}
+
+const Options& options_of(duckdb::ClientContext& context) { return Environment::of(context).options(); }
+
+Resources resources_of(duckdb::ClientContext& context) { return Environment::of(context).resources(context); }
+
+std::shared_ptr<io::Storage> storage_of(duckdb::ClientContext& context) {
+  return catalog_of(context)->storage();
+}
+
+const std::shared_ptr<catalog::Catalog>& catalog_of(duckdb::ClientContext& context) {
+  return Environment::of(context).catalog();
+}
+
+void require_writable(duckdb::ClientContext& context) {
+  if (options_of(context).read_only)
+    fail(ErrorKind::kInvalidInput, "Cannot change the warehouse: it was opened read-only");
+  if (context.transaction.HasActiveTransaction() && context.ActiveTransaction().IsReadOnly())
+    fail(ErrorKind::kInvalidInput, "Cannot change the warehouse: the transaction is read-only");
+}
+
+void require_no_transaction(duckdb::ClientContext& context, std::string_view what) {
+  if (!context.transaction.IsAutoCommit())
+    fail(ErrorKind::kUnsupported, "{} cannot be rolled back, so it cannot run between BEGIN and COMMIT",
+         what);
+}
+
+TableName resolve_name(duckdb::ClientContext& context, std::string_view sql_name) {
+  const auto parsed = duckdb::QualifiedName::Parse(std::string(sql_name));
+  if (parsed.name.empty()) fail(ErrorKind::kInvalidInput, "{} is not a table name", quote_string(sql_name));
+  if (!parsed.catalog.empty() && !equals_ignoring_case(parsed.catalog, kDatabaseName))
+    fail(ErrorKind::kInvalidInput, "{} is not a table of the warehouse", sql_name);
+
+  auto& transaction = WarehouseTransaction::of(context);
+  TableName name{parsed.schema.empty() ? current_namespace(context) : parsed.schema, parsed.name};
+  if (const auto space = transaction.find_namespace(name.space)) {
+    name.space = *space;
+  } else if (parsed.catalog.empty() && equals_ignoring_case(name.space, kDatabaseName)) {
+    name.space = current_namespace(context);
+  }
+  const auto table = transaction.find_table(name);
+  return table ? table->name() : name;
+}
+
+table::TablePtr find_table(duckdb::ClientContext& context, const TableName& name) {
+  return WarehouseTransaction::of(context).find_table(name);
+}
+
+table::TablePtr read_table(duckdb::ClientContext& context, const TableName& name) {
+  auto table = find_table(context, name);
+  if (!table) {
+    fail(ErrorKind::kNotFound, "Table {} does not exist in the warehouse {}", display_name(name),
+         options_of(context).warehouse);
+  }
+  return table;
+}
+
+table::TablePtr read_table(duckdb::ClientContext& context, std::string_view sql_name) {
+  return read_table(context, resolve_name(context, sql_name));
+}
+
+table::Transaction& write_table(duckdb::ClientContext& context, const TableName& name) {
+  require_writable(context);
+  return WarehouseTransaction::of(context).write(read_table(context, name));
+}
+
+table::Transaction& create_table(duckdb::ClientContext& context, const TableName& name,
+                                 const table::TableDefinition& definition, bool or_replace) {
+  require_writable(context);
+  const auto existing = find_table(context, name);
+  if (existing && !or_replace)
+    fail(ErrorKind::kInvalidInput, "Table {} already exists", display_name(existing->name()));
+  return WarehouseTransaction::of(context).create(existing ? existing->name() : name, definition,
+                                                  existing != nullptr);
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,35 @@
+// The rows behind a skipstone::Result, which has the same members. No DuckDB type appears here.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "skipstone/result.h"
+
+namespace duckdb {
+class ClientContext;
+class QueryResult;
+}  // namespace duckdb
+
+namespace skipstone::sql {
+
+class ResultRows {
+ public:
+  // `context` is kept alive, and with it the database that holds the rows.
+  ResultRows(std::shared_ptr<duckdb::ClientContext> context, duckdb::QueryResult& materialized);
+  ResultRows(const ResultRows&) = delete;
+  ResultRows& operator=(const ResultRows&) = delete;
+  ~ResultRows();
+
+  ResultKind kind() const;
+  std::vector<Column> columns() const;
+  int64_t row_count() const;
+  std::shared_ptr<arrow::Schema> schema(ValueFormat format);
+  std::shared_ptr<arrow::RecordBatch> next(ValueFormat format);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace skipstone::sql

@@ -1,0 +1,176 @@
+#include "sql/session.h"
+
+#include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parser/statement/transaction_statement.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
+
+#include "base/text.h"
+#include "sql/catalog/alter.h"
+#include "sql/catalog/warehouse_catalog.h"
+#include "sql/errors.h"
+#include "sql/functions.h"
+#include "sql/result_rows.h"
+
+namespace skipstone::sql {
+namespace {
+
+using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
+using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
+
+duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment) {
+  const Options& options = environment->options();
+  duckdb::DBConfig config;
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  if (options.threads > 0) config.options.maximum_threads = options.threads;
+  if (options.memory_limit > 0) config.options.maximum_memory = options.memory_limit;
+  // DuckDB makes this folder when it first spills, and removes it when it closes.
+  config.options.temporary_directory =
+      std::filesystem::path(options.temp_dir) / ("skipstone-" + random_uuid());
+  use_warehouse(config, environment);
+  return duckdb::DuckDB(std::string(kDatabaseName), &config);
+}
+
+struct ToValue {
+  duckdb::Value operator()(std::nullptr_t) const { return duckdb::Value(); }
+  duckdb::Value operator()(bool value) const { return duckdb::Value::BOOLEAN(value); }
+  duckdb::Value operator()(int64_t value) const { return duckdb::Value::BIGINT(value); }
+  duckdb::Value operator()(double value) const { return duckdb::Value::DOUBLE(value); }
+  duckdb::Value operator()(const std::string& value) const { return {value}; }
+};
+
+ParameterValues values_of(const std::vector<Parameter>& parameters) {
+  ParameterValues values;
+  for (const Parameter& parameter : parameters)
+    values.emplace(std::to_string(values.size() + 1),
+                   duckdb::BoundParameterData(std::visit(ToValue(), parameter)));
+  return values;
+}
+
+bool is_commit(const duckdb::SQLStatement& statement) {
+  return statement.type == duckdb::StatementType::TRANSACTION_STATEMENT &&
+         statement.Cast<duckdb::TransactionStatement>().info->type == duckdb::TransactionType::COMMIT;
+}
+
+}  // namespace
+
+struct Session::Engine {
+  explicit Engine(Options options)
+      : environment(duckdb::make_shared_ptr<Environment>(std::move(options))),
+        database(open_database(environment)),
+        connection(database),
+        context(*connection.context),
+        running(RunningStatement::of(context)) {
+    duckdb::ExtensionLoader loader(*database.instance, kStorageType);
+    register_functions(loader);
+    context.config.enable_progress_bar = environment->options().track_query_progress;
+    context.config.print_progress_bar = false;
+  }
+
+  // Runs one statement's work, and gives whatever it throws the one form that users see.
+  template <typename Work>
+  auto as_statement(std::string_view text, Work work) {
+    struct Reset {
+      Engine& engine;
+      ~Reset() {
+        engine.running.extras = {};
+        engine.running.is_drop = false;
+        engine.environment->progress().begin({}, 0);
+      }
+    } const reset{*this};
+    environment->progress().reset();
+    try {
+      return work();
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception& thrown) {
+      duckdb::ErrorData error(thrown);
+      error.AddErrorLocation(std::string(text));
+      throw to_error(error);
+    }
+  }
+
+  // DuckDB makes several statements of a few, such as PIVOT.
+  Statements parse(std::string_view text) {
+    Statements statements;
+    if (auto translated = translate_statement(context, text)) {
+      running.extras = std::move(translated->extras);
+      statements.push_back(std::move(translated->statement));
+    } else {
+      duckdb::Parser parser(context.GetParserOptions());
+      parser.ParseQuery(std::string(text));
+      statements = std::move(parser.statements);
+    }
+    for (auto& statement : statements) rejoin_add_column(context, statement);
+    context.HandlePragmaStatements(statements);
+    return statements;
+  }
+
+  duckdb::unique_ptr<duckdb::QueryResult> execute(duckdb::unique_ptr<duckdb::SQLStatement> statement,
+                                                  const std::vector<Parameter>& parameters) {
+    // DuckDB would roll back, and report success.
+    const bool commits_failure = is_commit(*statement) && context.transaction.HasActiveTransaction() &&
+                                 duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
+    running.is_drop = statement->type == duckdb::StatementType::DROP_STATEMENT;
+    ParameterValues values = values_of(parameters);
+    duckdb::QueryParameters spillable;
+    spillable.memory_type = duckdb::QueryResultMemoryType::BUFFER_MANAGED;
+
+    const auto pending = context.PendingQuery(std::move(statement), values, spillable);
+    if (pending->HasError()) throw to_error(pending->GetErrorObject());
+    auto result = pending->Execute();
+    if (result->HasError()) throw to_error(result->GetErrorObject());
+    if (commits_failure)
+      fail(ErrorKind::kInvalidInput, "The transaction was rolled back, because one of its statements failed");
+    return result;
+  }
+
+  duckdb::shared_ptr<Environment> environment;
+  duckdb::DuckDB database;
+  duckdb::Connection connection;
+  duckdb::ClientContext& context;
+  RunningStatement& running;
+};
+
+Session::Session(Options options) try : engine_(std::make_shared<Engine>(std::move(options))) {
+} catch (const duckdb::Exception& error) {
+  throw to_error(duckdb::ErrorData(error));
+}
+
+// Results may keep the engine alive, but not an open transaction's files.
+Session::~Session() {
+  if (!engine_->connection.IsAutoCommit()) engine_->connection.Query("ROLLBACK");
+}
+
+Result Session::run(std::string_view statement, const std::vector<Parameter>& parameters) {
+  return engine_->as_statement(statement, [&] {
+    duckdb::unique_ptr<duckdb::QueryResult> result;
+    for (auto& part : engine_->parse(statement)) result = engine_->execute(std::move(part), parameters);
+    if (!result) result = engine_->connection.Query("");
+    return Result(
+        std::make_shared<ResultRows>(std::shared_ptr<duckdb::ClientContext>(engine_, &context()), *result));
+  });
+}
+
+void Session::run(const std::function<void(duckdb::ClientContext&)>& work) {
+  engine_->as_statement(
+      {}, [&] { context().RunFunctionInTransaction([&] { guarded([&] { work(context()); }); }); });
+}
+
+duckdb::ClientContext& Session::context() { return engine_->context; }
+
+void Session::interrupt() {
+  engine_->environment->progress().cancel();
+  engine_->context.Interrupt();
+}
+
+ProgressState Session::progress() const {
+  Progress::State own = engine_->environment->progress().state();
+  if (!own.phase.empty()) return {std::move(own.phase), own.done, own.total};
+  constexpr int64_t kSteps = 1000;
+  const double percent = engine_->context.GetQueryProgress().GetPercentage();
+  if (percent < 0) return {};
+  return {"Running", static_cast<int64_t>(percent / 100 * kSteps), kSteps};
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,134 @@
+#include "sql/table_entry.h"
+
+#include <charconv>
+#include <duckdb/parser/constraints/not_null_constraint.hpp>
+#include <duckdb/parser/expression/constant_expression.hpp>
+#include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/storage/table_storage_info.hpp>
+
+#include "base/text.h"
+#include "sql/catalog/transaction.h"
+#include "sql/dml/plan.h"
+#include "sql/errors.h"
+#include "sql/scan/table_scan.h"
+#include "sql/types.h"
+
+namespace skipstone::sql {
+namespace {
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+int64_t epoch_milliseconds(duckdb::ClientContext& context, const duckdb::Value& time) {
+  // A time without a zone is in the session's, as it is anywhere else in SQL.
+  const auto micros = time.CastAs(context, duckdb::LogicalType::TIMESTAMP_TZ).GetValueUnsafe<int64_t>();
+  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(micros)).count();
+}
+
+void add_column(duckdb::CreateTableInfo& info, const iceberg::Field& field) {
+  if (field.required) {
+    info.constraints.push_back(duckdb::make_uniq<duckdb::NotNullConstraint>(
+        duckdb::LogicalIndex(info.columns.LogicalColumnCount())));
+  }
+  duckdb::ColumnDefinition column(field.name, to_duckdb(field.type));
+  if (!field.write_default.is_null())
+    column.SetDefaultValue(
+        duckdb::make_uniq<duckdb::ConstantExpression>(to_duckdb(field.write_default, field.type)));
+  if (!field.doc.empty()) column.SetComment(field.doc);
+  info.columns.AddColumn(std::move(column));
+}
+
+}  // namespace
+
+TableVersion current_version(table::TablePtr table) {
+  const table::Table& current = *table;
+  return {std::move(table), current.current_snapshot(), &current.schema()};
+}
+
+TableVersion version_at(duckdb::ClientContext& context, table::TablePtr table, std::string_view unit,
+                        const duckdb::Value& value) {
+  if (value.IsNull()) fail(ErrorKind::kInvalidInput, "The {} to read a table at is NULL", to_lower(unit));
+  const iceberg::Snapshot* snapshot = nullptr;
+  if (equals_ignoring_case(unit, "timestamp")) {
+    snapshot = &table->snapshot_at(epoch_milliseconds(context, value));
+  } else if (const auto id = parse_integer(value.ToString())) {
+    snapshot = &table->snapshot(*id);
+  } else {
+    snapshot = &table->snapshot_of(value.ToString());
+  }
+  const iceberg::Schema& schema = table->metadata().schema_of(*snapshot);
+  return {std::move(table), snapshot, &schema};
+}
+
+ScanTarget scan_target_of(const TableVersion& version, std::string name) {
+  ScanTarget target{
+      .table = version.table, .name = std::move(name), .schema = {version.table, version.schema}};
+  if (version.snapshot != version.table->current_snapshot())
+    target.snapshot_id = version.snapshot->snapshot_id;
+  return target;
+}
+
+std::shared_ptr<TableEntry> TableEntry::make(duckdb::SchemaCatalogEntry& schema, const std::string& name,
+                                             TableVersion version) {
+  duckdb::CreateTableInfo info(schema, name);
+  if (version.table) {
+    for (const iceberg::Field& field : version.schema->fields) add_column(info, field);
+    if (const std::string comment = version.table->property("comment"); !comment.empty())
+      info.comment = comment;
+  }
+  return std::make_shared<TableEntry>(schema, info, std::move(version));
+}
+
+TableEntry::TableEntry(duckdb::SchemaCatalogEntry& schema, duckdb::CreateTableInfo& info,
+                       TableVersion version)
+    : TableCatalogEntry(schema.ParentCatalog(), schema, info), version_(std::move(version)) {}
+
+TableName TableEntry::table_name() const { return {schema.name, name}; }
+
+duckdb::TableFunction TableEntry::GetScanFunction(duckdb::ClientContext& context,
+                                                  duckdb::unique_ptr<duckdb::FunctionData>& bind_data) {
+  return guarded([&] {
+    ScanTarget target = scan_target_of(version_, display_name(table_name()));
+    target.entry = this;
+    // An earlier snapshot never changes, so nothing can invalidate a read of one.
+    if (!target.snapshot_id) {
+      target.on_read = [&transaction = WarehouseTransaction::of(context), table = table_name()](
+                           const prune::Predicate& filter) { transaction.note_read(table, filter); };
+    }
+    bind_data = bind_table_scan(std::move(target));
+    return table_scan_function();
+  });
+}
+
+duckdb::virtual_column_map_t TableEntry::GetVirtualColumns() const { return scan_virtual_columns(); }
+
+duckdb::vector<duckdb::column_t> TableEntry::GetRowIdColumns() const {
+  return {duckdb::COLUMN_IDENTIFIER_ROW_ID};
+}
+
+duckdb::unique_ptr<duckdb::BaseStatistics> TableEntry::GetStatistics(duckdb::ClientContext& /*context*/,
+                                                                     duckdb::column_t /*column*/) {
+  return nullptr;  // the planner asks the scan function
+}
+
+duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*context*/) {
+  duckdb::TableStorageInfo info;
+  if (version_.snapshot == nullptr) {
+    if (version_.table) info.cardinality = 0;
+  } else if (const auto rows = version_.snapshot->summary.find("total-records");
+             rows != version_.snapshot->summary.end()) {
+    if (const auto count = parse_integer(rows->second); count && *count >= 0) info.cardinality = *count;
+  }
+  return info;
+}
+
+void TableEntry::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::LogicalGet& get,
+                                       duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
+                                       duckdb::ClientContext& /*context*/) {
+  guarded([&] { bind_update_constraints(*this, get, projection, update); });
+}
+
+}  // namespace skipstone::sql
