@@ -266,22 +266,28 @@ std::vector<int64_t> ManifestReader::split_offsets(size_t index) const {
   return parsing(location_, [&] { return read_longs(index, kSplitOffsets); });
 }
 
-MetricsView ManifestReader::metrics(size_t index, int field_id) const {
-  MetricsView view;
-  const auto find = [&]<typename T>(Slot slot, std::optional<T>& found) {
-    visit_map<T>(index, slot, [&](int key, const std::optional<T>& value) {
-      if (key == field_id) found = value;
-      return key != field_id;
-    });
-  };
-  parsing(location_, [&] {
-    find(kValueCounts, view.value_count);
-    find(kNullCounts, view.null_count);
-    find(kNanCounts, view.nan_count);
-    find(kLowerBounds, view.lower_bound);
-    find(kUpperBounds, view.upper_bound);
+template <typename T>
+std::optional<T> ManifestReader::find_in_map(size_t index, Slot slot, int field_id) const {
+  std::optional<T> found;
+  visit_map<T>(index, slot, [&](int key, const std::optional<T>& value) {
+    if (key == field_id) found = value;
+    return key != field_id;
   });
-  return view;
+  return found;
+}
+
+MetricsView ManifestReader::metrics(size_t index, int field_id) const {
+  return parsing(location_, [&] {
+    return MetricsView{find_in_map<int64_t>(index, kValueCounts, field_id),
+                       find_in_map<int64_t>(index, kNullCounts, field_id),
+                       find_in_map<int64_t>(index, kNanCounts, field_id),
+                       find_in_map<std::string_view>(index, kLowerBounds, field_id),
+                       find_in_map<std::string_view>(index, kUpperBounds, field_id)};
+  });
+}
+
+std::optional<int64_t> ManifestReader::column_size(size_t index, int field_id) const {
+  return parsing(location_, [&] { return find_in_map<int64_t>(index, kColumnSizes, field_id); });
 }
 
 std::map<int, ColumnMetrics> ManifestReader::read_metrics(size_t index) const {

@@ -50,6 +50,8 @@ class ManifestReader {
   PartitionTuple partition(size_t index) const;
   std::vector<int64_t> split_offsets(size_t index) const;
   MetricsView metrics(size_t index, int field_id) const;
+  std::optional<int64_t> column_size(size_t index, int field_id) const;
+  const std::vector<Type>& partition_types() const { return partition_types_; }
 
   // Inherits from `manifest`. Metrics and split offsets, the bulk of an entry, come only `with_metrics`.
   ManifestEntry entry(size_t index, const ManifestFile& manifest, bool with_metrics) const;
@@ -110,6 +112,8 @@ class ManifestReader {
   std::vector<int64_t> read_longs(size_t index, Slot slot) const;
   template <typename T, typename Visit>
   void visit_map(size_t index, Slot slot, const Visit& visit) const;
+  template <typename T>
+  std::optional<T> find_in_map(size_t index, Slot slot, int field_id) const;
   DataFile read_file(size_t index) const;
   std::map<int, ColumnMetrics> read_metrics(size_t index) const;
 
