@@ -1,5 +1,6 @@
 #include "sql/functions.h"
 
+#include "sql/load/procedures.h"
 #include "sql/metadata_functions.h"
 #include "sql/scan/table_scan.h"
 #include "sql/statements/statements.h"
@@ -10,6 +11,7 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   register_scan(loader.GetDatabaseInstance());
   register_metadata_functions(loader);
   register_procedures(loader);
+  register_ingest_functions(loader);
 }
 
 }  // namespace skipstone::sql

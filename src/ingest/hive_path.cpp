@@ -1,0 +1,84 @@
+#include "ingest/hive_path.h"
+
+#include <arrow/util/utf8.h>
+
+#include <algorithm>
+#include <charconv>
+#include <ranges>
+
+#include "base/error.h"
+#include "ingest/text/cell_rule.h"
+
+namespace skipstone::ingest {
+namespace {
+
+using iceberg::TypeId;
+
+constexpr std::string_view kDefaultPartition = "__HIVE_DEFAULT_PARTITION__";
+
+// As in Hive, "+" is itself, and so is a "%" that starts no escape.
+std::string unescape(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    uint8_t byte = 0;
+    const bool escaped = text.front() == '%' && text.size() >= 3 &&
+                         std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
+    result.push_back(escaped ? static_cast<char>(byte) : text.front());
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return result;
+}
+
+}  // namespace
+
+bool is_hidden(std::string_view relative_path) {
+  return std::ranges::any_of(std::views::split(relative_path, '/'), [](auto range) {
+    const std::string_view part(range.begin(), range.end());
+    return part.starts_with('.') || (part.starts_with('_') && part.find('=') == std::string_view::npos) ||
+           part.ends_with("_$folder$");
+  });
+}
+
+std::vector<FolderKey> folder_keys(std::string_view relative_path) {
+  arrow::util::InitializeUTF8();
+  std::vector<FolderKey> keys;
+  for (size_t slash = 0; (slash = relative_path.find('/')) != std::string_view::npos;) {
+    const std::string_view part = relative_path.substr(0, slash);
+    relative_path.remove_prefix(slash + 1);
+    const size_t equals = part.find('=');
+    if (equals == std::string_view::npos || equals == 0) continue;
+    if (!arrow::util::ValidateUTF8(unescape(part))) {
+      fail(ErrorKind::kInvalidInput, "The folder name {:?} is not UTF-8 once unescaped", part);
+    }
+    const std::string_view value = part.substr(equals + 1);
+    keys.push_back({unescape(part.substr(0, equals)),
+                    value == kDefaultPartition ? std::nullopt : std::optional(unescape(value))});
+  }
+  return keys;
+}
+
+iceberg::Type infer_folder_type(const std::vector<std::string_view>& values) {
+  for (const TypeId id : {TypeId::kInt, TypeId::kLong, TypeId::kBoolean, TypeId::kDate, TypeId::kTimestamp}) {
+    const CellRule rule{.type = {.id = id}};
+    const auto fits = [&](std::string_view text) {
+      if (text.size() == 2 && text.front() == '0' && is_digit(text.back())) text.remove_prefix(1);
+      return !text.empty() && text == trimmed(text) && rule.read(text);
+    };
+    if (!values.empty() && std::ranges::all_of(values, fits)) return rule.type;
+  }
+  return {.id = TypeId::kString};
+}
+
+Value folder_value(const FolderKey& key, const iceberg::Type& type, std::string_view file) {
+  if (!key.value) return {};
+  CellRule rule = CellRule::lenient(type);
+  rule.takes_null_words = true;  // Iceberg's and DuckDB's writers spell NULL so
+  const std::optional<Value> value = type.is_nested() ? std::nullopt : rule.read(*key.value);
+  if (!value) {
+    fail(ErrorKind::kInvalidInput, "{}: the folder's value {:?} does not fit column {}, of type {}", file,
+         *key.value, key.name, type.to_string());
+  }
+  return *value;
+}
+
+}  // namespace skipstone::ingest
