@@ -57,12 +57,7 @@ class RowChanges::Output {
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output() {
-    for (const iceberg::DataFile& file : changes_.added) {
-      try {
-        table_.storage()->remove(file.path);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is left to remove_orphan_files
-      }
-    }
+    for (const iceberg::DataFile& file : changes_.added) io::try_remove(*table_.storage(), file.path);
   }
 
   void add(iceberg::DataFile file) {
@@ -103,7 +98,12 @@ RowChanges::RowChanges(table::TablePtr table, RowOperation operation, Resources 
       row_schema_(has_lineage_ ? write::with_lineage_fields(table_->schema()) : table_->schema()),
       source_(scan::source_of(*table_)),
       target_(write::target_of(*table_)),
-      writer_(target_, resources_, {.with_lineage = has_lineage_}) {}
+      writer_(target_, resources_, {.with_lineage = has_lineage_}),
+      output_(std::make_unique<Output>(*table_)) {}
+
+RowChanges::~RowChanges() = default;
+
+void RowChanges::add_file(iceberg::DataFile file) { output_->add(std::move(file)); }
 
 RowChanges::TouchedFile& RowChanges::touch(const table::FileTask& task) {
   const auto [entry, is_new] = touched_.try_emplace(task.file().path);
@@ -135,28 +135,27 @@ void RowChanges::stage(table::Transaction& transaction) {
   std::ranges::stable_sort(files, std::greater(),
                            [](const auto* file) { return file->task.file().file_size; });
 
-  Output output(*table_);
   const int threads_each = std::max(1, resources_.threads / std::max<int>(1, files.size()));
-  parallel_for(resources_.threads, files.size(), [&](size_t i) { apply(*files[i], threads_each, output); });
-  for (iceberg::DataFile& file : writer_.finish()) output.add(std::move(file));
+  parallel_for(resources_.threads, files.size(), [&](size_t i) { apply(*files[i], threads_each); });
+  for (iceberg::DataFile& file : writer_.finish()) output_->add(std::move(file));
 
   if (has_lineage_ && !files.empty() && transaction.has_changes()) require_same_lineage(transaction);
-  transaction.change_rows(output.release());
+  transaction.change_rows(output_->release());
 }
 
-void RowChanges::apply(const TouchedFile& file, int threads, Output& output) {
+void RowChanges::apply(const TouchedFile& file, int threads) {
   resources_.progress->throw_if_cancelled();
   if (file.whole || scan::live_positions(source_, file.task).isSubset(file.positions)) {
-    output.remove(file.task.file());
+    output_->remove(file.task.file());
   } else if (merge_on_read_) {
-    record_deletes(file, output);
+    record_deletes(file);
   } else {
-    copy_without(file, threads, output);
-    output.remove(file.task.file());
+    copy_without(file, threads);
+    output_->remove(file.task.file());
   }
 }
 
-void RowChanges::copy_without(const TouchedFile& file, int threads, Output& output) {
+void RowChanges::copy_without(const TouchedFile& file, int threads) {
   const scan::BatchReader reader(source_, file.task);
   const iceberg::DataFile& old = file.task.file();
   std::optional<write::FileWriter> copy;
@@ -188,25 +187,25 @@ void RowChanges::copy_without(const TouchedFile& file, int threads, Output& outp
     if (copy) copy->end_row_group();
   }
   if (std::optional<iceberg::DataFile> written = copy ? copy->finish() : std::nullopt) {
-    output.add(*std::move(written));
+    output_->add(*std::move(written));
   }
 }
 
-void RowChanges::record_deletes(const TouchedFile& file, Output& output) const {
+void RowChanges::record_deletes(const TouchedFile& file) {
   const iceberg::DataFile& data = file.task.file();
   roaring::Roaring64Map positions = file.positions;
   if (!file.task.deletes.empty()) positions |= scan::BatchReader(source_, file.task).deleted_positions();
   for (const auto& earlier : file.task.deletes) {
-    if (earlier->file.referenced_data_file == data.path) output.remove(earlier->file);
+    if (earlier->file.referenced_data_file == data.path) output_->remove(earlier->file);
   }
   if (has_lineage_) {
-    output.add(iceberg::DeletedPositions{data, std::move(positions)});
+    output_->add(iceberg::DeletedPositions{data, std::move(positions)});
     return;
   }
   write::Target target = target_;
   target.spec = *file.task.spec;
-  output.add(write::write_position_deletes(target, data.partition, {{data.path, scan::to_list(positions)}},
-                                           resources_));
+  output_->add(write::write_position_deletes(target, data.partition, {{data.path, scan::to_list(positions)}},
+                                             resources_));
 }
 
 }  // namespace skipstone::rewrite

@@ -31,17 +31,18 @@ enum class RowOperation { kDelete, kUpdate, kMerge };
 class RowChanges {
  public:
   RowChanges(table::TablePtr table, RowOperation operation, Resources resources);
+  ~RowChanges();
 
   // The table's columns and, on v3, _row_id and _last_updated_sequence_number. Leave the last NULL, and
   // _row_id too unless the row is an updated one.
   const iceberg::Schema& row_schema() const { return row_schema_; }
-  bool has_lineage() const { return has_lineage_; }
 
   // Returns the number of its live rows. The data file is read only if no count can be had otherwise.
   int64_t remove_file(const table::FileTask& task);
   // Returns the indexes in `positions` of those that had been removed before, by this call or another.
   std::vector<size_t> remove_rows(const table::FileTask& task, std::span<const int64_t> positions);
   void add_rows(const std::shared_ptr<arrow::RecordBatch>& batch) { writer_.write(batch); }
+  void add_file(iceberg::DataFile file);  // which then counts as written here
 
   void stage(table::Transaction& transaction);
 
@@ -54,9 +55,9 @@ class RowChanges {
   class Output;
 
   TouchedFile& touch(const table::FileTask& task);
-  void apply(const TouchedFile& file, int threads, Output& output);
-  void copy_without(const TouchedFile& file, int threads, Output& output);
-  void record_deletes(const TouchedFile& file, Output& output) const;
+  void apply(const TouchedFile& file, int threads);
+  void copy_without(const TouchedFile& file, int threads);
+  void record_deletes(const TouchedFile& file);
 
   table::TablePtr table_;
   Resources resources_;
@@ -66,6 +67,7 @@ class RowChanges {
   scan::Source source_;
   write::Target target_;
   write::TableWriter writer_;
+  std::unique_ptr<Output> output_;
 
   std::mutex mutex_;
   std::map<std::string, TouchedFile> touched_;  // by path

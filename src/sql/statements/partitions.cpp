@@ -1,4 +1,5 @@
-#include <arrow/record_batch.h>
+#include "rewrite/partitions.h"
+
 #include <fmt/ranges.h>
 
 #include <duckdb/execution/expression_executor.hpp>
@@ -9,10 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/arrow_schema.h"
-#include "rewrite/row_changes.h"
-#include "scan/batch_reader.h"
-#include "scan/live_rows.h"
+#include "sql/catalog/definition.h"
 #include "sql/context.h"
 #include "sql/statements/handlers.h"
 #include "sql/types.h"
@@ -22,13 +20,6 @@ namespace {
 
 using duckdb::LogicalType;
 using iceberg::TransformKind;
-
-struct KeyValue {
-  iceberg::PartitionField field;
-  iceberg::Type source_type;
-  Value value;  // a result of the field's transform
-};
-using Selection = std::vector<KeyValue>;  // all must hold
 
 duckdb::Value evaluate(duckdb::ClientContext& context, const std::string& text) {
   auto parsed = duckdb::Parser::ParseExpressionList(text, context.GetParserOptions());
@@ -105,111 +96,61 @@ Value partition_value(duckdb::ClientContext& context, const duckdb::Value& given
   return *value;
 }
 
-// The current spec's fields, then those of earlier ones. A key is known by its name or, if it is the column
-// itself, by the name that the column has now.
-const iceberg::PartitionField& find_key(const table::Table& table, const std::string& name) {
+// Searches the current spec, then earlier ones. A key is known by its name, or as PARTITIONED BY would give
+// it.
+const iceberg::PartitionField& find_key(duckdb::ClientContext& context, const table::Table& table,
+                                        const std::string& text) {
+  const table::PartitionTerm term =
+      partition_terms(duckdb::Parser::ParseExpressionList(text, context.GetParserOptions())).front();
   const iceberg::TableMetadata& metadata = table.metadata();
   std::vector<const iceberg::PartitionSpec*> specs = {&metadata.spec()};
   for (auto spec = metadata.specs.rbegin(); spec != metadata.specs.rend(); ++spec) specs.push_back(&*spec);
-  const iceberg::Field* column = table.schema().find(name);
+  const iceberg::Field* column = table.schema().find(term.column);
+  const iceberg::PartitionField* by_name = nullptr;
   std::set<std::string> keys;
   for (const iceberg::PartitionSpec* spec : specs) {
     for (const iceberg::PartitionField& field : spec->fields) {
       const TransformKind kind = field.transform.kind;
       if (kind == TransformKind::kVoid || kind == TransformKind::kUnknown) continue;
       if (table.schema().find(field.source_id) == nullptr) continue;
-      if (equals_ignoring_case(field.name, name)) return field;
-      if (kind == TransformKind::kIdentity && column != nullptr && column->id == field.source_id)
+      if (column != nullptr && column->id == field.source_id && field.transform == term.transform)
         return field;
+      if (by_name == nullptr && equals_ignoring_case(field.name, term.column)) by_name = &field;
       keys.insert(field.name);
     }
   }
+  if (by_name != nullptr && term.transform.kind == TransformKind::kIdentity) return *by_name;
   if (keys.empty())
     fail(ErrorKind::kInvalidInput, "The table {} is not partitioned", display_name(table.name()));
-  fail(ErrorKind::kInvalidInput, "{} is not a partition key of {}, whose keys are {}", name,
+  fail(ErrorKind::kInvalidInput, "{} is not a partition key of {}, whose keys are {}", text,
        display_name(table.name()), fmt::join(keys, ", "));
 }
 
-Selection select(duckdb::ClientContext& context, const table::Table& table,
-                 const std::vector<syntax::PartitionKey>& keys, std::string_view text) {
-  Selection selection;
-  for (const syntax::PartitionKey& key : keys) {
-    KeyValue chosen;
-    pointing_at(text, key.name.offset, [&] {
-      chosen.field = find_key(table, key.name.dotted());
-      if (std::ranges::find(selection, chosen.field, &KeyValue::field) != selection.end()) {
-        fail(ErrorKind::kInvalidInput, "The partition key {} is given twice", chosen.field.name);
+rewrite::PartitionSet select(duckdb::ClientContext& context, const table::Table& table,
+                             const std::vector<syntax::PartitionKey>& given, std::string_view text) {
+  std::vector<iceberg::PartitionField> keys;
+  iceberg::PartitionTuple values;
+  for (const syntax::PartitionKey& pair : given) {
+    pointing_at(text, pair.key.offset, [&] {
+      const iceberg::PartitionField& key = find_key(context, table, pair.key.text);
+      if (std::ranges::find(keys, key) != keys.end()) {
+        fail(ErrorKind::kInvalidInput, "The partition key {} is given twice", key.name);
       }
+      keys.push_back(key);
     });
-    chosen.source_type = table.schema().find(chosen.field.source_id)->type;
-    pointing_at(text, key.value.offset, [&] {
-      chosen.value =
-          partition_value(context, evaluate(context, key.value.text), chosen.field, chosen.source_type);
+    pointing_at(text, pair.value.offset, [&] {
+      values.push_back(partition_value(context, evaluate(context, pair.value.text), keys.back(),
+                                       table.schema().find(keys.back().source_id)->type));
     });
-    selection.push_back(std::move(chosen));
   }
-  return selection;
+  return {std::move(keys), {std::move(values)}};
 }
 
-// Passes at least the selected rows, whichever spec they are stored under.
-prune::Predicate filter_of(const Selection& selection) {
-  std::vector<prune::Predicate> parts;
-  for (const KeyValue& key : selection) {
-    const int id = key.field.transform.kind == TransformKind::kIdentity
-                       ? key.field.source_id
-                       : prune::partition_column_id(key.field.field_id);
-    parts.push_back(key.value.is_null() ? prune::Predicate::is_null(id)
-                                        : prune::Predicate::column(id, prune::ValueSet::equal_to(key.value)));
-  }
-  return prune::Predicate::all_of(std::move(parts));
-}
-
-// By the file's partition alone: kSome where its spec lacks one of the keys.
-prune::Verdict judge(const Selection& selection, const table::FileTask& task) {
-  prune::Verdict verdict = prune::Verdict::kAll;
-  for (const KeyValue& key : selection) {
-    const auto& fields = task.spec->fields;
-    const auto field = std::ranges::find_if(fields, [&](const iceberg::PartitionField& candidate) {
-      return candidate.source_id == key.field.source_id && candidate.transform == key.field.transform;
-    });
-    if (field == fields.end()) {
-      verdict = prune::Verdict::kSome;
-    } else if (task.file().partition[field - fields.begin()] != key.value) {
-      return prune::Verdict::kNone;
-    }
-  }
-  return verdict;
-}
-
-// Reads a file of an earlier spec for the rows that would belong to the partition.
-std::vector<int64_t> selected_positions(const table::Table& table, const Selection& selection,
-                                        const table::FileTask& task) {
-  iceberg::Schema projection{.fields = {scan::position_field()}};
-  for (const KeyValue& key : selection) {
-    const iceberg::Field& column = *table.schema().path_to(key.field.source_id).front();
-    if (projection.find(column.id) == nullptr) projection.fields.push_back(column);
-  }
-  std::vector<int64_t> positions;
-  scan::BatchReader(scan::source_of(table), task).read({.projection = projection}, [&](const auto& batch) {
-    std::vector<bool> selected(batch->num_rows(), true);
-    for (const KeyValue& key : selection) {
-      const auto column = iceberg::scalar_column(*batch, projection, key.field.source_id);
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        selected[row] = selected[row] && key.field.transform.apply(iceberg::value_at(*column, row),
-                                                                   key.source_type) == key.value;
-      }
-    }
-    for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      if (selected[row]) positions.push_back(iceberg::value_at(*batch->column(0), row).as_integer());
-    }
-  });
-  return positions;
-}
-
-std::string describe(const Selection& selection) {
+std::string describe(const rewrite::PartitionSet& partition, const iceberg::Schema& schema) {
   std::vector<std::string> parts;
-  for (const KeyValue& key : selection) {
-    parts.push_back(key.field.name + "=" + key.field.transform.to_human(key.value, key.source_type));
+  for (const iceberg::PartitionField& key : partition.keys) {
+    const Value& value = partition.values.begin()->at(parts.size());
+    parts.push_back(key.name + "=" + key.transform.to_human(value, schema.find(key.source_id)->type));
   }
   return fmt::to_string(fmt::join(parts, "/"));
 }
@@ -228,15 +169,15 @@ std::vector<Row> show_partitions(duckdb::ClientContext& context, const syntax::S
   if (std::ranges::all_of(table->metadata().specs, &iceberg::PartitionSpec::is_unpartitioned)) {
     fail(ErrorKind::kInvalidInput, "The table {} is not partitioned", display_name(table->name()));
   }
-  const Selection selection = select(context, *table, statement.keys, text);
+  const rewrite::PartitionSet selection = select(context, *table, statement.keys, text);
   struct Totals {
     table::Tally files;
     std::set<const iceberg::ManifestEntry*> deletes;
   };
   std::map<std::pair<int, iceberg::PartitionTuple>, Totals> partitions;
-  const table::ScanPlan plan = table->plan(filter_of(selection));
+  const table::ScanPlan plan = table->plan(selection.filter());
   for (const table::FileTask& task : plan.tasks) {
-    if (judge(selection, task) != prune::Verdict::kAll) continue;
+    if (selection.judge(task) != prune::Verdict::kAll) continue;
     Totals& totals = partitions[{task.spec->spec_id, task.file().partition}];
     totals.files.count += 1;
     totals.files.rows += std::max<int64_t>(task.file().record_count, 0);
@@ -269,47 +210,16 @@ Row drop_partition(duckdb::ClientContext& context, const syntax::DropPartition& 
                    std::string_view text) {
   table::Transaction& transaction = write_table(context, resolve_name(context, statement.table.quoted()));
   const table::TablePtr table = transaction.table();
-  std::vector<Selection> selections;
-  std::vector<prune::Predicate> filters;
-  for (const auto& keys : statement.partitions) {
-    selections.push_back(select(context, *table, keys, text));
-    filters.push_back(filter_of(selections.back()));
-  }
-  const prune::Predicate filter = prune::Predicate::any_of(std::move(filters));
-
-  rewrite::RowChanges changes(table, rewrite::RowOperation::kDelete, resources_of(context));
-  std::set<std::pair<int, iceberg::PartitionTuple>> dropped;
-  std::vector<bool> found(selections.size());
-  int64_t files = 0;
-  int64_t rows = 0;
-  for (const table::FileTask& task : table->plan(filter).tasks) {
-    bool whole = false;
-    int64_t rows_of_file = 0;
-    for (size_t i = 0; i < selections.size(); ++i) {
-      const prune::Verdict verdict = judge(selections[i], task);
-      if (verdict == prune::Verdict::kNone) continue;
-      if (verdict == prune::Verdict::kSome) {
-        const std::vector<int64_t> positions = selected_positions(*table, selections[i], task);
-        if (positions.empty()) continue;
-        rows_of_file += static_cast<int64_t>(positions.size() - changes.remove_rows(task, positions).size());
-      }
-      whole |= verdict == prune::Verdict::kAll;
-      found[i] = true;
-    }
-    if (whole) {
-      rows_of_file = changes.remove_file(task);
-      dropped.emplace(task.spec->spec_id, task.file().partition);
-      ++files;
-    }
-    rows += rows_of_file;
-  }
-  if (const auto missing = std::ranges::find(found, false); missing != found.end() && !statement.if_exists) {
-    fail(ErrorKind::kNotFound, "The table {} has no partition {}", display_name(table->name()),
-         describe(selections[missing - found.begin()]));
-  }
-  transaction.depends_on(filter);
-  changes.stage(transaction);
-  return {static_cast<int64_t>(dropped.size()), files, rows};
+  std::vector<rewrite::PartitionSet> named;
+  named.reserve(statement.partitions.size());
+  for (const auto& keys : statement.partitions) named.push_back(select(context, *table, keys, text));
+  const rewrite::DroppedPartitions dropped =
+      rewrite::drop_partitions(transaction, named, resources_of(context), [&](size_t empty) {
+        if (statement.if_exists) return;
+        fail(ErrorKind::kNotFound, "The table {} has no partition {}", display_name(table->name()),
+             describe(named[empty], table->schema()));
+      });
+  return {dropped.partitions, dropped.files, dropped.rows};
 }
 
 }  // namespace skipstone::sql

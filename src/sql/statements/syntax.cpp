@@ -159,9 +159,9 @@ Optimize read_optimize(TokenReader& reader) {
 std::vector<PartitionKey> read_partition(TokenReader& reader) {
   std::vector<PartitionKey> keys;
   reader.list([&] {
-    Name name = reader.name("a partition key");
+    Fragment key = reader.fragment("a partition key", {"=", ","});
     reader.expect("=");
-    keys.push_back({std::move(name), reader.fragment("a value", {","})});
+    keys.push_back({std::move(key), reader.fragment("a value", {","})});
   });
   return keys;
 }
@@ -293,6 +293,7 @@ std::optional<Statement> parse(std::string_view text) {
     if (reader.at_end()) reader.expected("a query");
     return ExplainSkipping{{std::string(text.substr(reader.peek().offset)), reader.peek().offset}};
   }
+  if (reader.accept("EXPLAIN")) reader.accept("ANALYZE");
   if (reader.accept("WITH")) skip_with_clause(reader);
   if (reader.accept("INSERT") && reader.sees("OVERWRITE")) return read_insert_overwrite(reader, text);
   return std::nullopt;

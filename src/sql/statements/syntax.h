@@ -55,7 +55,7 @@ struct Optimize {
 };
 
 struct PartitionKey {
-  Name name;
+  Fragment key;    // "ts_day" or "day(ts)"
   Fragment value;  // an expression
 };
 
