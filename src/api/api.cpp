@@ -32,12 +32,7 @@ Warehouse& Warehouse::operator=(Warehouse&& other) noexcept = default;
 Warehouse::~Warehouse() = default;
 
 Result Warehouse::run(std::string_view sql, const std::vector<Parameter>& parameters) {
-  const std::vector<std::string_view> statements = sql::split_statements(sql);
-  if (statements.size() > 1 && !parameters.empty())
-    fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
-         statements.size());
-  for (size_t i = 0; i + 1 < statements.size(); ++i) session_->run(statements[i]);
-  return session_->run(statements.empty() ? "" : statements.back(), parameters);
+  return session_->run(sql, parameters);
 }
 
 void Warehouse::interrupt() { session_->interrupt(); }

@@ -22,6 +22,7 @@ constexpr duckdb::idx_t kBatchBytes = duckdb::idx_t{16} << 20;
 
 ResultKind kind_of(const duckdb::QueryResult& result) {
   if (result.statement_type == duckdb::StatementType::EXPLAIN_STATEMENT) return ResultKind::kPlan;
+  if (result.statement_type == duckdb::StatementType::INVALID_STATEMENT) return ResultKind::kNothing;
   switch (result.properties.return_type) {
     case duckdb::StatementReturnType::QUERY_RESULT:
       return ResultKind::kRows;

@@ -1,21 +1,38 @@
 #include "sql/session.h"
 
+#include <duckdb/common/http_util.hpp>
 #include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parser/statement/load_statement.hpp>
 #include <duckdb/parser/statement/transaction_statement.hpp>
 #include <duckdb/transaction/meta_transaction.hpp>
 
 #include "base/text.h"
+#include "rewrite/optimize.h"
 #include "sql/catalog/alter.h"
 #include "sql/catalog/warehouse_catalog.h"
 #include "sql/errors.h"
 #include "sql/functions.h"
 #include "sql/result_rows.h"
+#include "sql/statements/lexer.h"
+#include "table/table.h"
 
 namespace skipstone::sql {
 namespace {
 
 using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
 using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
+
+constexpr const char* kNoExtensions =
+    "Skipstone installs no DuckDB extensions. It has parquet, json and icu built in";
+
+// DuckDB uses HTTP only to download extensions, whichever statement or setting leads there.
+class NoDownloads : public duckdb::HTTPUtil {
+ public:
+  duckdb::unique_ptr<duckdb::HTTPResponse> SendRequest(
+      duckdb::BaseRequest& /*request*/, duckdb::unique_ptr<duckdb::HTTPClient>& /*client*/) override {
+    throw duckdb::NotImplementedException(kNoExtensions);
+  }
+};
 
 duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment) {
   const Options& options = environment->options();
@@ -28,7 +45,9 @@ duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment)
   config.options.temporary_directory =
       std::filesystem::path(options.temp_dir) / ("skipstone-" + random_uuid());
   use_warehouse(config, environment);
-  return duckdb::DuckDB(std::string(kDatabaseName), &config);
+  duckdb::DuckDB database(std::string(kDatabaseName), &config);
+  database.instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());
+  return database;
 }
 
 struct ToValue {
@@ -41,15 +60,46 @@ struct ToValue {
 
 ParameterValues values_of(const std::vector<Parameter>& parameters) {
   ParameterValues values;
-  for (const Parameter& parameter : parameters)
+  for (const Parameter& parameter : parameters) {
     values.emplace(std::to_string(values.size() + 1),
                    duckdb::BoundParameterData(std::visit(ToValue(), parameter)));
+  }
   return values;
 }
 
 bool is_commit(const duckdb::SQLStatement& statement) {
   return statement.type == duckdb::StatementType::TRANSACTION_STATEMENT &&
          statement.Cast<duckdb::TransactionStatement>().info->type == duckdb::TransactionType::COMMIT;
+}
+
+bool is_install(const duckdb::SQLStatement& statement) {
+  if (statement.type == duckdb::StatementType::UPDATE_EXTENSIONS_STATEMENT) return true;
+  return statement.type == duckdb::StatementType::LOAD_STATEMENT &&
+         statement.Cast<duckdb::LoadStatement>().info->load_type != duckdb::LoadType::LOAD;
+}
+
+// While other threads hold all of a statement's tasks, DuckDB's own loop spins, and so takes a core from work
+// that starts threads of its own, such as OPTIMIZE. This one sleeps for a small share of the time that it
+// has already waited.
+void work_until_done(duckdb::PendingQueryResult& pending) {
+  using Clock = std::chrono::steady_clock;
+  constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
+  constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
+  constexpr int kWaitPerSleep = 32;
+  std::optional<Clock::time_point> idle_since;
+  for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
+       state = pending.ExecuteTask()) {
+    if (state == duckdb::PendingExecutionResult::RESULT_NOT_READY) {
+      idle_since.reset();
+      continue;
+    }
+    if (!idle_since) idle_since = Clock::now();
+    if (const Clock::duration idle = Clock::now() - *idle_since; idle < kLongestSpin) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::min(idle / kWaitPerSleep, kLongestSleep));
+    }
+  }
 }
 
 }  // namespace
@@ -68,19 +118,18 @@ struct Session::Engine {
   }
 
   // Runs one statement's work, and gives whatever it throws the one form that users see.
-  template <typename Work>
-  auto as_statement(std::string_view text, Work work) {
+  void as_statement(std::string_view text, const std::function<void()>& work) {
     struct Reset {
       Engine& engine;
       ~Reset() {
         engine.running.extras = {};
         engine.running.is_drop = false;
+        engine.running.written = nullptr;
         engine.environment->progress().begin({}, 0);
       }
     } const reset{*this};
-    environment->progress().reset();
     try {
-      return work();
+      work();
     } catch (const Error&) {
       throw;
     } catch (const std::exception& thrown) {
@@ -88,6 +137,13 @@ struct Session::Engine {
       error.AddErrorLocation(std::string(text));
       throw to_error(error);
     }
+    if (running.written) optimize_after_write(*running.written);
+  }
+
+  void optimize_after_write(const table::Table& table) const {
+    const auto done = rewrite::optimize_after_write(table, resources_of(context));
+    const auto& notify = environment->options().on_notice;
+    if (notify && done && done->note.starts_with("The write is committed")) notify(done->note);
   }
 
   // DuckDB makes several statements of a few, such as PIVOT.
@@ -108,6 +164,7 @@ struct Session::Engine {
 
   duckdb::unique_ptr<duckdb::QueryResult> execute(duckdb::unique_ptr<duckdb::SQLStatement> statement,
                                                   const std::vector<Parameter>& parameters) {
+    if (is_install(*statement)) throw Error(ErrorKind::kUnsupported, kNoExtensions);
     // DuckDB would roll back, and report success.
     const bool commits_failure = is_commit(*statement) && context.transaction.HasActiveTransaction() &&
                                  duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
@@ -118,6 +175,15 @@ struct Session::Engine {
 
     const auto pending = context.PendingQuery(std::move(statement), values, spillable);
     if (pending->HasError()) throw to_error(pending->GetErrorObject());
+    // DuckDB has just forgotten any interrupt that came before the statement was planned.
+    if (interrupted) context.Interrupt();
+    work_until_done(*pending);
+    if (pending->HasError()) {
+      // DuckDB goes on after some kinds of error, though half of the statement's changes may be staged.
+      if (context.transaction.HasActiveTransaction() && !pending->properties.IsReadOnly())
+        duckdb::ValidChecker::Invalidate(context.ActiveTransaction(), "A statement failed");
+      throw to_error(pending->GetErrorObject());
+    }
     auto result = pending->Execute();
     if (result->HasError()) throw to_error(result->GetErrorObject());
     if (commits_failure)
@@ -125,11 +191,17 @@ struct Session::Engine {
     return result;
   }
 
+  void forget_interrupts() {
+    interrupted = false;
+    environment->progress().reset();
+  }
+
   duckdb::shared_ptr<Environment> environment;
   duckdb::DuckDB database;
   duckdb::Connection connection;
   duckdb::ClientContext& context;
   RunningStatement& running;
+  std::atomic<bool> interrupted = false;
 };
 
 Session::Session(Options options) try : engine_(std::make_shared<Engine>(std::move(options))) {
@@ -142,17 +214,29 @@ Session::~Session() {
   if (!engine_->connection.IsAutoCommit()) engine_->connection.Query("ROLLBACK");
 }
 
-Result Session::run(std::string_view statement, const std::vector<Parameter>& parameters) {
-  return engine_->as_statement(statement, [&] {
-    duckdb::unique_ptr<duckdb::QueryResult> result;
-    for (auto& part : engine_->parse(statement)) result = engine_->execute(std::move(part), parameters);
-    if (!result) result = engine_->connection.Query("");
-    return Result(
-        std::make_shared<ResultRows>(std::shared_ptr<duckdb::ClientContext>(engine_, &context()), *result));
-  });
+Result Session::run(std::string_view script, const std::vector<Parameter>& parameters) {
+  engine_->forget_interrupts();
+  // DuckDB would take it for the end, and so run a DELETE without its WHERE.
+  if (script.find('\0') != std::string_view::npos)
+    fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
+  const std::vector<std::string_view> statements = split_statements(script);
+  if (statements.size() != 1 && !parameters.empty()) {
+    fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
+         statements.size());
+  }
+  duckdb::unique_ptr<duckdb::QueryResult> result;
+  for (const std::string_view statement : statements) {
+    engine_->as_statement(statement, [&] {
+      for (auto& part : engine_->parse(statement)) result = engine_->execute(std::move(part), parameters);
+    });
+  }
+  if (!result) result = engine_->connection.Query("");
+  return Result(
+      std::make_shared<ResultRows>(std::shared_ptr<duckdb::ClientContext>(engine_, &context()), *result));
 }
 
 void Session::run(const std::function<void(duckdb::ClientContext&)>& work) {
+  engine_->forget_interrupts();
   engine_->as_statement(
       {}, [&] { context().RunFunctionInTransaction([&] { guarded([&] { work(context()); }); }); });
 }
@@ -160,6 +244,7 @@ void Session::run(const std::function<void(duckdb::ClientContext&)>& work) {
 duckdb::ClientContext& Session::context() { return engine_->context; }
 
 void Session::interrupt() {
+  engine_->interrupted = true;
   engine_->environment->progress().cancel();
   engine_->context.Interrupt();
 }

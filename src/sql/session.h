@@ -22,7 +22,7 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  Result run(std::string_view statement, const std::vector<Parameter>& parameters = {});
+  Result run(std::string_view script, const std::vector<Parameter>& parameters = {});
 
   // Runs `work` as one statement: it may use sql/context.h, and what it stages is committed when it returns.
   // It must not call run().

@@ -58,6 +58,10 @@ TableVersion version_at(duckdb::ClientContext& context, table::TablePtr table, s
     snapshot = &table->snapshot(*id);
   } else {
     snapshot = &table->snapshot_of(value.ToString());
+    // A branch can still be written, so Iceberg reads it in the table's schema.
+    const auto ref = table->metadata().refs.find(value.ToString());
+    if (ref == table->metadata().refs.end() || !ref->second.is_tag)
+      return {table, snapshot, &table->schema()};
   }
   const iceberg::Schema& schema = table->metadata().schema_of(*snapshot);
   return {std::move(table), snapshot, &schema};

@@ -37,6 +37,7 @@ struct RunningStatement : duckdb::ClientContextState {
 
   StatementExtras extras;
   bool is_drop = false;
+  std::shared_ptr<const table::Table> written;  // as committed, if the statement's commit changed rows
 };
 
 }  // namespace skipstone::sql

@@ -137,7 +137,7 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
     try {
       const auto table = transaction.find_table({name, table_name});
       return table ? &transaction.keep(entry_of(table)) : nullptr;
-    } catch (const Error&) {
+    } catch (const std::runtime_error&) {
       if (!even_if_unreadable || !catalog_of(context)->table_exists({name, table_name})) throw;
       return &transaction.keep(TableEntry::make(*this, table_name, {}));
     }

@@ -1,7 +1,7 @@
 #include "sql/catalog/transaction.h"
 
 #include "base/text.h"
-#include "sql/context.h"
+#include "sql/catalog/environment.h"
 #include "sql/errors.h"
 #include "sql/table_entry.h"
 
@@ -18,10 +18,11 @@ class TransactionManager : public duckdb::TransactionManager {
     return *(open_[transaction.get()] = std::move(transaction));
   }
 
-  duckdb::ErrorData CommitTransaction(duckdb::ClientContext& /*context*/,
+  duckdb::ErrorData CommitTransaction(duckdb::ClientContext& context,
                                       duckdb::Transaction& transaction) override {
     try {
-      take(transaction)->commit();
+      if (auto written = take(transaction)->commit())
+        RunningStatement::of(context).written = std::move(written);
       return {};
     } catch (const Error& error) {
       return to_commit_failure(error);
@@ -142,11 +143,15 @@ table::Transaction& WarehouseTransaction::create(const TableName& name,
   return changes_.emplace(std::move(created));
 }
 
-void WarehouseTransaction::commit() {
+table::TablePtr WarehouseTransaction::commit() {
   const std::scoped_lock lock(mutex_);
-  if (!changes_ || !changes_->has_changes()) return;
-  for (prune::Predicate& filter : reads_[changes_->table()->name()]) changes_->depends_on(std::move(filter));
-  changes_->commit();
+  if (!changes_ || !changes_->has_changes()) return nullptr;
+  const table::TablePtr staged = changes_->table();
+  for (prune::Predicate& filter : reads_[staged->name()]) changes_->depends_on(std::move(filter));
+  const auto before = tables_.find(staged->name());
+  const int64_t old_sequence = before == tables_.end() ? 0 : before->second->metadata().last_sequence_number;
+  const table::TablePtr committed = changes_->commit();
+  return staged->metadata().last_sequence_number > old_sequence ? committed : nullptr;
 }
 
 TableEntry& WarehouseTransaction::keep(std::shared_ptr<TableEntry> entry) {

@@ -34,7 +34,7 @@ class WarehouseTransaction : public duckdb::Transaction {
   table::Transaction& write(const table::TablePtr& table);
   table::Transaction& create(const table::TableName& name, const table::TableDefinition& definition,
                              bool or_replace);
-  void commit();
+  table::TablePtr commit();  // gives the table if that got a new snapshot
 
   // Plans refer to entries without owning them.
   TableEntry& keep(std::shared_ptr<TableEntry> entry);
