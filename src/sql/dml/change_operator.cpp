@@ -184,8 +184,7 @@ class ThreadState : public duckdb::LocalSinkState {
         if (plan_.operation == rewrite::RowOperation::kMerge) {
           fail(ErrorKind::kInvalidInput,
                "MERGE matched more than one source row with the same row of {}. Remove the duplicates from "
-               "the "
-               "source, or narrow the ON condition",
+               "the source, or narrow the ON condition",
                display_name(plan_.table));
         }
         rows[start + repeated] = kRepeated;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sql/context.h"
+#include "sql/dml/plan.h"
 #include "sql/errors.h"
 #include "sql/statements/handlers.h"
 #include "sql/types.h"
@@ -116,6 +117,7 @@ void register_procedures(duckdb::ExtensionLoader& loader) {
                                  .run = run});
   register_upkeep_procedures(loader);
   register_table_changes(loader);
+  register_merge_pass(loader.GetDatabaseInstance());
 }
 
 }  // namespace skipstone::sql

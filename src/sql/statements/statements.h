@@ -27,7 +27,8 @@ struct TranslatedStatement {
 // Nothing when the text, one statement, is for DuckDB to parse.
 std::optional<TranslatedStatement> translate_statement(duckdb::ClientContext& context, std::string_view text);
 
-// register_table, expire_snapshots, remove_orphan_files, rollback_to_snapshot and table_changes.
+// register_table, expire_snapshots, remove_orphan_files, rollback_to_snapshot, table_changes, and what
+// our statements and MERGE need.
 void register_procedures(duckdb::ExtensionLoader& loader);
 
 }  // namespace skipstone::sql
