@@ -1,12 +1,7 @@
 #include "rewrite/layout_choice.h"
 
-#include <arrow/api.h>
-
-#include <algorithm>
-#include <map>
-
-#include "iceberg/arrow_schema.h"
 #include "layout/choose.h"
+#include "rewrite/live_constants.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
 #include "write/target.h"
@@ -68,39 +63,6 @@ std::string drift_note(const LayoutSpec& kept, const layout::Workload& recorded)
       100 * drift);
 }
 
-// Each field's distinct values, ascending.
-using LiveValues = std::map<int, std::vector<Value>>;
-
-prune::Interval onto(const prune::Interval& interval, const std::vector<Value>& live) {
-  auto first = live.begin();
-  auto end = live.end();
-  if (!interval.low.is_null()) {
-    first = interval.low_open ? std::ranges::upper_bound(live, interval.low)
-                              : std::ranges::lower_bound(live, interval.low);
-  }
-  if (!interval.high.is_null()) {
-    end = interval.high_open ? std::ranges::lower_bound(live, interval.high)
-                             : std::ranges::upper_bound(live, interval.high);
-  }
-  if (first >= end) {
-    first = std::min(first, live.end() - 1);
-    end = first + 1;
-  }
-  return {interval.low.is_null() ? Value() : *first, interval.high.is_null() ? Value() : *(end - 1)};
-}
-
-// Not through Predicate's factories: their merging would compute new constants.
-void move_constants(prune::Predicate& filter, const LiveValues& values) {
-  for (prune::Predicate& child : filter.children) move_constants(child, values);
-  if (filter.kind != prune::Predicate::Kind::kColumn) return;
-  const std::vector<Value>& live = values.at(filter.field_id);
-  std::vector<prune::Interval> intervals;
-  for (const prune::Interval& interval : filter.values.intervals()) {
-    intervals.push_back(live.empty() ? prune::Interval() : onto(interval, live));
-  }
-  filter.values = prune::ValueSet(std::move(intervals));
-}
-
 }  // namespace
 
 LayoutChoice choose_layout(const table::Table& table, std::span<const table::FileTask> files,
@@ -133,31 +95,24 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
   } else {
     choice.spec = named_spec(options, target.schema);
   }
-  if (choice.spec) set_block_sizes(*choice.spec, options);
-  choice.is_new =
-      choice.is_kept && choice.is_asked_for && (!kept || kept->to_text() != choice.spec->to_text());
-  return choice;
-}
+  if (!choice.spec) return choice;
+  set_block_sizes(*choice.spec, options);
+  if (!choice.is_kept) return choice;
 
-LayoutSpec with_live_constants(LayoutSpec spec, const table::Table& table, const Resources& resources) {
-  constexpr int64_t kSampleRows = 200000;
-  spec.workload = usable(spec.workload, write::target_of(table));
-  const std::vector<int> fields = layout::filtered_fields(spec.workload);
-  const layout::Sample sample =
-      sample_files(scan::source_of(table), table.plan().tasks, fields, kSampleRows, resources);
-  LiveValues values;
-  for (const int field_id : fields) {
-    std::vector<Value>& live = values[field_id];
-    if (!sample.rows) continue;
-    const auto column = iceberg::scalar_column(*sample.rows, sample.schema, field_id);
-    for (int64_t row = 0; row < column->length(); ++row) {
-      if (column->IsValid(row)) live.push_back(iceberg::value_at(*column, row));
-    }
-    std::ranges::sort(live, std::less<>());
-    live.erase(std::ranges::unique(live).begin(), live.end());
+  const bool rewrites_table =
+      options.full && options.where == prune::Predicate::always() && !options.max_rewrite;
+  if (rewrites_table && !options.dry_run) {
+    choice.spec->workload =
+        with_live_constants(usable(choice.spec->workload, target), scan::source_of(table), files, resources);
   }
-  for (layout::Query& query : spec.workload) move_constants(query.filter, values);
-  return spec;
+  if (choice.spec != kept) {
+    // Files are tagged with the layout as later statements will read it back, its workload summarized.
+    choice.spec = LayoutSpec::from_text(choice.spec->to_text(), target.schema).value_or(*choice.spec);
+  }
+  // The kept text may also name values of columns that have since been dropped.
+  choice.is_new = choice.spec != kept ||
+                  (rewrites_table && choice.spec->to_text() != table.property(layout::kLayoutProperty));
+  return choice;
 }
 
 }  // namespace skipstone::rewrite

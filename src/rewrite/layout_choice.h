@@ -23,9 +23,4 @@ struct LayoutChoice {
 LayoutChoice choose_layout(const table::Table& table, std::span<const table::FileTask> files,
                            const OptimizeOptions& options, const Resources& resources);
 
-// The spec with each constant of its queries moved onto a near value of a live row, so that it holds no
-// value that has been deleted from the table.
-layout::LayoutSpec with_live_constants(layout::LayoutSpec spec, const table::Table& table,
-                                       const Resources& resources);
-
 }  // namespace skipstone::rewrite

@@ -50,7 +50,7 @@ void check_options(const OptimizeOptions& options) {
 Policy policy_of(const table::Table& table, const OptimizeOptions& options, const LayoutChoice& choice) {
   Policy policy{.current_spec_id = table.metadata().default_spec_id};
   if (choice.is_kept || choice.is_asked_for) policy.layout = choice.spec;
-  // A file's tag names the layout's columns, but not the queries that it was learned from.
+  // A file's tag does not cover the constants of the queries that its layout was learned from.
   policy.rewrite_all = options.full || (choice.is_new && choice.spec->method == layout::Method::kLearned);
   policy.merge_all_runs = choice.is_asked_for;
   policy.merge_small_files = options.target_file_size.has_value();
@@ -86,7 +86,7 @@ std::string why_nothing(const Jobs& jobs, const Policy& policy, const table::Sca
     return options.where.kind == prune::Predicate::Kind::kTrue ? "The table has no files."
                                                                : "No file can hold a row that passes WHERE.";
   }
-  std::string why = "Nothing to rewrite: ";
+  std::string why = options.max_rewrite ? "Nothing to rewrite within max_rewrite: " : "Nothing to rewrite: ";
   if (!policy.layout) {
     why += "no partition has small files that are worth joining";
   } else if (jobs.most_runs <= 1) {
@@ -240,6 +240,8 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
   if (jobs.files_left > 0) {
     add_note(result, fmt::format("max_rewrite leaves {} ({}) for a later OPTIMIZE.",
                                  counted(jobs.files_left, "file"), format_byte_size(jobs.bytes_left)));
+    if (jobs.rewrites.empty())
+      add_note(result, "A file is rewritten whole, and each of these is larger than max_rewrite.");
   } else if (jobs.rewrites.empty() && jobs.delete_merges.empty()) {
     add_note(result, why_nothing(jobs, policy, plan, options));
   }
@@ -249,13 +251,7 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
     return result;
   }
 
-  std::optional<std::string> layout_text;
-  if (options.full && choice.is_kept && !choice.spec->workload.empty()) {
-    layout_text = with_live_constants(*choice.spec, table, resources).to_text();
-  } else if (choice.is_new) {
-    layout_text = choice.spec->to_text();
-  }
-  Committer committer(table, std::move(layout_text), result);
+  Committer committer(table, choice.is_new ? std::optional(choice.spec->to_text()) : std::nullopt, result);
   try {
     run_jobs(jobs, Rewriter(table, choice.spec, policy.target_file_size), committer, options.partial_progress,
              resources);

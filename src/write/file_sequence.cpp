@@ -1,6 +1,7 @@
 #include "write/file_sequence.h"
 
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace skipstone::write {
@@ -38,6 +39,8 @@ void FileSequence::deliver(int64_t part, std::vector<EncodedRowGroup> groups) {
 bool FileSequence::is_full_before(const EncodedRowGroup& group) const {
   // A file may be this much over its target, to save a whole file.
   constexpr double kSlack = 1.1;
+  // Parquet numbers a file's row groups in 16 bits.
+  if (open_->row_groups() == std::numeric_limits<int16_t>::max()) return true;
   const auto bytes = static_cast<double>(open_->bytes());
   const auto group_bytes = static_cast<double>(group.bytes());
   auto goal = static_cast<double>(file_size_);

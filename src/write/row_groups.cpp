@@ -20,7 +20,7 @@ layout::Arrangement unordered(int64_t rows) {
 }
 
 int64_t RowGroupEncoder::max_rows(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement) {
-  constexpr int64_t kGroupsInFile = 4;
+  constexpr int64_t kGroupsInFile = 8;
   constexpr size_t kTrialRows = 8192;
   const auto bytes = static_cast<double>(bytes_of(batch) + 1);
   const double row_bytes = bytes / static_cast<double>(batch.num_rows());

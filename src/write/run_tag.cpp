@@ -15,6 +15,10 @@ uint32_t RunTag::fingerprint(const layout::LayoutSpec& spec) {
     text += fmt::format(" {} {} {} {}", column.source_id, column.transform.to_string(), column.descending,
                         column.nulls_first);
   }
+  if (spec.method == layout::Method::kLearned) {
+    for (const layout::Query& query : spec.workload)
+      text += fmt::format(" ({})", fmt::join(query.filter.field_ids(), ","));
+  }
   return arrow::internal::crc32(0, text.data(), text.size());
 }
 

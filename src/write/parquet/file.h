@@ -29,6 +29,7 @@ class ParquetFile {
 
   int64_t bytes() const { return bytes_; }  // about, with the footer to come
   int64_t rows() const { return file_.record_count; }
+  int64_t row_groups() const { return std::ssize(file_.split_offsets); }
 
  private:
   void append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChunkMetaDataBuilder& metadata);

@@ -79,7 +79,7 @@ NodePtr to_node(const iceberg::Field& field) {
       return primitive(Physical::BYTE_ARRAY);
     case TypeId::kStruct:
       if (type.children.empty()) break;
-      return GroupNode::Make(field.name, repetition, to_nodes(type.children), LogicalType::None(), field.id);
+      return GroupNode::Make(field.name, repetition, to_nodes(type.children), nullptr, field.id);
     case TypeId::kList:
       return repeated("list", LogicalType::List());
     case TypeId::kMap:
