@@ -1,8 +1,10 @@
 #include "iceberg/avro.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
+#include "base/lru_cache.h"
 #include "base/text.h"
 #include "iceberg/compression.h"
 #include "iceberg/json.h"
@@ -73,6 +75,20 @@ class SchemaParser {
   std::deque<Node>& nodes_;
   std::map<std::string, const Node*> named_;
 };
+
+// Cached, since a table's manifests share a few schemas, and parsing one takes longer than a small manifest.
+std::shared_ptr<const Node> parse_schema(const std::string& json) {
+  static LruCache<Node> cache(kMaxSchemaBytes);  // counted by their text
+  if (json.size() > kMaxSchemaBytes) {
+    fail(ErrorKind::kCorrupt, "its Avro schema is larger than the limit of {}",
+         format_byte_size(kMaxSchemaBytes));
+  }
+  if (auto found = cache.find(json)) return found;
+  const auto nodes = std::make_shared<std::deque<Node>>();
+  std::shared_ptr<const Node> root(nodes, SchemaParser(*nodes).parse(parse_json(json)));
+  cache.insert(json, root, std::ssize(json));
+  return root;
+}
 
 Header read_header(Decoder& decoder) {
   if (decoder.remaining() < kMagic.size() || decoder.read_fixed(kMagic.size()) != kMagic) {
@@ -252,12 +268,7 @@ const Node* Decoder::open_array(const Node& type) {
 File::File(std::string_view bytes, int64_t max_bytes) {
   Decoder decoder(bytes);
   Header header = read_header(decoder);
-  const std::string& schema = header["avro.schema"];
-  if (schema.size() > kMaxSchemaBytes) {
-    fail(ErrorKind::kCorrupt, "its Avro schema is larger than the limit of {}",
-         format_byte_size(kMaxSchemaBytes));
-  }
-  root_ = SchemaParser(nodes_).parse(parse_json(schema));
+  root_ = parse_schema(header["avro.schema"]);
   if (root_->kind != Kind::kRecord || root_->is_empty()) fail_damaged("it holds no records");
 
   const Codec codec = codec_named(header["avro.codec"]);

@@ -5,8 +5,8 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -102,8 +102,7 @@ class File {
   std::string_view records() const { return records_; }
 
  private:
-  std::deque<Node> nodes_;
-  const Node* root_ = nullptr;
+  std::shared_ptr<const Node> root_;  // owns the other nodes, and is shared by files of the same schema
   int64_t record_count_ = 0;
   std::string records_;
 };

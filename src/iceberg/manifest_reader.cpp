@@ -93,11 +93,6 @@ ManifestReader::ManifestReader(std::string_view bytes, const ManifestFile& manif
 
 ManifestReader::~ManifestReader() = default;
 
-std::shared_ptr<const ManifestReader> ManifestReader::open(io::Storage& storage, const ManifestFile& manifest,
-                                                           const TableMetadata& table) {
-  return std::make_shared<ManifestReader>(std::string_view(*storage.read(manifest.path)), manifest, table);
-}
-
 std::vector<ManifestReader::Step> ManifestReader::match_fields() {
   struct Known {
     int field_id;
@@ -194,8 +189,8 @@ void ManifestReader::check_complete(const ManifestFile& manifest) const {
 }
 
 int64_t ManifestReader::memory_bytes() const {
-  constexpr int64_t kSchemaBytes = 16 << 10;
-  return kSchemaBytes + static_cast<int64_t>(file_->records().size() + rows_.size() * sizeof(Row));
+  return static_cast<int64_t>(sizeof(*this) + location_.size() + file_->records().size() +
+                              rows_.size() * sizeof(Row));
 }
 
 avro::Decoder ManifestReader::seek(size_t index, Slot slot) const {

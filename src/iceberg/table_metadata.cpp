@@ -35,6 +35,18 @@ void put(Json& json, const char* key, const std::optional<T>& value) {
   if (value) json[key] = *value;
 }
 
+// Some writers draw ids from the unsigned range. An id is only compared, so its bits will do, unless they
+// are those of -1, which means "none".
+int64_t to_snapshot_id(const Json& number) {
+  const bool wraps = number.is_number_unsigned() && number.get<int64_t>() < -1;
+  return wraps ? number.get<int64_t>() : to_long(number);
+}
+
+std::optional<int64_t> optional_snapshot_id(const Json& object, std::string_view key) {
+  const Json* found = find_member(object, key);
+  return found != nullptr ? std::optional(to_snapshot_id(*found)) : std::nullopt;
+}
+
 Properties parse_properties(const Json& object, std::string_view key) {
   Properties properties;
   if (const Json* found = find_member(object, key)) {
@@ -48,8 +60,8 @@ Properties parse_properties(const Json& object, std::string_view key) {
 
 Snapshot parse_snapshot(const Json& json) {
   Snapshot snapshot{
-      .snapshot_id = to_long(member(json, "snapshot-id")),
-      .parent_id = optional_long(json, "parent-snapshot-id"),
+      .snapshot_id = to_snapshot_id(member(json, "snapshot-id")),
+      .parent_id = optional_snapshot_id(json, "parent-snapshot-id"),
       .sequence_number = optional_long(json, "sequence-number").value_or(0),
       .timestamp_ms = to_long(member(json, "timestamp-ms")),
       .manifest_list = string_or_empty(json, "manifest-list"),
@@ -90,7 +102,7 @@ Json json_of(const Snapshot& snapshot) {
 }
 
 SnapshotRef parse_ref(const Json& json) {
-  return {.snapshot_id = to_long(member(json, "snapshot-id")),
+  return {.snapshot_id = to_snapshot_id(member(json, "snapshot-id")),
           .is_tag = to_lower(string_or_empty(json, "type")) == "tag",
           .min_snapshots_to_keep = optional_int(json, "min-snapshots-to-keep"),
           .max_snapshot_age_ms = optional_long(json, "max-snapshot-age-ms"),
@@ -110,7 +122,7 @@ Json json_of(const SnapshotRef& ref) {
 }
 
 StatisticsFile parse_statistics(const Json& json) {
-  return {.snapshot_id = to_long(member(json, "snapshot-id")),
+  return {.snapshot_id = to_snapshot_id(member(json, "snapshot-id")),
           .path = member(json, "statistics-path").get<std::string>(),
           .file_size = to_long(member(json, "file-size-in-bytes")),
           .unknown_json = unknown_members(json, {"snapshot-id", "statistics-path", "file-size-in-bytes"})};
@@ -125,7 +137,7 @@ Json json_of(const StatisticsFile& file) {
 }
 
 SnapshotLogEntry parse_snapshot_log_entry(const Json& json) {
-  return {to_long(member(json, "timestamp-ms")), to_long(member(json, "snapshot-id"))};
+  return {to_long(member(json, "timestamp-ms")), to_snapshot_id(member(json, "snapshot-id"))};
 }
 
 Json json_of(const SnapshotLogEntry& entry) {
@@ -188,7 +200,7 @@ void parse_history(const Json& json, TableMetadata& table) {
   if (const Json* refs = find_member(json, "refs")) {
     for (const auto& [name, ref] : refs->get_ref<const Json::object_t&>()) table.refs[name] = parse_ref(ref);
   }
-  table.current_snapshot_id = optional_long(json, "current-snapshot-id");
+  table.current_snapshot_id = optional_snapshot_id(json, "current-snapshot-id");
   if (table.current_snapshot_id == -1) table.current_snapshot_id.reset();
   const std::string main(kMainBranch);
   if (table.current_snapshot_id) {

@@ -1,0 +1,3 @@
+add_executable(planning_driver bench/planning_driver.cpp)
+target_precompile_headers(planning_driver REUSE_FROM precompiled_common)
+target_link_libraries(planning_driver PRIVATE skipstone_table)
