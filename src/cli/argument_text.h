@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <charconv>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +30,15 @@ inline std::map<std::string, std::string> pairs_of(const std::vector<std::string
   return pairs;
 }
 
+// A count given to `option`; nothing when it was left out.
+inline std::optional<int64_t> number_of(const std::string& text, std::string_view option) {
+  if (text.empty()) return std::nullopt;
+  int64_t number = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr == end && number >= 0) return number;
+  throw UsageError(fmt::format("{} takes a whole number, not {}", option, quote_string(text)));
+}
+
 // CALL procedure('table', name => value, ...). Empty and false values are left out.
 class Call {
  public:
@@ -47,6 +58,10 @@ class Call {
     for (const auto& [key, value] : pairs) entries.push_back(quote_string(key) + ": " + quote_string(value));
     return pairs.empty() ? *this : add_sql(name, fmt::format("MAP {{{}}}", fmt::join(entries, ", ")));
   }
+  Call& add(std::string_view name, std::optional<int64_t> number) {
+    return number ? add_sql(name, std::to_string(*number)) : *this;
+  }
+  Call& add_parameter(std::string_view name) { return add_sql(name, "?"); }
   std::string sql() const { return text_ + ")"; }
 
  private:
@@ -55,7 +70,7 @@ class Call {
     return fmt::to_string(fmt::join(texts, ", "));
   }
   Call& add_sql(std::string_view name, const std::string& value) {
-    text_ += fmt::format(", {} => {}", name, value);
+    text_ += fmt::format(", {} => {}", quote_identifier(name), value);
     return *this;
   }
 

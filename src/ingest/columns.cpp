@@ -57,8 +57,8 @@ void merge(std::vector<Field>& merged, const std::vector<Field>& incoming, const
   }
 }
 
-// At the commas that are in no brackets or quotes.
-std::vector<std::string_view> split_list(std::string_view text) {
+// At the separators that are in no brackets or quotes.
+std::vector<std::string_view> split_list(std::string_view text, char separator = ',') {
   std::vector<std::string_view> items;
   int depth = 0;
   bool quoted = false;
@@ -67,7 +67,7 @@ std::vector<std::string_view> split_list(std::string_view text) {
     if (text[i] == '"') quoted = !quoted;
     if (quoted) continue;
     depth += text[i] == '(' ? 1 : text[i] == ')' ? -1 : 0;
-    if (text[i] != ',' || depth != 0) continue;
+    if (text[i] != separator || depth != 0) continue;
     items.push_back(trimmed(text.substr(start, i - start)));
     start = i + 1;
   }
@@ -155,6 +155,12 @@ void check_overrides(const TypeOverrides& types, const std::vector<std::string>&
            fmt::join(columns, ", "));
     }
   }
+}
+
+std::vector<std::string> parse_names(std::string_view text, char separator) {
+  std::vector<std::string> names;
+  for (const std::string_view item : split_list(text, separator)) names.push_back(unquoted(item));
+  return names;
 }
 
 std::vector<table::PartitionTerm> parse_partitioning(std::string_view text) {

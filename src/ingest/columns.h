@@ -33,6 +33,9 @@ std::vector<table::WidenColumn> merge_columns(std::vector<iceberg::Field>& merge
 // Fails when an override names none of the columns.
 void check_overrides(const TypeOverrides& types, const std::vector<std::string>& columns);
 
+// Names are taken as typed. One that holds the separator is in double quotes.
+std::vector<std::string> parse_names(std::string_view text, char separator);
+
 // "region, day(ts), bucket(16, id)", with names quoted as in SQL where they need it.
 std::vector<table::PartitionTerm> parse_partitioning(std::string_view text);
 // Fails unless the table is partitioned by these terms, or there are none.

@@ -2,12 +2,11 @@
 
 #include <unistd.h>
 
-#include <charconv>
-
 #include "api/session_of.h"
 #include "cli/argument_text.h"
 #include "cli/command.h"
 #include "cli/context.h"
+#include "cli/names.h"
 
 namespace skipstone::cli {
 namespace {
@@ -103,6 +102,7 @@ class Load : public Command {
     if (request_.paths.empty() && isatty(STDIN_FILENO) != 0)
       throw UsageError("Name a file to load, or pipe one in");
     if (request_.paths.empty()) request_.paths = {"-"};
+    request_.table = sql_name(request_.table);
     request_.properties = pairs_of(properties_, "--property");
     request_.types = pairs_of(types_, "--type");
     for (const auto& [name, value] : pairs_of(options_, "--option")) {
@@ -116,13 +116,7 @@ class Load : public Command {
       if (!value.empty()) request_.reader_options[name] = value;
     }
     if (header_ || no_header_) request_.reader_options["header"] = header_ ? "true" : "false";
-    if (!skip_footer_.empty()) {
-      const char* end = skip_footer_.data() + skip_footer_.size();
-      if (std::from_chars(skip_footer_.data(), end, request_.skip_footer).ptr != end ||
-          request_.skip_footer < 0) {
-        throw UsageError("--skip-footer takes a number of rows");
-      }
-    }
+    request_.skip_footer = number_of(skip_footer_, "--skip-footer").value_or(0);
     if (date_order_ == "day-first") {
       request_.date_order = ingest::DateOrder::kDayFirst;
     } else if (date_order_ == "month-first") {

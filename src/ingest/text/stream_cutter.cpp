@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ingest/cancelled.h"
 
 namespace skipstone::ingest {
 namespace {
@@ -27,15 +28,6 @@ bool read_some(int descriptor, std::string& out) {
     fail(ErrorKind::kIo, "Reading the input: {}", std::strerror(errno));
   out.resize(kept + std::max<ssize_t>(count, 0));
   return count != 0;
-}
-
-bool is_cancelled(const Progress& progress) {
-  try {
-    progress.throw_if_cancelled();
-  } catch (const Error&) {
-    return true;
-  }
-  return false;
 }
 
 }  // namespace

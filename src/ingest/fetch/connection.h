@@ -1,0 +1,88 @@
+// A connection to a database that rows are fetched from. Used by one thread at a time.
+//
+// It is inside one read-only transaction for all its life, so its queries agree with each other. No message
+// that it throws holds the URL or the password.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/progress.h"
+#include "iceberg/schema.h"
+
+namespace skipstone::ingest {
+
+class RowSink;
+
+// A value as the source spells it, so that it returns there unchanged.
+struct Datum {
+  enum class Kind { kText, kNumber, kBytes };
+
+  Kind kind = Kind::kText;
+  std::string text;  // hexadecimal for bytes
+
+  static Datum of_bytes(std::string_view bytes);
+  bool operator==(const Datum& other) const = default;
+};
+
+struct DatabaseColumn {
+  std::string name;
+  std::string declared_type;
+  iceberg::Type type;  // one that holds its values, or nearly all of them
+  bool nullable = true;
+  bool is_typed = true;  // the database sees to it that each value has the declared type
+  std::string caveat;    // what the user should know about the choice of `type`
+
+  // SQL: the column itself, its value in the form that read() takes for `type`, and its value as text.
+  std::string quoted;
+  std::string value_sql;
+  std::string text_sql;
+};
+
+struct DatabaseTable {
+  std::string quoted;
+  std::vector<DatabaseColumn> columns;
+  std::vector<std::string> primary_key;
+
+  const DatabaseColumn& column(std::string_view name) const;  // in any case; fails if there is none
+};
+
+class Connection {
+ public:
+  virtual ~Connection() = default;
+
+  virtual std::string address() const = 0;  // of the database, with no user or password
+  // Another connection. Null where the database is read on one.
+  virtual std::unique_ptr<Connection> open_another() = 0;
+
+  // `name` is the table's, after that of its schema if one is given.
+  virtual DatabaseTable describe(const std::vector<std::string>& name) = 0;
+  // The first row of a query; empty when there is none.
+  virtual std::vector<std::optional<Datum>> first_row(const std::string& query) = 0;
+  // Streams the rows of a query that selects each of the sink's columns.
+  virtual void read(const std::string& query, RowSink& sink) = 0;
+
+  std::string literal(const Datum& datum);
+  // The condition that a column of dates or timestamps is at most `span` before the literal, or later.
+  virtual std::string since(const DatabaseColumn& column, const std::string& literal,
+                            std::chrono::microseconds span) const = 0;
+
+ protected:
+  virtual std::string quote_text(const std::string& text) = 0;
+};
+
+// postgresql://, mysql:// or sqlite:, or the path of an SQLite file. `progress` outlives the connection.
+std::unique_ptr<Connection> connect(const std::string& url, const Progress& progress);
+
+std::unique_ptr<Connection> connect_postgres(const std::string& url, const Progress& progress);
+std::unique_ptr<Connection> connect_mysql(const std::string& url, const Progress& progress);
+std::unique_ptr<Connection> connect_sqlite(const std::string& path, const Progress& progress);
+
+// The type for a source's decimal. One of too many digits is text, and the column gets a caveat.
+void set_decimal_type(DatabaseColumn& column, int precision, int scale);
+
+}  // namespace skipstone::ingest

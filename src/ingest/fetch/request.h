@@ -1,0 +1,40 @@
+// What to fetch, and how.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingest/columns.h"
+
+namespace skipstone::ingest {
+
+constexpr int kMaxConnections = 64;
+
+struct FetchRequest {
+  std::string source;                // a URL, which may hold a password
+  std::string source_table;          // "orders" or "sales.orders"
+  std::vector<std::string> columns;  // none for all
+  std::string filter;                // a condition in the source's SQL
+  TypeOverrides types;
+  bool add_columns = false;  // lets an existing table gain and widen columns
+
+  std::vector<std::string> cursor;       // compared as a tuple
+  std::vector<std::string> start_after;  // values of the first cursor columns
+  std::vector<std::string> keys;
+  std::string lookback;  // a length of time, or a number where the first cursor column is one
+  bool delete_missing = false;
+  bool replace = false;
+  bool source_moved = false;  // the watermark still holds, though the source's address has changed
+
+  std::string page_by;  // empty for the primary key
+  std::optional<int64_t> page_rows;
+  int64_t connections = 4;
+
+  // For a new table.
+  std::vector<table::PartitionTerm> partitioning;
+  iceberg::Properties properties;
+};
+
+}  // namespace skipstone::ingest
