@@ -1,0 +1,24 @@
+// Whether what a transaction read still holds after other writers' commits. Internal to this layer.
+//
+// The checks compare the files that scans of two snapshots would read, and so need neither the history
+// between them nor the good will of whoever wrote it. They fail with kConflict.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "table/table.h"
+
+namespace skipstone::table {
+
+[[noreturn]] void fail_conflict(const Table& table, std::string_view what_the_other_did);
+
+// The rows that pass `filter` are the same in both versions, though rewrites may have moved them.
+void check_same_rows(const Table& seen, const Table& latest, const prune::Predicate& filter);
+
+// Why rows that were written under one schema may not stand under another; nothing if they may.
+std::optional<std::string> why_rows_do_not_fit(const iceberg::Schema& written,
+                                               const iceberg::Schema& current);
+
+}  // namespace skipstone::table
