@@ -28,8 +28,13 @@ struct SharesRead {
   double by_pages = 1;
 };
 
-// What `workload` would read once the sampled rows were laid out, in files of `file_rows` rows.
+// How many rows are worth sampling for choose_layout(), and for predict().
+constexpr int64_t kRowsToChooseOn = 16384;
+int64_t rows_to_predict_on(BlockSizes sizes, int64_t total_rows);
+
+// What `workload` would read once the sampled rows were laid out, in files of `file_rows` rows. Blocks too
+// small to show in the sample are extrapolated from larger ones.
 SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
-                   int64_t file_rows, int threads);
+                   int64_t file_rows);
 
 }  // namespace skipstone::layout

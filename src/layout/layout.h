@@ -29,6 +29,7 @@ namespace skipstone::layout {
 constexpr const char* kLayoutProperty = "skipstone.layout";
 constexpr size_t kMaxLayoutBytes = size_t{48} << 10;
 constexpr size_t kMaxCurveColumns = 16;
+constexpr size_t kMaxTreeColumns = 8;  // a learned tree cuts on those that are filtered most
 
 enum class Method { kSort, kZOrder, kHilbert, kLearned };
 

@@ -12,9 +12,11 @@
 
 namespace skipstone::layout {
 
+constexpr double kMaxWeight = 1e15;
+
 struct Query {
   prune::Predicate filter;  // by field id
-  double weight = 1;        // positive
+  double weight = 1;        // positive, and at most kMaxWeight
 
   bool operator==(const Query& other) const = default;
 };
@@ -33,6 +35,9 @@ prune::Predicate usable_part(const prune::Predicate& filter, const iceberg::Sche
 // The usable part of each query, equal ones merged, in order of first appearance.
 Workload usable_part(const Workload& workload, const iceberg::Schema& schema,
                      const std::vector<int>& field_ids);
+
+// One query for each distinct filter, in order of first appearance.
+Workload merge_equal(Workload workload);
 
 double total_weight(const Workload& workload);
 // The fields that are filtered on, the most used first.

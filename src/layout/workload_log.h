@@ -38,6 +38,8 @@ class WorkloadLog {
 
  private:
   std::filesystem::path file_of(const std::string& table) const;
+  // Leaves the queries pending if another process holds the files for more than `patience`.
+  void write_pending(std::chrono::milliseconds patience) noexcept;
 
   std::filesystem::path folder_;
   Clock clock_;

@@ -1,0 +1,164 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/error.h"
+#include "iceberg/json.h"
+#include "layout/filter_json.h"
+#include "layout/layout.h"
+
+namespace skipstone::layout {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr std::array<std::string_view, 4> kMethodNames = {"sort", "zorder", "hilbert", "learned"};
+constexpr int64_t kMaxBlockRows = int64_t{1} << 30;
+
+bool is_scalar(const iceberg::Schema& schema, int field_id) {
+  return std::ranges::any_of(schema.scalar_fields(),
+                             [&](const iceberg::Field* field) { return field->id == field_id; });
+}
+
+json queries_json(const Workload& workload) {
+  json queries = json::array();
+  for (const Query& query : workload) {
+    // Rounded, so that a weight which has only faded for a moment gives the same text.
+    const double weight = std::stod(fmt::format("{:.3g}", query.weight));
+    queries.push_back(json::array({weight, to_json(query.filter)}));
+  }
+  return queries;
+}
+
+std::optional<LayoutSpec> read_spec(const json& stored, const iceberg::Schema& schema) {
+  if (stored.at("version") != kVersion) return std::nullopt;
+  const auto* const name = std::ranges::find(kMethodNames, stored.at("method").get<std::string>());
+  if (name == kMethodNames.end()) return std::nullopt;
+  LayoutSpec spec{.method = static_cast<Method>(name - kMethodNames.begin()),
+                  .row_group_rows = std::max<int64_t>(0, stored.value("row-group-rows", int64_t{0})),
+                  .page_rows = std::max<int64_t>(0, stored.value("page-rows", int64_t{0}))};
+  for (const json& column : stored.at("columns")) {
+    const iceberg::SortField field{
+        .source_id = column.at("field").get<int>(),
+        .transform = iceberg::Transform::parse(column.at("transform").get<std::string>()),
+        .descending = column.at("descending").get<bool>(),
+        .nulls_first = column.at("nulls-first").get<bool>()};
+    if (is_scalar(schema, field.source_id) && field.transform.accepts(schema.find(field.source_id)->type)) {
+      spec.columns.push_back(field);
+    }
+  }
+  for (const json& query : stored.at("queries")) {
+    const auto weight = query.at(0).get<double>();
+    if (weight > 0 && weight <= kMaxWeight) spec.workload.push_back({filter_from_json(query.at(1)), weight});
+  }
+  spec.workload = usable_part(spec.workload, schema, skippable_fields(schema, {}));
+  const bool had_columns = spec.method != Method::kSort || !stored["columns"].empty();
+  if (had_columns && spec.field_ids().empty()) return std::nullopt;
+  if (spec.method != Method::kSort && spec.columns.size() > kMaxCurveColumns) return std::nullopt;
+  return spec;
+}
+
+std::string describe_column(const iceberg::SortField& column, const iceberg::Schema& schema) {
+  std::string text = schema.name_of(column.source_id);
+  if (column.transform.kind != iceberg::TransformKind::kIdentity)
+    text = fmt::format("{}({})", column.transform.to_string(), text);
+  return text + (column.descending ? " DESC" : "") + (column.nulls_first ? " NULLS FIRST" : "");
+}
+
+// The most used first.
+std::vector<int> tree_fields(const Workload& workload) {
+  std::vector<int> fields = filtered_fields(workload);
+  fields.resize(std::min(fields.size(), kMaxTreeColumns));
+  return fields;
+}
+
+}  // namespace
+
+LayoutSpec LayoutSpec::by_columns(Method method, const std::vector<std::string>& names,
+                                  const iceberg::Schema& schema) {
+  if (method != Method::kSort && names.size() > kMaxCurveColumns) {
+    fail(ErrorKind::kInvalidInput, "A curve takes at most {} columns, not {}", kMaxCurveColumns,
+         names.size());
+  }
+  LayoutSpec spec{.method = method};
+  for (const std::string& name : names) {
+    const iceberg::Field* field = schema.find(name);
+    if (field == nullptr) fail(ErrorKind::kInvalidInput, "The table has no column {}", name);
+    if (!is_scalar(schema, field->id)) {
+      fail(ErrorKind::kInvalidInput,
+           "Cannot cluster by {}: it must be of a primitive type, and in no list or map", name);
+    }
+    if (std::ranges::count(spec.columns, field->id, &iceberg::SortField::source_id) > 0) {
+      fail(ErrorKind::kInvalidInput, "The column {} is named twice", name);
+    }
+    spec.columns.push_back({.source_id = field->id});
+  }
+  return spec;
+}
+
+std::string LayoutSpec::to_text() const {
+  json stored = {{"version", kVersion},
+                 {"method", kMethodNames[static_cast<size_t>(method)]},
+                 {"columns", json::array()}};
+  for (const iceberg::SortField& column : columns) {
+    stored["columns"].push_back({{"field", column.source_id},
+                                 {"transform", column.transform.to_string()},
+                                 {"descending", column.descending},
+                                 {"nulls-first", column.nulls_first}});
+  }
+  if (row_group_rows > 0) stored["row-group-rows"] = row_group_rows;
+  if (page_rows > 0) stored["page-rows"] = page_rows;
+  for (size_t limit = std::min(workload.size(), kMaxLayoutBytes / 16);;) {
+    stored["queries"] = queries_json(summarize(workload, limit));
+    std::string text = stored.dump();
+    if (text.size() <= kMaxLayoutBytes || limit == 0) return text;
+    limit = std::min(limit * 9 / 10, limit * kMaxLayoutBytes / text.size() + 1);
+  }
+}
+
+std::optional<LayoutSpec> LayoutSpec::from_text(std::string_view text, const iceberg::Schema& schema) {
+  try {
+    return read_spec(iceberg::parse_json(text), schema);
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<int> LayoutSpec::field_ids() const {
+  std::vector<int> ids = method == Method::kLearned ? tree_fields(workload) : std::vector<int>();
+  for (const iceberg::SortField& column : columns) ids.push_back(column.source_id);
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  return ids;
+}
+
+std::string LayoutSpec::describe(const iceberg::Schema& schema) const {
+  constexpr std::array<std::string_view, 4> kKinds = {"a sort", "a Z-order curve", "a Hilbert curve",
+                                                      "a learned tree of cuts"};
+  std::vector<std::string> names;
+  if (method == Method::kLearned) {
+    for (const int field_id : tree_fields(workload)) names.push_back(schema.name_of(field_id));
+  }
+  for (const iceberg::SortField& column : columns) names.push_back(describe_column(column, schema));
+  if (names.empty()) return "the order of arrival";
+  return fmt::format("{} on ({})", kKinds[static_cast<size_t>(method)], fmt::join(names, ", "));
+}
+
+BlockSizes block_sizes(const LayoutSpec& spec, int64_t table_rows) {
+  // Smaller blocks skip more rows, but every reader pays for each block's metadata on every query. The best
+  // balance grows slowly with the table; docs/layouts.md has the method.
+  const double root = std::sqrt(static_cast<double>(std::max<int64_t>(table_rows, 0)));
+  BlockSizes sizes{.row_group_rows = std::clamp<int64_t>(std::llround(32 * root), 32768, 1048576),
+                   .page_rows = std::clamp<int64_t>(std::llround(4 * root), 4096, 20000)};
+  if (spec.page_rows > 0) sizes.page_rows = std::min(spec.page_rows, kMaxBlockRows);
+  sizes.row_group_rows = spec.row_group_rows > 0 ? std::min(spec.row_group_rows, kMaxBlockRows)
+                                                 : std::max(sizes.row_group_rows, sizes.page_rows);
+  sizes.page_rows = std::min(sizes.page_rows, sizes.row_group_rows);
+  return sizes;
+}
+
+}  // namespace skipstone::layout

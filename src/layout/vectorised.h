@@ -1,0 +1,8 @@
+// Marks a function that is compiled for several instruction sets, the best being chosen at run time.
+#pragma once
+
+#if defined(__x86_64__) && defined(__ELF__)
+#define SKIPSTONE_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define SKIPSTONE_VECTORISED
+#endif
