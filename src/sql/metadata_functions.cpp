@@ -27,19 +27,6 @@ duckdb::Value text(const std::string& bytes) {
   return {duckdb::Blob::ToString(duckdb::string_t(bytes))};
 }
 
-duckdb::Value partition_text(const iceberg::TableMetadata& table, const iceberg::DataFile& file) {
-  const iceberg::PartitionSpec& spec = table.spec(file.spec_id);
-  if (spec.fields.empty()) return duckdb::Value();
-  std::vector<std::string> parts;
-  for (const iceberg::PartitionField& field : spec.fields) {
-    const iceberg::Field* source = table.find_field(field.source_id);
-    const Value& value = file.partition.at(parts.size());
-    parts.push_back(field.name + "=" +
-                    (source != nullptr ? field.transform.to_human(value, source->type) : "null"));
-  }
-  return text(fmt::to_string(fmt::join(parts, "/")));
-}
-
 std::vector<table::FileTask> data_files(ClientContext& context, const table::Table& table,
                                         bool with_metrics) {
   return table.plan({}, {.threads = resources_of(context).threads, .with_metrics = with_metrics}).tasks;
@@ -80,6 +67,16 @@ std::vector<Row> table_snapshots(ClientContext& context, const Arguments& argume
                     snapshot->operation.empty() ? duckdb::Value() : text(snapshot->operation),
                     duckdb::Value::MAP(summary)});
   }
+  return rows;
+}
+
+std::vector<Row> table_properties(ClientContext& context, const Arguments& arguments) {
+  const auto table = read_table(context, arguments.text(0));
+  iceberg::Properties properties = table->metadata().properties;
+  properties["format-version"] = std::to_string(table->metadata().format_version);
+  properties["location"] = table->metadata().location;
+  std::vector<Row> rows;
+  for (const auto& [key, value] : properties) rows.push_back({text(key), text(value)});
   return rows;
 }
 
@@ -138,6 +135,19 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_iceberg_scan(ClientContext& contex
 
 }  // namespace
 
+duckdb::Value partition_text(const iceberg::TableMetadata& table, const iceberg::DataFile& file) {
+  const iceberg::PartitionSpec& spec = table.spec(file.spec_id);
+  if (spec.fields.empty()) return duckdb::Value();
+  std::vector<std::string> parts;
+  for (const iceberg::PartitionField& field : spec.fields) {
+    const iceberg::Field* source = table.find_field(field.source_id);
+    const Value& value = file.partition.at(parts.size());
+    parts.push_back(field.name + "=" +
+                    (source != nullptr ? field.transform.to_human(value, source->type) : "null"));
+  }
+  return text(fmt::to_string(fmt::join(parts, "/")));
+}
+
 void register_metadata_functions(duckdb::ExtensionLoader& loader) {
   const LogicalType text_type = LogicalType::VARCHAR;
   const LogicalType number = LogicalType::BIGINT;
@@ -157,6 +167,10 @@ void register_metadata_functions(duckdb::ExtensionLoader& loader) {
                                              {"operation", text_type},
                                              {"summary", LogicalType::MAP(text_type, text_type)}},
                                  .run = table_snapshots});
+  register_row_function(loader, {.name = "table_properties",
+                                 .arguments = {text_type},
+                                 .columns = {{"key", text_type}, {"value", text_type}},
+                                 .run = table_properties});
   register_row_function(loader, {.name = "column_stats",
                                  .arguments = {text_type},
                                  .columns = {{"file_path", text_type},

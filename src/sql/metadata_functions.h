@@ -1,13 +1,17 @@
-// table_files, table_snapshots and column_stats, which show a table's metadata as rows; and iceberg_scan,
-// which reads a table that is in no catalog.
+// table_files, table_snapshots, table_properties and column_stats, which show a table's metadata as rows; and
+// iceberg_scan, which reads a table that is in no catalog.
 #pragma once
 
-namespace duckdb {
-class ExtensionLoader;
-}
+#include <duckdb/main/extension/extension_loader.hpp>
+
+#include "iceberg/data_file.h"
+#include "iceberg/table_metadata.h"
 
 namespace skipstone::sql {
 
 void register_metadata_functions(duckdb::ExtensionLoader& loader);
+
+// "region=eu/ts_day=2024-03-01", unescaped. NULL for a file that is in no partition.
+duckdb::Value partition_text(const iceberg::TableMetadata& table, const iceberg::DataFile& file);
 
 }  // namespace skipstone::sql

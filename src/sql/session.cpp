@@ -162,6 +162,22 @@ struct Session::Engine {
     return statements;
   }
 
+  // DuckDB's advice would mislead in two cases: a mistyped warehouse, and an extension to install.
+  [[noreturn]] void fail_to_plan(const duckdb::ErrorData& cause) const {
+    const std::string& message = cause.RawMessage();
+    const std::string& folder = environment->options().warehouse;
+    if (std::error_code ignored;
+        message.starts_with("Table with name") && !std::filesystem::exists(folder, ignored)) {
+      fail(ErrorKind::kNotFound, "{}: there is no warehouse at {}", message.substr(0, message.find("!\n")),
+           folder);
+    }
+    if (cause.Type() == duckdb::ExceptionType::MISSING_EXTENSION ||
+        message.find("Please try installing") != std::string::npos) {
+      fail(ErrorKind::kUnsupported, "{}\n{}", message.substr(0, message.find('\n')), kNoExtensions);
+    }
+    throw to_error(cause);
+  }
+
   duckdb::unique_ptr<duckdb::QueryResult> execute(duckdb::unique_ptr<duckdb::SQLStatement> statement,
                                                   const std::vector<Parameter>& parameters) {
     if (is_install(*statement)) throw Error(ErrorKind::kUnsupported, kNoExtensions);
@@ -174,7 +190,7 @@ struct Session::Engine {
     spillable.memory_type = duckdb::QueryResultMemoryType::BUFFER_MANAGED;
 
     const auto pending = context.PendingQuery(std::move(statement), values, spillable);
-    if (pending->HasError()) throw to_error(pending->GetErrorObject());
+    if (pending->HasError()) fail_to_plan(pending->GetErrorObject());
     // DuckDB has just forgotten any interrupt that came before the statement was planned.
     if (interrupted) context.Interrupt();
     work_until_done(*pending);
@@ -205,7 +221,9 @@ struct Session::Engine {
 };
 
 Session::Session(Options options) try : engine_(std::make_shared<Engine>(std::move(options))) {
-} catch (const duckdb::Exception& error) {
+} catch (const Error&) {
+  throw;
+} catch (const std::exception& error) {
   throw to_error(duckdb::ErrorData(error));
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/arrow_bridge.h"
 #include "sql/catalog/environment.h"
 #include "sql/types.h"
 
@@ -94,6 +95,12 @@ Value default_value(duckdb::ClientContext& context, const ParsedExpression& expr
   const duckdb::Value value = evaluate(context, expression, what, to_duckdb(column.type));
   if (column.type.is_nested() && !value.IsNull())
     fail(ErrorKind::kUnsupported, "{} must be NULL, as that of any struct, list or map", what);
+  // It is refused as a value in a row would be.
+  duckdb::DataChunk row;
+  row.InitializeEmpty({value.type()});
+  row.data[0].Reference(value);
+  row.SetCardinality(1);
+  if (!value.IsNull()) BatchBuilder({.fields = {column}}).append(row);
   return from_duckdb(value, column.type);
 }
 

@@ -44,6 +44,8 @@ Options with_defaults(Options options) {
   }
   options.warehouse = std::filesystem::absolute(io::local_path(options.warehouse)).lexically_normal();
   if (options.temp_dir.empty()) options.temp_dir = std::filesystem::temp_directory_path();
+  if (std::error_code ignored; !std::filesystem::is_directory(options.temp_dir, ignored))
+    fail(ErrorKind::kNotFound, "The temporary folder {} does not exist", options.temp_dir);
   return options;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <duckdb/planner/parsed_data/bound_create_table_info.hpp>
 
+#include "rewrite/partitions.h"
 #include "sql/arrow_bridge.h"
 #include "sql/catalog/definition.h"
 #include "sql/catalog/environment.h"
@@ -169,7 +170,7 @@ class Insert : public duckdb::PhysicalOperator {
   }
 
   duckdb::SinkFinalizeType Finalize(duckdb::Pipeline& /*pipeline*/, duckdb::Event& /*event*/,
-                                    ClientContext& /*context*/,
+                                    ClientContext& context,
                                     duckdb::OperatorSinkFinalizeInput& input) const override {
     guarded([&] {
       auto& insertion = input.global_state.Cast<Insertion>();
@@ -180,7 +181,8 @@ class Insert : public duckdb::PhysicalOperator {
         case Overwrite::kTable:
           return insertion.changes.overwrite(insertion.writer.finish());
         case Overwrite::kPartitions:
-          return insertion.changes.replace_partitions(insertion.writer.finish());
+          return rewrite::overwrite_partitions(insertion.changes, insertion.writer.finish(),
+                                               resources_of(context));
       }
     });
     return duckdb::SinkFinalizeType::READY;
