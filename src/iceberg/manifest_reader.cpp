@@ -93,6 +93,11 @@ ManifestReader::ManifestReader(std::string_view bytes, const ManifestFile& manif
 
 ManifestReader::~ManifestReader() = default;
 
+std::shared_ptr<const ManifestReader> ManifestReader::open(io::Storage& storage, const ManifestFile& manifest,
+                                                           const TableMetadata& table) {
+  return std::make_shared<ManifestReader>(std::string_view(*storage.read(manifest.path)), manifest, table);
+}
+
 std::vector<ManifestReader::Step> ManifestReader::match_fields() {
   struct Known {
     int field_id;

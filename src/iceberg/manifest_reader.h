@@ -38,6 +38,9 @@ class ManifestReader {
   ManifestReader& operator=(const ManifestReader&) = delete;
   ~ManifestReader();
 
+  static std::shared_ptr<const ManifestReader> open(io::Storage& storage, const ManifestFile& manifest,
+                                                    const TableMetadata& table);
+
   size_t size() const { return rows_.size(); }
   int64_t memory_bytes() const;
 
