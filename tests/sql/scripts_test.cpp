@@ -1,4 +1,14 @@
-// Runs each case of tests/sql/scripts/*.test as one test. docs/development.md describes the format.
+// Runs each case of tests/sql/scripts/*.test as one test, on a new warehouse.
+//
+//   === What it shows          opens a case; the lines before the first case open every one
+//   SELECT ...;                a statement, up to a line that ends in a semicolon; it must succeed
+//   @name SELECT ...;          the same on another connection, which is read-only if named read_only
+//   > 1|a|NULL                 a row that it must give, in any order unless it has an ORDER BY
+//   > (no rows)
+//   ! not found: some words    the kind of error that it must give instead, and part of the message
+//   % also without skipping    runs each SELECT that has rows listed again, with skipping off
+//
+// {dir} is a folder that holds the warehouse, and {data} is that of the outside test data.
 #include <fstream>
 #include <map>
 #include <optional>
