@@ -55,14 +55,16 @@ def servers() -> Path:
 
 
 def locate(name: str) -> Path:
-    return CACHE / f"{name}-{hashlib.sha256((TOOLS / f'{name}.txt').read_bytes()).hexdigest()[:12]}"
+    # PostgreSQL refuses to run as root, and the user that it then runs as may not enter root's home.
+    cache = Path("/var/cache/skipstone") if name == "servers" and os.geteuid() == 0 else CACHE
+    return cache / f"{name}-{hashlib.sha256((TOOLS / f'{name}.txt').read_bytes()).hexdigest()[:12]}"
 
 
 def environment(name: str, install: Callable[[Path, Path], None]) -> Path:
     packages = TOOLS / f"{name}.txt"
     prefix = locate(name)
     mark = prefix / ".installed"
-    CACHE.mkdir(parents=True, exist_ok=True)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         os.set_inheritable(lock.fileno(), True)

@@ -46,7 +46,10 @@ void StreamCutter::find_row_ends() {
     const char c = pending_[examined_];
     if (!started_ && std::strchr(" \t\r\n", c) == nullptr) {
       started_ = true;
-      if (c == '{') syntax_.quote = '\0';
+      if (c == '{') {
+        syntax_.quote = '\0';
+        header_lines_ = 0;
+      }
     }
     if (std::exchange(escaped_, false)) continue;
     if (in_quotes_) {
@@ -59,7 +62,7 @@ void StreamCutter::find_row_ends() {
       const bool separates =
           syntax_.delimiter == '\0' ? std::strchr(",;\t|", c) != nullptr : c == syntax_.delimiter;
       may_open_quote_ = separates || c == '\n';
-      if (c == '\n' && started_) whole_ = examined_ + 1;
+      if (c == '\n' && header_lines_-- <= 0 && started_) whole_ = examined_ + 1;
     }
   }
   if (pending_.size() - whole_ > kMaxRecordBytes) {

@@ -20,7 +20,9 @@ class StreamCutter {
   static constexpr size_t kMaxPieceBytes = size_t{128} << 20;
 
   // A line end between quotes ends no row. A stream that starts with "{" is JSON lines, and has no such ends.
-  StreamCutter(int descriptor, CsvSyntax syntax) : descriptor_(descriptor), syntax_(syntax) {}
+  // Otherwise the first piece has a row below the `header_lines`, which shows the types.
+  StreamCutter(int descriptor, CsvSyntax syntax, int64_t header_lines)
+      : descriptor_(descriptor), syntax_(syntax), header_lines_(header_lines) {}
 
   // Waits for a whole row, then `interval` longer for more, and writes them to `path`. Nothing at the
   // stream's end. Cancelling ends the stream after the last whole row that has arrived.
@@ -32,6 +34,7 @@ class StreamCutter {
 
   int descriptor_;
   CsvSyntax syntax_;
+  int64_t header_lines_;  // still to come
   std::string pending_;
   size_t examined_ = 0;
   size_t whole_ = 0;  // the bytes of `pending_` that are whole rows

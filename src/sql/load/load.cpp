@@ -349,7 +349,9 @@ LoadReport load(Session& session, const LoadRequest& request) {
 void load_stream(Session& session, const LoadRequest& request, std::chrono::milliseconds interval,
                  const std::function<void(const LoadReport&)>& committed) {
   const Resources resources = resources_of(session.context());
-  ingest::StreamCutter cutter(STDIN_FILENO, csv_options_of(request).syntax);
+  const ingest::CsvOptions csv = csv_options_of(request);
+  ingest::StreamCutter cutter(STDIN_FILENO, csv.syntax,
+                              csv.skip.value_or(0) + (csv.header.value_or(csv.names.empty()) ? 1 : 0));
   LoadRequest next = request;
   for (bool is_first = true;; is_first = false) {
     ingest::ScratchFolder scratch(resources.temp_dir);
@@ -362,7 +364,15 @@ void load_stream(Session& session, const LoadRequest& request, std::chrono::mill
            "--commit-every needs lines of text, and the input is compressed or Parquet");
     }
     resources.progress->reset();
-    committed(load_files(session, next, {{*piece}}, scratch));
+    try {
+      committed(load_files(session, next, {{*piece}}, scratch));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kCancelled) throw;
+      // These rows have left the pipe, so they are committed before the stream ends.
+      resources.progress->reset();
+      committed(load_files(session, next, {{*piece}}, scratch));
+      return;
+    }
     if (is_first) keep_layout({*piece}, session, next);
   }
 }
