@@ -34,9 +34,8 @@ const std::vector<std::string> kCreateTables = {
     "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (catalog_name VARCHAR(255) NOT NULL, namespace "
     "VARCHAR(255) NOT NULL, property_key VARCHAR(255) NOT NULL, property_value VARCHAR(1000) NOT NULL, "
     "PRIMARY KEY (catalog_name, namespace, property_key))",
-    "CREATE TABLE IF NOT EXISTS skipstone_unowned_tables_v1 (catalog_name TEXT NOT NULL, table_namespace "
-    "TEXT "
-    "NOT NULL, table_name TEXT NOT NULL, metadata_location TEXT NOT NULL, "
+    "CREATE TABLE IF NOT EXISTS skipstone_unowned_tables_v1 (catalog_name TEXT NOT NULL, "
+    "table_namespace TEXT NOT NULL, table_name TEXT NOT NULL, metadata_location TEXT NOT NULL, "
     "PRIMARY KEY (catalog_name, table_namespace, table_name))"};
 
 const std::string kByName = " WHERE catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";

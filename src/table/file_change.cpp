@@ -22,6 +22,13 @@ void check_addable(const Table& table, const DataFile& file) {
   }
 }
 
+// They list only removed files, whose paths and partition values a further snapshot leaves behind.
+bool has_spent_manifests(const Table& table) {
+  const iceberg::Snapshot* snapshot = table.current_snapshot();
+  return snapshot != nullptr && !std::ranges::all_of(*manifests_of(*table.storage(), *snapshot),
+                                                     &iceberg::ManifestFile::may_have_live_files);
+}
+
 }  // namespace
 
 FileChange::FileChange(const Table& seen, Kind kind, FileChanges changes, iceberg::Properties summary,
@@ -73,7 +80,9 @@ bool FileChange::apply(Draft& draft) const {
     }
     add_spent_deletes(table, tasks, removals);
   }
-  if (additions_.manifests.empty() && removals.empty() && summary_.empty()) return false;
+  if (additions_.manifests.empty() && removals.empty() && summary_.empty() &&
+      !(kind_ == Kind::kRewrite && has_spent_manifests(table)))
+    return false;
   add_snapshot(draft, additions_, removals, operation(!removals.empty()), summary_);
   return true;
 }

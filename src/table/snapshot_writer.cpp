@@ -8,6 +8,7 @@
 #include "catalog/properties.h"
 #include "iceberg/deletion_vector.h"
 #include "iceberg/manifest_reader.h"
+#include "table/manifest_index.h"
 #include "table/transaction.h"
 
 namespace skipstone::table {
@@ -114,7 +115,10 @@ class Inheritance {
 
  private:
   std::shared_ptr<const ManifestReader> open(const ManifestFile& manifest) const {
-    return ManifestReader::open(*table_.storage(), manifest, table_.metadata());
+    auto cached = find_cached_manifest(manifest);
+    if (!cached) return ManifestReader::open(*table_.storage(), manifest, table_.metadata());
+    const auto index = std::make_shared<const ManifestIndex>(std::move(cached), nullptr, nullptr);
+    return {index, &index->reader()};
   }
 
   bool can_write(const ManifestFile& manifest) const {
