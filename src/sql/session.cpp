@@ -105,8 +105,8 @@ void work_until_done(duckdb::PendingQueryResult& pending) {
 }  // namespace
 
 struct Session::Engine {
-  explicit Engine(Options options)
-      : environment(duckdb::make_shared_ptr<Environment>(std::move(options))),
+  Engine(Options options, std::shared_ptr<io::Storage> storage)
+      : environment(duckdb::make_shared_ptr<Environment>(std::move(options), std::move(storage))),
         database(open_database(environment)),
         connection(database),
         context(*connection.context),
@@ -220,7 +220,8 @@ struct Session::Engine {
   std::atomic<bool> interrupted = false;
 };
 
-Session::Session(Options options) try : engine_(std::make_shared<Engine>(std::move(options))) {
+Session::Session(Options options, std::shared_ptr<io::Storage> storage) try
+    : engine_(std::make_shared<Engine>(std::move(options), std::move(storage))) {
 } catch (const Error&) {
   throw;
 } catch (const std::exception& error) {

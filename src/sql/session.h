@@ -12,12 +12,16 @@
 namespace duckdb {
 class ClientContext;
 }
+namespace skipstone::io {
+class Storage;
+}
 
 namespace skipstone::sql {
 
 class Session {
  public:
-  explicit Session(Options options);
+  // A null storage means the machine's own.
+  explicit Session(Options options, std::shared_ptr<io::Storage> storage = nullptr);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();

@@ -49,10 +49,11 @@ Options with_defaults(Options options) {
   return options;
 }
 
-std::shared_ptr<catalog::Catalog> open_catalog(const Options& options) {
+std::shared_ptr<catalog::Catalog> open_catalog(const Options& options, std::shared_ptr<io::Storage> storage) {
   if (!options.catalog.empty() || !options.catalog_properties.empty())
     fail(ErrorKind::kUnsupported, "Only the warehouse's own catalog, catalog.db, is supported");
   catalog::WarehouseOptions warehouse{.folder = options.warehouse, .read_only = options.read_only};
+  if (storage) warehouse.storage = std::move(storage);
   if (options.on_notice) {
     warehouse.on_create = [notify = options.on_notice](const std::string& folder) {
       notify("Created a warehouse in " + folder);
@@ -63,8 +64,8 @@ std::shared_ptr<catalog::Catalog> open_catalog(const Options& options) {
 
 }  // namespace
 
-Environment::Environment(Options options)
-    : options_(with_defaults(std::move(options))), catalog_(open_catalog(options_)) {}
+Environment::Environment(Options options, std::shared_ptr<io::Storage> storage)
+    : options_(with_defaults(std::move(options))), catalog_(open_catalog(options_, std::move(storage))) {}
 
 Environment& Environment::of(duckdb::ClientContext& context) {
   const auto extension = duckdb::StorageExtension::Find(duckdb::DBConfig::GetConfig(context), kStorageType);

@@ -15,7 +15,7 @@ constexpr const char* kStorageType = "skipstone";
 
 class Environment : public duckdb::StorageExtensionInfo {
  public:
-  explicit Environment(Options options);
+  Environment(Options options, std::shared_ptr<io::Storage> storage);
   static Environment& of(duckdb::ClientContext& context);
 
   const Options& options() const { return options_; }
