@@ -7,6 +7,7 @@
 #include <duckdb/transaction/meta_transaction.hpp>
 
 #include "base/text.h"
+#include "ingest/fetch/passwords.h"
 #include "rewrite/optimize.h"
 #include "sql/catalog/alter.h"
 #include "sql/catalog/warehouse_catalog.h"
@@ -130,12 +131,13 @@ struct Session::Engine {
     } const reset{*this};
     try {
       work();
-    } catch (const Error&) {
-      throw;
+    } catch (const Error& error) {
+      throw Error(error.kind(), ingest::hide_passwords(error.what(), text));
     } catch (const std::exception& thrown) {
-      duckdb::ErrorData error(thrown);
-      error.AddErrorLocation(std::string(text));
-      throw to_error(error);
+      duckdb::ErrorData located(thrown);
+      located.AddErrorLocation(std::string(text));
+      const Error error = to_error(located);
+      throw Error(error.kind(), ingest::hide_passwords(error.what(), text));
     }
     if (running.written) optimize_after_write(*running.written);
   }
