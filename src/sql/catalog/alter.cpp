@@ -108,11 +108,13 @@ class Alteration {
       case AlterTableType::SET_SORTED_BY:
         return changes_.set_sort_order(sort_terms(info.Cast<duckdb::SetSortedByInfo>().orders));
       case AlterTableType::SET_TABLE_OPTIONS:
-        return changes_.set_properties(
-            properties_of(context_, info.Cast<duckdb::SetTableOptionsInfo>().table_options));
+        return changes_.set_properties(properties_of(
+            context_, info.Cast<duckdb::SetTableOptionsInfo>().table_options, table_->schema()));
       case AlterTableType::RESET_TABLE_OPTIONS: {
-        const auto& keys = info.Cast<duckdb::ResetTableOptionsInfo>().table_options;
-        return changes_.set_properties({}, {keys.begin(), keys.end()});
+        std::vector<std::string> keys;
+        for (const std::string& key : info.Cast<duckdb::ResetTableOptionsInfo>().table_options)
+          keys.push_back(property_key(context_, key, table_->schema()));
+        return changes_.set_properties({}, std::move(keys));
       }
       default:
         refuse(info);
@@ -123,7 +125,8 @@ class Alteration {
     ColumnPath path = parent;
     path.push_back(column.Name());
     if (if_not_exists && has_column(table_->schema(), path)) return;
-    changes_.change_schema(table::AddColumn{parent, field_of(context_, column)});
+    int last_field_id = 0;
+    changes_.change_schema(table::AddColumn{parent, field_of(context_, column, last_field_id)});
   }
 
   void drop_column(const ColumnPath& column, bool if_exists) {

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "sql/arrow_bridge.h"
 #include "sql/catalog/environment.h"
+#include "sql/statements/lexer.h"
 #include "sql/types.h"
 
 namespace skipstone::sql {
@@ -87,7 +88,32 @@ void apply_constraint(const duckdb::Constraint& constraint, std::vector<iceberg:
   fail(ErrorKind::kUnsupported, "Iceberg tables cannot enforce {} constraints, only NOT NULL", name);
 }
 
+// DuckDB's parser has put the key in lower case, but other engines match it exactly.
+std::string key_as_typed(duckdb::ClientContext& context, const std::string& key) {
+  Lexer lexer(context.GetCurrentQuery());
+  Token before;
+  Token token = lexer.next();
+  for (Token after = lexer.next(); after.kind != Token::Kind::kEnd; after = lexer.next()) {
+    const bool is_key =
+        (before.is("(") || before.is(",")) && (after.is("=") || after.is(",") || after.is(")"));
+    if (is_key && token.kind != Token::Kind::kWord && to_lower(token.value()) == key) return token.value();
+    before = std::exchange(token, after);
+  }
+  return key;
+}
+
 }  // namespace
+
+std::string property_key(duckdb::ClientContext& context, const std::string& parsed,
+                         const iceberg::Schema& schema) {
+  constexpr std::string_view kBeforeColumn = ".column.";
+  if (const size_t at = parsed.find(kBeforeColumn); parsed.starts_with("write.") && at != std::string::npos) {
+    const size_t name_at = at + kBeforeColumn.size();
+    if (const iceberg::Field* column = schema.find(parsed.substr(name_at)))
+      return parsed.substr(0, name_at) + schema.name_of(column->id);
+  }
+  return key_as_typed(context, parsed);
+}
 
 Value default_value(duckdb::ClientContext& context, const ParsedExpression& expression,
                     const iceberg::Field& column) {
@@ -104,12 +130,12 @@ Value default_value(duckdb::ClientContext& context, const ParsedExpression& expr
   return from_duckdb(value, column.type);
 }
 
-iceberg::Field field_of(duckdb::ClientContext& context, const duckdb::ColumnDefinition& column) {
+iceberg::Field field_of(duckdb::ClientContext& context, const duckdb::ColumnDefinition& column,
+                        int& last_field_id) {
   if (column.Generated())
     fail(ErrorKind::kUnsupported, "Column \"{}\" is generated, which Iceberg does not support",
          column.Name());
-  int last_field_id = 1;
-  iceberg::Field field{.id = 1, .name = column.Name()};
+  iceberg::Field field{.id = ++last_field_id, .name = column.Name()};
   field.type = to_iceberg(column.Type(), column.Name(), last_field_id);
   if (column.HasDefaultValue())
     field.initial_default = field.write_default = default_value(context, column.DefaultValue(), field);
@@ -134,24 +160,25 @@ std::vector<table::SortTerm> sort_terms(const duckdb::vector<duckdb::OrderByNode
   return terms;
 }
 
-iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOptions& options) {
+iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOptions& options,
+                                  const iceberg::Schema& schema) {
   iceberg::Properties properties;
   for (const auto& [key, expression] : options) {
     const std::string what = "Property " + quote_string(key);
     const duckdb::Value value =
         expression ? evaluate(context, *expression, what, duckdb::LogicalType::VARCHAR) : duckdb::Value();
     if (value.IsNull()) fail(ErrorKind::kInvalidInput, "{} needs a value", what);
-    properties[key] = value.ToString();
+    properties[property_key(context, key, schema)] = value.ToString();
   }
   return properties;
 }
 
 table::TableDefinition table_definition(duckdb::ClientContext& context, const duckdb::CreateTableInfo& info) {
   table::TableDefinition definition{.partitioning = partition_terms(info.partition_keys),
-                                    .sort_order = sort_terms(RunningStatement::of(context).extras.sorted_by),
-                                    .properties = properties_of(context, info.options)};
+                                    .sort_order = sort_terms(RunningStatement::of(context).extras.sorted_by)};
+  int last_field_id = 0;
   for (const duckdb::ColumnDefinition& column : info.columns.Logical()) {
-    definition.columns.push_back(field_of(context, column));
+    definition.columns.push_back(field_of(context, column, last_field_id));
     definition.columns.back().initial_default = {};  // no row is older than the column
   }
   for (const auto& constraint : info.constraints) apply_constraint(*constraint, definition.columns);
@@ -161,6 +188,7 @@ table::TableDefinition table_definition(duckdb::ClientContext& context, const du
       definition.sort_order.push_back({std::move(term.column), std::move(term.transform)});
     }
   }
+  definition.properties = properties_of(context, info.options, {.fields = definition.columns});
   if (auto location = definition.properties.extract("location")) definition.location = location.mapped();
   return definition;
 }

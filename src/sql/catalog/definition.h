@@ -16,12 +16,18 @@ using ParsedOptions = duckdb::case_insensitive_map_t<duckdb::unique_ptr<duckdb::
 table::TableDefinition table_definition(duckdb::ClientContext& context, const duckdb::CreateTableInfo& info);
 
 // An optional field, whose default, if any, is for old and new rows alike.
-iceberg::Field field_of(duckdb::ClientContext& context, const duckdb::ColumnDefinition& column);
+iceberg::Field field_of(duckdb::ClientContext& context, const duckdb::ColumnDefinition& column,
+                        int& last_field_id);
 Value default_value(duckdb::ClientContext& context, const duckdb::ParsedExpression& expression,
                     const iceberg::Field& column);
 
 std::vector<table::PartitionTerm> partition_terms(const ParsedExpressions& keys);
 std::vector<table::SortTerm> sort_terms(const duckdb::vector<duckdb::OrderByNode>& keys);
-iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOptions& options);
+
+// A key of the running statement as it was typed, but with any column's name as the schema spells it.
+std::string property_key(duckdb::ClientContext& context, const std::string& parsed,
+                         const iceberg::Schema& schema);
+iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOptions& options,
+                                  const iceberg::Schema& schema);
 
 }  // namespace skipstone::sql
