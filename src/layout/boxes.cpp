@@ -16,11 +16,13 @@ struct BoxLanes {
 };
 
 // Has no branch that depends on the queries' shapes, which no processor could predict.
-SKIPSTONE_VECTORISED void weigh(std::span<const CodeRange> ranges, const BoxLanes& boxes, uint16_t* weights) {
+SKIPSTONE_VECTORISED void weigh(const CodeRange* ranges, size_t count, const BoxLanes& boxes,
+                                uint16_t* weights) {
   WeightLanes sum = {};
   Lanes clause = {};
   Lanes failed = {};
-  for (const CodeRange& range : ranges) {
+  for (size_t i = 0; i < count; ++i) {
+    const CodeRange& range = ranges[i];
     Lanes max;
     Lanes depth;
     std::memcpy(&max, boxes.max[range.dimension], sizeof(max));
@@ -78,7 +80,7 @@ std::vector<uint16_t> weights_meeting(const CodeQueries& queries, std::span<cons
         lanes.depth[dimension][lane] = boxes[start + lane].depth[dimension];
       }
     }
-    weigh(queries, lanes, &weights[start]);
+    weigh(queries.data(), queries.size(), lanes, &weights[start]);
   }
   weights.resize(boxes.size());
   return weights;

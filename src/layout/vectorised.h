@@ -1,4 +1,5 @@
 // Marks a function that is compiled for several instruction sets, the best being chosen at run time.
+// It must use no template: clang does not emit those that only such functions need.
 #pragma once
 
 #if defined(__x86_64__) && defined(__ELF__)
