@@ -18,7 +18,7 @@ skipstone_layer(iceberg USES nlohmann_json::nlohmann_json roaring::roaring ZLIB:
 skipstone_layer(catalog USES SQLite3::SQLite3)
 skipstone_layer(prune USES hwy::hwy)
 skipstone_layer(table)
-skipstone_layer(scan USES Parquet::parquet_shared)
+skipstone_layer(scan USES Parquet::parquet_shared zstd::libzstd_shared)
 skipstone_layer(layout USES hwy::hwy_contrib)
 skipstone_layer(write)
 skipstone_layer(rewrite)

@@ -20,4 +20,7 @@ prune::ColumnSummary chunk_summary(const parquet::FileMetaData& footer, int row_
 // The whole file. A figure is known only if every row group that holds a value has it.
 prune::ColumnSummary file_summary(const parquet::FileMetaData& footer, int leaf, const iceberg::Type& type);
 
+// Whether the file's writer ordered this column's values as we do, in its footer and its page index.
+bool has_sound_bounds(const parquet::FileMetaData& footer, int leaf);
+
 }  // namespace skipstone::scan

@@ -1,0 +1,10 @@
+// Compiles a function, and what is inlined into it, once for each level of vector instructions. The best one
+// that the processor has is chosen when the program starts.
+#pragma once
+
+#if defined(__x86_64__) && defined(__linux__)
+#define SKIPSTONE_VECTORISED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define SKIPSTONE_VECTORISED
+#endif

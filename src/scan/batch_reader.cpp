@@ -1,0 +1,86 @@
+#include "scan/batch_reader.h"
+
+#include "iceberg/arrow_schema.h"
+#include "scan/arrow_cells.h"
+#include "scan/deletes.h"
+#include "scan/row_group_scan.h"
+#include "table/table.h"
+
+namespace skipstone::scan {
+namespace {
+
+void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int end, const ReadOptions& options,
+                     const BatchConsumer& consume) {
+  const std::vector<iceberg::Field>& fields = options.projection.fields;
+  const auto schema = iceberg::to_arrow(options.projection);
+  RowGroupScan scan({.columns = fields, .batch_rows = static_cast<size_t>(options.batch_rows)});
+  for (int row_group = begin; row_group < end; ++row_group) {
+    scan.start(file, all_rows(*file, row_group));
+    if (options.positions) scan.restrict_to(*options.positions);
+    while (const size_t count = scan.next()) {
+      arrow::ArrayVector columns;
+      columns.reserve(fields.size());
+      for (size_t i = 0; i < fields.size(); ++i) {
+        columns.push_back(fields[i].type.is_nested() ? scan.array(i) : to_array(fields[i].type, scan.cells(i), count));
+      }
+      consume(arrow::RecordBatch::Make(schema, static_cast<int64_t>(count), std::move(columns)));
+    }
+  }
+}
+
+ColumnBlocks blocks_of(const OpenFile& file, int field_id, bool by_page) {
+  ColumnBlocks blocks{.stats = prune::ColumnIndex(file.field(field_id).type->value_kind())};
+  for (int row_group = 0; row_group < file.row_group_count(); ++row_group) {
+    const prune::ColumnIndex* pages = by_page ? file.page_stats(row_group, field_id) : nullptr;
+    if (pages == nullptr) {
+      blocks.first_rows.push_back(file.first_row(row_group));
+      blocks.stats.append(file.stats_of(row_group, field_id));
+      continue;
+    }
+    const PageLocations& locations = *file.parquet().page_locations(row_group, file.field(field_id).leaf());
+    for (size_t page = 0; page < pages->size(); ++page) {
+      blocks.first_rows.push_back(file.first_row(row_group) + locations.first_rows[page]);
+      blocks.stats.append(pages->at(page));
+    }
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Source source_of(const table::Table& table, const iceberg::Schema* schema) {
+  const auto& metadata = table.version().metadata;
+  Source source{.storage = table.storage(), .all_schemas = {metadata, &metadata->schemas}};
+  if (schema == nullptr || schema == &table.schema()) {
+    source.schema = {metadata, &table.schema()};
+  } else {
+    source.schema = std::make_shared<const iceberg::Schema>(*schema);
+  }
+  if (const std::string mapping = table.property(iceberg::kNameMappingProperty); !mapping.empty()) {
+    source.name_mapping = std::make_shared<const iceberg::NameMapping>(iceberg::parse_name_mapping(mapping));
+  }
+  return source;
+}
+
+BatchReader::BatchReader(Source source, table::FileTask task)
+    : file_(std::make_shared<const OpenFile>(std::move(source), std::move(task))) {}
+
+int BatchReader::row_group_count() const { return file_->row_group_count(); }
+
+int64_t BatchReader::row_group_rows(int row_group) const { return file_->row_count(row_group); }
+
+void BatchReader::read(int row_group, const ReadOptions& options, const BatchConsumer& consume) const {
+  read_row_groups(file_, row_group, row_group + 1, options, consume);
+}
+
+void BatchReader::read(const ReadOptions& options, const BatchConsumer& consume) const {
+  read_row_groups(file_, 0, row_group_count(), options, consume);
+}
+
+ColumnBlocks BatchReader::row_group_stats(int field_id) const { return blocks_of(*file_, field_id, false); }
+
+ColumnBlocks BatchReader::page_stats(int field_id) const { return blocks_of(*file_, field_id, true); }
+
+const roaring::Roaring64Map& BatchReader::deleted_positions() const { return file_->deletes().positions(); }
+
+}  // namespace skipstone::scan

@@ -1,0 +1,137 @@
+#include "scan/morsel_queue.h"
+
+namespace skipstone::scan {
+namespace {
+
+using prune::ColumnSummary;
+
+constexpr size_t kFilesOpenedAhead = 32;
+constexpr size_t kFewFiles = 2;
+
+// Blocks without a bound come first, since nothing will ever rule them out.
+template <typename Block, typename StatsOf>
+void put_most_promising_first(std::vector<Block>& blocks, const Ranking& ranking, StatsOf stats_of) {
+  std::vector<std::pair<Value, Block>> ranked;
+  ranked.reserve(blocks.size());
+  for (const Block& block : blocks) {
+    ColumnSummary stats = stats_of(block);
+    const bool leads = ranking.nulls_first && stats.null_count != 0;
+    ranked.emplace_back(leads ? Value() : std::move(ranking.descending ? stats.max : stats.min), block);
+  }
+  std::ranges::stable_sort(ranked, [&](const auto& left, const auto& right) {
+    if (left.first.is_null() || right.first.is_null()) return left.first.is_null() && !right.first.is_null();
+    return ranking.descending ? left.first > right.first : left.first < right.first;
+  });
+  std::ranges::transform(ranked, blocks.begin(), [](const auto& entry) { return entry.second; });
+}
+
+}  // namespace
+
+MorselQueue::MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options)
+    : source_(std::move(source)), tasks_(std::move(tasks)), options_(std::move(options)), slots_(tasks_.size()) {
+  if (!options_.ranking) return;
+  put_most_promising_first(tasks_, *options_.ranking, [&](const table::FileTask* task) {
+    return file_stats(*task, options_.ranking->field_id);
+  });
+}
+
+bool MorselQueue::is_out_of_reach(const ColumnSummary& block) const {
+  const int field_id = options_.ranking->field_id;
+  prune::HeldStats stats;
+  stats.blocks = 1;
+  stats.columns.try_emplace(field_id, source_.schema->find(field_id)->type.value_kind()).first->second.append(block);
+  return prune::judge(options_.bound(), stats)[0] == prune::Verdict::kNone;
+}
+
+MorselQueue::Slot MorselQueue::prepare(const table::FileTask& task) {
+  Slot slot{.state = Slot::State::kReady};
+  const std::optional<Ranking>& ranking = options_.ranking;
+  if (ranking && is_out_of_reach(file_stats(task, ranking->field_id))) return slot;
+  if (options_.is_answered_unopened && options_.is_answered_unopened(task)) {
+    slot.groups.emplace_back();
+    return slot;
+  }
+  slot.file = std::make_shared<const OpenFile>(source_, task);
+  ++files_opened_;
+  if (options_.filter) {
+    slot.groups = choose_row_groups(*slot.file, *options_.filter);
+  } else {
+    for (int group = 0; group < slot.file->row_group_count(); ++group) {
+      slot.groups.push_back({group, Filter::kAllConjuncts});
+    }
+  }
+  if (ranking) {
+    put_most_promising_first(slot.groups, *ranking, [&](const RowGroupChoice& group) {
+      return slot.file->stats_of(group.row_group, ranking->field_id);
+    });
+  }
+  return slot;
+}
+
+// A failure waits until its file is reached: a LIMIT may end the scan before that.
+void MorselQueue::open(size_t place, std::unique_lock<std::mutex>& lock) {
+  slots_[place].state = Slot::State::kOpening;
+  lock.unlock();
+  Slot slot{.state = Slot::State::kReady};
+  try {
+    slot = prepare(*tasks_[place]);
+  } catch (...) {
+    slot.failure = std::current_exception();
+  }
+  lock.lock();
+  slots_[place] = std::move(slot);
+  opened_.notify_all();
+}
+
+std::optional<Morsel> MorselQueue::take() {
+  std::unique_lock lock(mutex_);
+  while (current_ < slots_.size()) {
+    Slot& slot = slots_[current_];
+    if (slot.state != Slot::State::kReady) {
+      const size_t end = std::min(slots_.size(), current_ + kFilesOpenedAhead);
+      size_t place = current_;
+      while (place < end && slots_[place].state != Slot::State::kClosed) ++place;
+      place < end ? open(place, lock) : opened_.wait(lock);
+      continue;
+    }
+    if (slot.failure) std::rethrow_exception(slot.failure);
+    if (next_group_ < slot.groups.size()) {
+      return Morsel{tasks_[current_], slot.file, slot.groups[next_group_++], handed_out_++};
+    }
+    slot = {.state = Slot::State::kReady};
+    ++current_;
+    next_group_ = 0;
+  }
+  return std::nullopt;
+}
+
+std::optional<Morsel> MorselQueue::next() {
+  while (auto morsel = take()) {
+    if (!options_.ranking || !morsel->file ||
+        !is_out_of_reach(morsel->file->stats_of(morsel->group.row_group, options_.ranking->field_id))) {
+      return morsel;
+    }
+  }
+  return std::nullopt;
+}
+
+size_t MorselQueue::most_morsels() {
+  if (slots_.size() > kFewFiles) return std::numeric_limits<int>::max();
+  std::unique_lock lock(mutex_);
+  size_t count = 0;
+  for (size_t place = 0; place < slots_.size(); ++place) {
+    if (slots_[place].state == Slot::State::kClosed) open(place, lock);
+    count += slots_[place].groups.size();
+  }
+  return count;
+}
+
+double MorselQueue::progress() const {
+  const std::scoped_lock lock(mutex_);
+  if (current_ == slots_.size()) return 1;
+  const size_t groups = std::max<size_t>(slots_[current_].groups.size(), 1);
+  const double files = static_cast<double>(current_) + (static_cast<double>(next_group_) / static_cast<double>(groups));
+  return files / static_cast<double>(slots_.size());
+}
+
+}  // namespace skipstone::scan

@@ -1,0 +1,74 @@
+// Hands out a scan's row groups to its threads, in one order, opening files as they are reached. Thread-safe.
+//
+// A thread that would wait for a file to open opens a later one meanwhile.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+
+#include "scan/skipping.h"
+
+namespace skipstone::scan {
+
+// The order of an ORDER BY ... LIMIT, by its first key.
+struct Ranking {
+  int field_id = 0;
+  bool descending = false;
+  bool nulls_first = false;
+};
+
+struct Morsel {
+  const table::FileTask* task = nullptr;
+  std::shared_ptr<const OpenFile> file;  // null for a whole file that need not be opened
+  RowGroupChoice group;
+  uint64_t number = 0;  // its place in the order
+};
+
+class MorselQueue {
+ public:
+  struct Options {
+    std::shared_ptr<const Filter> filter;  // null: nothing is skipped or proven
+    // With a ranking, the most promising blocks come first. `bound` gives the values of its field that can
+    // still matter, as one leaf or a constant.
+    std::optional<Ranking> ranking;
+    std::function<prune::Predicate()> bound;
+    std::function<bool(const table::FileTask&)> is_answered_unopened;  // may be empty
+  };
+
+  // The tasks must outlive the queue.
+  MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options);
+
+  std::optional<Morsel> next();
+
+  // No fewer than there are, and exact for a few files. Opens those.
+  size_t most_morsels();
+  double progress() const;  // from 0 to 1
+  int64_t files_opened() const { return files_opened_; }
+
+ private:
+  struct Slot {
+    enum class State { kClosed, kOpening, kReady };
+    State state = State::kClosed;
+    std::shared_ptr<const OpenFile> file;
+    std::vector<RowGroupChoice> groups;
+    std::exception_ptr failure;
+  };
+
+  Slot prepare(const table::FileTask& task);
+  void open(size_t place, std::unique_lock<std::mutex>& lock);
+  bool is_out_of_reach(const prune::ColumnSummary& block) const;
+  std::optional<Morsel> take();
+
+  Source source_;
+  std::vector<const table::FileTask*> tasks_;
+  Options options_;
+  mutable std::mutex mutex_;
+  std::condition_variable opened_;
+  std::vector<Slot> slots_;
+  size_t current_ = 0;
+  size_t next_group_ = 0;
+  uint64_t handed_out_ = 0;
+  std::atomic<int64_t> files_opened_ = 0;
+};
+
+}  // namespace skipstone::scan
