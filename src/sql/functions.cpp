@@ -8,7 +8,7 @@
 namespace skipstone::sql {
 
 void register_functions(duckdb::ExtensionLoader& loader) {
-  register_scan(loader.GetDatabaseInstance());
+  register_scan(loader);
   register_metadata_functions(loader);
   register_procedures(loader);
   register_ingest_functions(loader);

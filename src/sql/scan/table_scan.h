@@ -1,11 +1,11 @@
 // The table function behind every read of an Iceberg table.
 //
-// Filters that translate exactly are taken out of DuckDB's plan and applied by the scan; the others stay in
-// the plan, and prune as far as they can be bounded. The scan never emits a row that fails its filter.
+// Filters on primitive columns are taken out of DuckDB's plan and applied by the scan; the others stay in the
+// plan. Both kinds prune as far as they can be bounded.
 #pragma once
 
 #include <duckdb/function/table_function.hpp>
-#include <duckdb/main/database.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 #include <functional>
 #include <memory>
@@ -64,6 +64,6 @@ std::vector<table::FileTask> take_matching_files(duckdb::FunctionData& bind_data
 
 // The optimizer hooks, the settings skipstone_skipping and skipstone_filter_first, and the table function
 // skipstone_explain_skipping('SELECT ...'), which is what EXPLAIN SKIPPING runs.
-void register_scan(duckdb::DatabaseInstance& database);
+void register_scan(duckdb::ExtensionLoader& loader);
 
 }  // namespace skipstone::sql

@@ -19,9 +19,11 @@ using FieldOfColumn = std::function<const iceberg::Field*(const duckdb::Expressi
 prune::Predicate translate_filter(duckdb::ClientContext& context, const duckdb::Expression& filter,
                                   const FieldOfColumn& field_of);
 
-// A filter on one top-level column, as it stands now. Optional parts count as if they were required.
-prune::Predicate translate_filter(duckdb::ClientContext& context, const duckdb::TableFilter& filter,
-                                  const iceberg::Field& column);
+// The field that a column reference, or a path into a struct, names; null for any other expression.
+const iceberg::Field* named_field(const duckdb::Expression& expression, const FieldOfColumn& field_of);
+
+// An exact predicate that every row passing a join's or a top-N's filter on a primitive column passes too.
+prune::Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& column);
 
 // A condition on the columns of `schema` as a user types it, such as the WHERE of OPTIMIZE.
 prune::Predicate parse_filter(duckdb::ClientContext& context, const std::string& condition,

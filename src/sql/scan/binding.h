@@ -1,0 +1,81 @@
+// What the optimizer has settled about one scan of a table: its bind data. Not changed once the query runs.
+#pragma once
+
+#include <duckdb/planner/filter/dynamic_filter.hpp>
+#include <set>
+
+#include "scan/block_answers.h"
+#include "scan/morsel_queue.h"
+#include "sql/scan/table_scan.h"
+#include "table/plan.h"
+
+namespace skipstone::sql {
+
+constexpr const char* kSkippingSetting = "skipstone_skipping";
+constexpr const char* kFilterFirstSetting = "skipstone_filter_first";
+bool is_switched_on(duckdb::ClientContext& context, const char* setting);
+
+// A filter that the scan applies by asking DuckDB.
+struct EngineFilter {
+  std::shared_ptr<const duckdb::Expression> expression;  // its references are places in `field_ids`
+  std::vector<int> field_ids;
+  prune::Predicate shadow;  // what statistics can tell of it
+
+  bool operator==(const EngineFilter& other) const;
+};
+
+struct TopN {
+  scan::Ranking ranking;
+  duckdb::shared_ptr<duckdb::DynamicFilterData> bound;
+
+  prune::Predicate current_bound(const iceberg::Schema& schema) const;  // the values that can still get in
+};
+
+// Hidden columns that an aggregation adds up in place of counting rows. Their meaning is in `needs`.
+constexpr duckdb::column_t kFirstCountColumn = kFileColumn + 100;
+
+struct ScanBinding final : duckdb::TableFunctionData {
+  static ScanBinding* of(const duckdb::LogicalOperator& op);  // null unless it is a scan of ours
+
+  duckdb::unique_ptr<duckdb::FunctionData> Copy() const override { return duckdb::make_uniq<ScanBinding>(*this); }
+  bool Equals(const duckdb::FunctionData& other) const override;
+
+  // Takes over the filters that the scan can apply, and notes the others.
+  void push_filters(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
+                    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
+  const iceberg::Field* field_of(const duckdb::ColumnIndex& column) const;  // null for a hidden one
+
+  prune::Predicate filter() const;
+  // First the engine filters' shadows, in their order.
+  std::vector<scan::Conjunct> conjuncts() const;
+
+  const iceberg::Snapshot* snapshot() const;
+  scan::Source source() const;
+  std::shared_ptr<const table::ScanPlan> plan(const prune::Predicate& by, int threads) const;
+  // By filter(), unless skipping is off. Remembered.
+  const table::ScanPlan& plan(duckdb::ClientContext& context) const;
+  // For guesses, on which no answer depends: every file, or only the totals if there are more than `most_files`.
+  table::ScanPlan survey(size_t most_files) const;
+
+  ScanTarget target;
+  prune::Predicate exact;  // applied by the scan itself
+  std::vector<EngineFilter> engine_filters;
+  std::vector<prune::Predicate> hints;  // of the filters that stay in the plan
+  std::set<std::string, std::less<>> taken_files;
+  std::map<int, int64_t> distinct_counts;  // guesses, by field id
+  std::optional<TopN> top;
+  std::vector<scan::Need> needs;  // for each column; empty unless statistics may stand in for rows
+
+  mutable prune::Predicate planned_by;
+  mutable std::shared_ptr<const table::ScanPlan> planned;
+};
+
+// DuckDB copies and compares plans by serializing them. Bind data is written as its place in a list that the
+// planning thread keeps, equal ones sharing a place, until forget_serialized_bindings().
+void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> bind_data,
+                       const duckdb::TableFunction& function);
+duckdb::unique_ptr<duckdb::FunctionData> deserialize_binding(duckdb::Deserializer& deserializer,
+                                                             duckdb::TableFunction& function);
+void forget_serialized_bindings();
+
+}  // namespace skipstone::sql

@@ -1,0 +1,258 @@
+#include "sql/scan/execution.h"
+
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
+
+#include "sql/arrow_bridge.h"
+#include "sql/scan/row_tests.h"
+#include "sql/scan/translate.h"
+#include "sql/types.h"
+
+namespace skipstone::sql {
+namespace {
+
+using prune::Predicate;
+using Use = scan::Conjunct::Use;
+
+class FileNumbers final : public duckdb::ClientContextState {
+ public:
+  static FileNumbers& of(duckdb::ClientContext& context) {
+    return *context.registered_state->GetOrCreate<FileNumbers>("skipstone_file_numbers");
+  }
+
+  int64_t number(const iceberg::Snapshot* snapshot, const table::FileTask& task) {
+    const std::scoped_lock lock(mutex_);
+    const auto [entry, is_new] = numbers_.try_emplace({snapshot->snapshot_id, task.file().path}, std::ssize(tasks_));
+    if (is_new) tasks_.push_back(task);
+    return entry->second;
+  }
+  const table::FileTask& task(int64_t number) {
+    const std::scoped_lock lock(mutex_);
+    return tasks_.at(number);
+  }
+  void QueryEnd() override {
+    numbers_.clear();
+    tasks_.clear();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<int64_t, std::string>, int64_t> numbers_;
+  std::deque<table::FileTask> tasks_;
+};
+
+// The parts of a struct that the query does not name are not read.
+iceberg::Field wanted_part(iceberg::Field field, const duckdb::ColumnIndex& column) {
+  if (field.type.id != iceberg::TypeId::kStruct || !column.HasChildren()) return field;
+  for (size_t place = 0; place < field.type.children.size(); ++place) {
+    const auto is_here = [&](const duckdb::ColumnIndex& part) { return part.GetPrimaryIndex() == place; };
+    const auto& parts = column.GetChildIndexes();
+    iceberg::Field& child = field.type.children[place];
+    const auto mentions = std::ranges::count_if(parts, is_here);
+    if (mentions == 0) child.id = scan::kUnwantedFieldId;
+    if (mentions == 1) child = wanted_part(child, *std::ranges::find_if(parts, is_here));
+  }
+  return field;
+}
+
+const iceberg::Field* hidden_field(duckdb::column_t column) {
+  if (column == kRowIdColumn) return scan::metadata_field(iceberg::kRowIdFieldId);
+  if (column == kLastUpdatedColumn) return scan::metadata_field(iceberg::kLastUpdatedSequenceFieldId);
+  const bool counts_rows = column == kPositionColumn || column == duckdb::COLUMN_IDENTIFIER_ROW_ID;
+  return counts_rows ? scan::metadata_field(iceberg::kRowPositionFieldId) : nullptr;
+}
+
+void show_constant(int64_t number, duckdb::Vector& out) {
+  out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+  *duckdb::ConstantVector::GetData<int64_t>(out) = number;
+}
+
+}  // namespace
+
+const table::FileTask& numbered_file(duckdb::ClientContext& context, int64_t file_number) {
+  return FileNumbers::of(context).task(file_number);
+}
+
+Predicate SharedScan::take_join_filters(const duckdb::TableFunctionInitInput& input) {
+  if (!input.filters || !skipping_) return Predicate::always();
+  std::vector<Predicate> parts;
+  for (const auto& [place, filter] : input.filters->filters) {
+    const iceberg::Field* field = binding_.field_of(input.column_indexes[place]);
+    if (field == nullptr || field->type.is_nested()) continue;
+    parts.push_back(implied_by(*filter, *field));
+    std::vector<const duckdb::BFTableFilter*> found;
+    find_join_keys(*filter, found);
+    for (const duckdb::BFTableFilter* keys : found) {
+      if (keys->GetKeyType() == to_duckdb(field->type)) join_keys_.emplace_back(keys, field);
+    }
+  }
+  return Predicate::all_of(std::move(parts));
+}
+
+SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& binding, const duckdb::TableFunctionInitInput& input)
+    : binding_(binding), source_(binding.source()), skipping_(is_switched_on(context, kSkippingSetting)) {
+  const Predicate joined = take_join_filters(input);
+  std::vector<scan::Conjunct> conjuncts = binding.conjuncts();
+  scan::add_conjuncts(joined, Use::kOptional, conjuncts);
+  filter_ = std::make_shared<const scan::Filter>(source_, std::move(conjuncts));
+  plan_ = binding.plan(skipping_ ? Predicate::all_of({binding.filter(), joined}) : Predicate::always(),
+                       duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+
+  std::vector<const table::FileTask*> tasks;
+  for (const table::FileTask& task : plan_->tasks) {
+    if (!binding.taken_files.contains(task.file().path)) tasks.push_back(&task);
+  }
+  scan::MorselQueue::Options options;
+  if (skipping_) options.filter = filter_;
+  if (skipping_ && binding.top) {
+    options.ranking = binding.top->ranking;
+    options.bound = [&binding] { return binding.top->current_bound(*binding.target.schema); };
+  }
+  if (skipping_ && !binding.needs.empty()) {
+    options.is_answered_unopened = [&binding](const table::FileTask& task) {
+      return task.verdict == prune::Verdict::kAll && scan::answer_from_manifest(task, binding.needs).has_value();
+    };
+  }
+  queue_.emplace(source_, std::move(tasks), std::move(options));
+  max_threads_ = std::max<size_t>(queue_->most_morsels(), 1);
+}
+
+duckdb::InsertionOrderPreservingMap<std::string> SharedScan::work_done() const {
+  duckdb::InsertionOrderPreservingMap<std::string> work;
+  work["Files Read"] = std::to_string(queue_->files_opened());
+  work["Row Groups Read"] = std::to_string(row_groups_read_);
+  work["Rows Read"] = std::to_string(rows_read_);
+  if (!binding_.needs.empty()) work["Blocks Answered"] = std::to_string(blocks_answered_);
+  return work;
+}
+
+ThreadScan::Output ThreadScan::plan_output(const duckdb::ColumnIndex& column, const scan::Need* need,
+                                           scan::ScanRequest& request) const {
+  using Kind = Output::Kind;
+  if (column.GetPrimaryIndex() == kFileColumn) return {Kind::kFilePath};
+  if (need != nullptr && need->kind == scan::Need::Kind::kRowCount) return {Kind::kRowCount};
+  const iceberg::Field* field = column.IsVirtualColumn() ? hidden_field(column.GetPrimaryIndex()) : shared_.binding_.field_of(column);
+  if (need != nullptr) field = need->field;
+  if (field == nullptr) return {Kind::kNothing};
+  const size_t place = request.columns.size();
+  request.columns.push_back(wanted_part(*field, column));
+  if (need != nullptr && need->kind == scan::Need::Kind::kValueCount) return {Kind::kValueCount, place};
+  if (column.IsRowIdColumn()) return {Kind::kAddress, place};
+  if (field->type.is_nested()) return {Kind::kNested, place};
+  return {Kind::kCells, place, CellVectors(to_duckdb(field->type))};
+}
+
+ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared, const std::vector<duckdb::ColumnIndex>& columns)
+    : context_(context), shared_(shared), filter_(shared.filter_) {
+  const ScanBinding& binding = shared.binding_;
+  scan::ScanRequest request{.filter_first = is_switched_on(context, kFilterFirstSetting)};
+  for (size_t i = 0; i < columns.size(); ++i) {
+    outputs_.push_back(plan_output(columns[i], binding.needs.empty() ? nullptr : &binding.needs[i], request));
+  }
+  for (size_t i = 0; i < binding.engine_filters.size(); ++i) {
+    request.tests.push_back(expression_test(context, binding.engine_filters[i], *binding.target.schema));
+    request.tests.back().proofs = scan::Filter::bit_of(i);
+  }
+  for (const auto& [keys, field] : shared.join_keys_) request.tests.push_back(join_key_test(context, *keys, *field));
+  scan_.emplace(std::move(request));
+}
+
+bool ThreadScan::answer_from_statistics(duckdb::DataChunk& out) {
+  const std::vector<scan::Need>& needs = shared_.binding_.needs;
+  if (needs.empty() || morsel_.group.unproven != 0) return false;
+  const auto rows = morsel_.file ? scan::answer_from_footer(*morsel_.file, morsel_.group.row_group, needs)
+                                 : scan::answer_from_manifest(*morsel_.task, needs);
+  if (!rows) return false;
+  for (size_t column = 0; column < needs.size(); ++column) {
+    const bool counts = outputs_[column].kind != Output::Kind::kCells;
+    for (size_t row = 0; row < 2; ++row) {
+      const Value& value = (*rows)[column][row];
+      if (value.is_null()) {
+        duckdb::FlatVector::SetNull(out.data[column], row, true);
+      } else {
+        out.SetValue(column, row, counts ? duckdb::Value::BIGINT(value.as_integer()) : to_duckdb(value, needs[column].field->type));
+      }
+    }
+  }
+  out.SetCardinality(2);
+  ++shared_.blocks_answered_;
+  return true;
+}
+
+void ThreadScan::start_row_group() {
+  const scan::OpenFile& file = *morsel_.file;
+  scan::RowGroupChoice group = morsel_.group;
+  if (const auto& top = shared_.binding_.top; top && shared_.skipping_) {
+    if (Predicate bound = top->current_bound(*shared_.source_.schema); bound != bound_) {
+      bound_ = std::move(bound);
+      std::vector<scan::Conjunct> conjuncts = shared_.filter_->conjuncts();
+      conjuncts.push_back({bound_, Use::kOptional});
+      filter_ = std::make_shared<const scan::Filter>(shared_.source_, std::move(conjuncts));
+    }
+    if (filter_ != shared_.filter_) group.unproven |= scan::Filter::bit_of(filter_->conjuncts().size() - 1);
+  }
+  scan::RowChoice choice = shared_.skipping_ ? scan::choose_rows(file, *filter_, group) : scan::all_rows(file, group.row_group, group.unproven);
+  is_reading_ = !choice.spans.empty();
+  if (!is_reading_) return;
+  ++shared_.row_groups_read_;
+  for (const scan::RowSpan& span : choice.spans) shared_.rows_read_ += span.end - span.begin;
+  file_number_.reset();
+  scan_->start(morsel_.file, std::move(choice), filter_);
+}
+
+bool ThreadScan::take_batch() {
+  batch_rows_ = is_reading_ ? scan_->next() : 0;
+  shown_rows_ = 0;
+  is_reading_ = batch_rows_ > 0;
+  if (!is_reading_) return false;
+  for (Output& output : outputs_) {
+    if (output.vectors) output.vectors->prepare(scan_->cells(output.place), batch_rows_);
+  }
+  return true;
+}
+
+void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
+  switch (output.kind) {
+    case Output::Kind::kNothing:
+      out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+      return duckdb::ConstantVector::SetNull(out, true);
+    case Output::Kind::kCells:
+      return output.vectors->show(scan_->cells(output.place), shown_rows_, count, out);
+    case Output::Kind::kNested:
+      return to_vector(*scan_->array(output.place), static_cast<int64_t>(shown_rows_), count, out);
+    case Output::Kind::kFilePath:
+      return out.Reference(duckdb::Value(morsel_.task->file().path));
+    case Output::Kind::kRowCount:
+      return show_constant(1, out);
+    case Output::Kind::kValueCount: {
+      const scan::Cells& cells = scan_->cells(output.place);
+      if (!cells.has_nulls) return show_constant(1, out);
+      std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetData<int64_t>(out));
+      return;
+    }
+    case Output::Kind::kAddress: {
+      if (!file_number_) file_number_ = FileNumbers::of(context_).number(shared_.binding_.snapshot(), *morsel_.task);
+      const int64_t* positions = scan_->cells(output.place).values.as<int64_t>() + shown_rows_;
+      const int64_t file = *file_number_ << RowAddress::kPositionBits;
+      std::transform(positions, positions + count, duckdb::FlatVector::GetData<int64_t>(out),
+                     [file](int64_t position) { return file | position; });
+    }
+  }
+}
+
+void ThreadScan::fill(duckdb::DataChunk& out) {
+  while (shown_rows_ == batch_rows_ && !take_batch()) {
+    if (context_.interrupted) throw duckdb::InterruptException();
+    auto morsel = shared_.queue_->next();
+    if (!morsel) return;
+    morsel_ = *std::move(morsel);
+    if (answer_from_statistics(out)) return;
+    start_row_group();
+  }
+  const size_t count = std::min<size_t>(STANDARD_VECTOR_SIZE, batch_rows_ - shown_rows_);
+  for (size_t column = 0; column < outputs_.size(); ++column) show(outputs_[column], count, out.data[column]);
+  out.SetCardinality(count);
+  shown_rows_ += count;
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,95 @@
+#include "sql/scan/row_tests.h"
+
+#include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/filter/list.hpp>
+#include <duckdb/planner/table_filter_state.hpp>
+
+#include "sql/scan/vectors.h"
+#include "sql/types.h"
+
+namespace skipstone::sql {
+namespace {
+
+// Sets the selection to the rows of the chunk that pass, and returns their number.
+using Select = std::function<duckdb::idx_t(duckdb::DataChunk&, duckdb::SelectionVector&)>;
+
+class ChunkedTest {
+ public:
+  ChunkedTest(duckdb::ClientContext& context, const duckdb::vector<duckdb::LogicalType>& types, Select select)
+      : vectors_(types.begin(), types.end()), select_(std::move(select)) {
+    chunk_.Initialize(context, types);
+  }
+
+  void run(std::span<scan::Cells* const> columns, size_t count, uint8_t* passes) {
+    for (size_t i = 0; i < columns.size(); ++i) vectors_[i].prepare(*columns[i], count);
+    for (size_t offset = 0; offset < count; offset += STANDARD_VECTOR_SIZE) {
+      const size_t rows = std::min<size_t>(STANDARD_VECTOR_SIZE, count - offset);
+      chunk_.Reset();
+      for (size_t i = 0; i < columns.size(); ++i) vectors_[i].show(*columns[i], offset, rows, chunk_.data[i]);
+      chunk_.SetCardinality(rows);
+      const size_t passed = select_(chunk_, selection_);
+      uint8_t* marks = passes + offset;
+      std::memset(marks, passed == rows ? 1 : 0, rows);
+      const duckdb::sel_t* selected = selection_.data();
+      for (size_t i = 0; passed < rows && i < passed; ++i) marks[selected[i]] = 1;
+    }
+  }
+
+ private:
+  std::vector<CellVectors> vectors_;
+  Select select_;
+  duckdb::DataChunk chunk_;
+  duckdb::SelectionVector selection_{STANDARD_VECTOR_SIZE};
+};
+
+decltype(scan::RowTest::run) in_chunks(duckdb::ClientContext& context, const duckdb::vector<duckdb::LogicalType>& types,
+                                       Select select) {
+  return std::bind_front(&ChunkedTest::run, std::make_shared<ChunkedTest>(context, types, std::move(select)));
+}
+
+// DuckDB's own CanThrow() misses most functions that do.
+bool can_fail(const duckdb::Expression& expression) {
+  static const std::set<std::string, std::less<>> harmless{"contains", "prefix", "suffix", "~~", "!~~"};
+  const duckdb::ExpressionClass kind = expression.GetExpressionClass();
+  bool fails = kind == duckdb::ExpressionClass::BOUND_CAST ||
+               (kind == duckdb::ExpressionClass::BOUND_FUNCTION &&
+                !harmless.contains(expression.Cast<duckdb::BoundFunctionExpression>().function.name));
+  duckdb::ExpressionIterator::EnumerateChildren(expression, [&](const duckdb::Expression& child) { fails = fails || can_fail(child); });
+  return fails;
+}
+
+}  // namespace
+
+scan::RowTest expression_test(duckdb::ClientContext& context, const EngineFilter& filter, const iceberg::Schema& schema) {
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const int id : filter.field_ids) types.push_back(to_duckdb(schema.find(id)->type));
+  const auto executor = std::make_shared<duckdb::ExpressionExecutor>(context, *filter.expression);
+  const auto select = [executor](duckdb::DataChunk& chunk, duckdb::SelectionVector& selection) {
+    return executor->SelectExpression(chunk, selection);
+  };
+  return {.field_ids = filter.field_ids, .can_fail = can_fail(*filter.expression), .run = in_chunks(context, types, select)};
+}
+
+scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys, const iceberg::Field& field) {
+  const auto state = std::make_shared<duckdb::BFTableFilterState>(keys.GetKeyType());
+  const auto select = [state, &keys](duckdb::DataChunk& chunk, duckdb::SelectionVector& selection) {
+    duckdb::idx_t count = chunk.size();
+    duckdb::SelectionVector found;
+    keys.Filter(chunk.data[0], found, count, *state);
+    if (found.IsSet()) selection.Initialize(found);
+    return count;
+  };
+  return {.field_ids = {field.id}, .optional = true, .can_fail = false, .run = in_chunks(context, {keys.GetKeyType()}, select)};
+}
+
+void find_join_keys(const duckdb::TableFilter& filter, std::vector<const duckdb::BFTableFilter*>& found) {
+  if (filter.filter_type == duckdb::TableFilterType::BLOOM_FILTER) {
+    found.push_back(&filter.Cast<duckdb::BFTableFilter>());
+  } else if (filter.filter_type == duckdb::TableFilterType::OPTIONAL_FILTER) {
+    find_join_keys(*filter.Cast<duckdb::OptionalFilter>().child_filter, found);
+  } else if (filter.filter_type == duckdb::TableFilterType::CONJUNCTION_AND) {
+    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) find_join_keys(*child, found);
+  }
+}
+
+}  // namespace skipstone::sql
