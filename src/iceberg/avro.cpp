@@ -149,6 +149,7 @@ int Node::find(int field_id, std::string_view name) const {
 }
 
 const Node& Decoder::resolve(const Node& type) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): nodes belong to their file
   if (type.kind != Kind::kUnion) return type;
   const auto branch = static_cast<uint64_t>(read_long());
   if (branch >= type.members.size()) fail_damaged("a union has no such branch");

@@ -211,7 +211,8 @@ std::vector<ManifestFile> parse_manifest_list(std::string_view bytes, std::strin
     }
     avro::Decoder in(file.records());
     std::vector<ManifestFile> manifests;
-    for (int64_t i = 0; i < file.record_count(); ++i)
+    // Not reserved: the count is only the file's claim.
+    while (std::ssize(manifests) < file.record_count())
       manifests.push_back(read_manifest_file(in, file.schema()));
     if (in.remaining() != 0) avro::fail_damaged("bytes follow its last entry");
     return manifests;

@@ -6,7 +6,6 @@
 
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -25,8 +24,8 @@ std::string bytes_of(T value) {
 
 template <typename T>
 T load(std::string_view bytes) {
-  T value;
-  std::memcpy(&value, bytes.data(), sizeof(T));
+  T value{};
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

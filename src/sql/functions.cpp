@@ -4,12 +4,14 @@
 #include "sql/metadata_functions.h"
 #include "sql/scan/table_scan.h"
 #include "sql/statements/statements.h"
+#include "sql/table_clustering.h"
 
 namespace skipstone::sql {
 
 void register_functions(duckdb::ExtensionLoader& loader) {
   register_scan(loader);
   register_metadata_functions(loader);
+  register_table_clustering(loader);
   register_procedures(loader);
   register_ingest_functions(loader);
 }

@@ -34,4 +34,4 @@ skipstone_fuzzer(metadata iceberg)
 skipstone_fuzzer(puffin iceberg)
 skipstone_fuzzer(statements base
     sql/statements/lexer.cpp sql/statements/syntax.cpp sql/statements/token_reader.cpp)
-#skipstone_fuzzer(page_header base scan/page_header.cpp)
+skipstone_fuzzer(page_header base scan/page_header.cpp)
