@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     if (!std::filesystem::is_directory(argument)) continue;
     int number = 0;
     for (const std::string& seed : skipstone::fuzz::seeds()) {
+      skipstone::fuzz::run(seed);  // one that is refused would exercise little
       std::ofstream(argument / ("seed-" + std::to_string(number++)), std::ios::binary) << seed;
     }
   }

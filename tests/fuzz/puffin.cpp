@@ -4,24 +4,21 @@
 
 #include "iceberg/compression.h"
 #include "iceberg/deletion_vector.h"
+#include "support/manifests.h"
 #include "target.h"
 
 namespace skipstone::fuzz {
 namespace {
 
 using namespace iceberg;
+using testing::big_endian;
 
 constexpr size_t kBlobHeadBytes = 8;
 constexpr size_t kChecksumBytes = 4;
 
-template <typename T>
-std::string bytes_of(T word) {
-  return {reinterpret_cast<const char*>(&word), sizeof(word)};
-}
-
 std::string framed(std::string_view bitmap) {
   const std::string body = std::string("\xD1\xD3\x39\x64").append(bitmap);
-  return bytes_of(__builtin_bswap32(body.size())) + body + bytes_of(__builtin_bswap32(crc32_of(body)));
+  return big_endian(body.size()) + body + big_endian(crc32_of(body));
 }
 
 void use_vector(std::string_view blob) {
@@ -36,7 +33,8 @@ std::string compressed_file() {
   const std::string footer = compress(
       Codec::kLz4, R"({"blobs":[{"type":"t","fields":[1],"compression-codec":"zstd","offset":4,"length":)" +
                        std::to_string(blob.size()) + "}]}");
-  return "PFA1" + blob + "PFA1" + footer + bytes_of<uint32_t>(footer.size()) + bytes_of<uint32_t>(1) + "PFA1";
+  const auto little_endian = [](uint32_t word) { return big_endian(__builtin_bswap32(word)); };
+  return "PFA1" + blob + "PFA1" + footer + little_endian(footer.size()) + little_endian(1) + "PFA1";
 }
 
 }  // namespace

@@ -44,6 +44,11 @@ class MemoryStorage final : public io::Storage {
   std::map<std::string, std::shared_ptr<arrow::ResizableBuffer>> files_;
 };
 
+inline std::string big_endian(uint32_t word) {
+  word = __builtin_bswap32(word);
+  return {reinterpret_cast<const char*>(&word), sizeof(word)};
+}
+
 // An Avro file of one block, which is stored as it is given.
 inline std::string avro_file(const std::string& schema, int64_t count, std::string_view block,
                              const std::string& codec = "null") {
