@@ -57,7 +57,7 @@ std::string quote_string(std::string_view text) { return quote(text, '\''); }
 
 std::string random_uuid() {
   // The device each time, not a seeded generator: a forked process must not repeat its parent's names.
-  std::random_device device;
+  thread_local std::random_device device;
   const std::array<uint32_t, 4> bits = {device(), device(), device(), device()};
   return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:04x}{:08x}", bits[0], bits[1] >> 16, bits[1] & 0xfffU,
                      (bits[2] >> 18) | 0x8000U, bits[2] & 0xffffU, bits[3]);

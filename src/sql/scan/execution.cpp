@@ -22,7 +22,8 @@ class FileNumbers final : public duckdb::ClientContextState {
 
   int64_t number(const iceberg::Snapshot* snapshot, const table::FileTask& task) {
     const std::scoped_lock lock(mutex_);
-    const auto [entry, is_new] = numbers_.try_emplace({snapshot->snapshot_id, task.file().path}, std::ssize(tasks_));
+    const auto [entry, is_new] =
+        numbers_.try_emplace({snapshot->snapshot_id, task.file().path}, std::ssize(tasks_));
     if (is_new) tasks_.push_back(task);
     return entry->second;
   }
@@ -89,13 +90,16 @@ Predicate SharedScan::take_join_filters(const duckdb::TableFunctionInitInput& in
   return Predicate::all_of(std::move(parts));
 }
 
-SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& binding, const duckdb::TableFunctionInitInput& input)
+SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& binding,
+                       const duckdb::TableFunctionInitInput& input)
     : binding_(binding), source_(binding.source()), skipping_(is_switched_on(context, kSkippingSetting)) {
   const Predicate joined = take_join_filters(input);
   std::vector<scan::Conjunct> conjuncts = binding.conjuncts();
   scan::add_conjuncts(joined, Use::kOptional, conjuncts);
   filter_ = std::make_shared<const scan::Filter>(source_, std::move(conjuncts));
-  plan_ = binding.plan(skipping_ ? Predicate::all_of({binding.filter(), joined}) : Predicate::always(),
+  const Predicate wanted = Predicate::all_of({binding.filter(), joined});
+  if (binding.target.on_query) binding.target.on_query(wanted);
+  plan_ = binding.plan(skipping_ ? wanted : Predicate::always(),
                        duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
 
   std::vector<const table::FileTask*> tasks;
@@ -110,7 +114,8 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
   }
   if (skipping_ && !binding.needs.empty()) {
     options.is_answered_unopened = [&binding](const table::FileTask& task) {
-      return task.verdict == prune::Verdict::kAll && scan::answer_from_manifest(task, binding.needs).has_value();
+      return task.verdict == prune::Verdict::kAll &&
+             scan::answer_from_manifest(task, binding.needs).has_value();
     };
   }
   queue_.emplace(source_, std::move(tasks), std::move(options));
@@ -131,7 +136,8 @@ ThreadScan::Output ThreadScan::plan_output(const duckdb::ColumnIndex& column, co
   using Kind = Output::Kind;
   if (column.GetPrimaryIndex() == kFileColumn) return {Kind::kFilePath};
   if (need != nullptr && need->kind == scan::Need::Kind::kRowCount) return {Kind::kRowCount};
-  const iceberg::Field* field = column.IsVirtualColumn() ? hidden_field(column.GetPrimaryIndex()) : shared_.binding_.field_of(column);
+  const iceberg::Field* field =
+      column.IsVirtualColumn() ? hidden_field(column.GetPrimaryIndex()) : shared_.binding_.field_of(column);
   if (need != nullptr) field = need->field;
   if (field == nullptr) return {Kind::kNothing};
   const size_t place = request.columns.size();
@@ -142,7 +148,8 @@ ThreadScan::Output ThreadScan::plan_output(const duckdb::ColumnIndex& column, co
   return {Kind::kCells, place, CellVectors(to_duckdb(field->type))};
 }
 
-ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared, const std::vector<duckdb::ColumnIndex>& columns)
+ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
+                       const std::vector<duckdb::ColumnIndex>& columns)
     : context_(context), shared_(shared), filter_(shared.filter_) {
   const ScanBinding& binding = shared.binding_;
   scan::ScanRequest request{.filter_first = is_switched_on(context, kFilterFirstSetting)};
@@ -153,7 +160,8 @@ ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared, const
     request.tests.push_back(expression_test(context, binding.engine_filters[i], *binding.target.schema));
     request.tests.back().proofs = scan::Filter::bit_of(i);
   }
-  for (const auto& [keys, field] : shared.join_keys_) request.tests.push_back(join_key_test(context, *keys, *field));
+  for (const auto& [keys, field] : shared.join_keys_)
+    request.tests.push_back(join_key_test(context, *keys, *field));
   scan_.emplace(std::move(request));
 }
 
@@ -170,7 +178,9 @@ bool ThreadScan::answer_from_statistics(duckdb::DataChunk& out) {
       if (value.is_null()) {
         duckdb::FlatVector::SetNull(out.data[column], row, true);
       } else {
-        out.SetValue(column, row, counts ? duckdb::Value::BIGINT(value.as_integer()) : to_duckdb(value, needs[column].field->type));
+        out.SetValue(
+            column, row,
+            counts ? duckdb::Value::BIGINT(value.as_integer()) : to_duckdb(value, needs[column].field->type));
       }
     }
   }
@@ -191,7 +201,8 @@ void ThreadScan::start_row_group() {
     }
     if (filter_ != shared_.filter_) group.unproven |= scan::Filter::bit_of(filter_->conjuncts().size() - 1);
   }
-  scan::RowChoice choice = shared_.skipping_ ? scan::choose_rows(file, *filter_, group) : scan::all_rows(file, group.row_group, group.unproven);
+  scan::RowChoice choice = shared_.skipping_ ? scan::choose_rows(file, *filter_, group)
+                                             : scan::all_rows(file, group.row_group, group.unproven);
   is_reading_ = !choice.spans.empty();
   if (!is_reading_) return;
   ++shared_.row_groups_read_;
@@ -231,7 +242,8 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
       return;
     }
     case Output::Kind::kAddress: {
-      if (!file_number_) file_number_ = FileNumbers::of(context_).number(shared_.binding_.snapshot(), *morsel_.task);
+      if (!file_number_)
+        file_number_ = FileNumbers::of(context_).number(shared_.binding_.snapshot(), *morsel_.task);
       const int64_t* positions = scan_->cells(output.place).values.as<int64_t>() + shown_rows_;
       const int64_t file = *file_number_ << RowAddress::kPositionBits;
       std::transform(positions, positions + count, duckdb::FlatVector::GetData<int64_t>(out),

@@ -32,7 +32,8 @@ std::optional<ColumnBinding> binding_of(const Expression& expression) {
 
 bool chooses_among_rows(const LogicalOperator& op) {
   return op.type == Type::LOGICAL_LIMIT || op.type == Type::LOGICAL_TOP_N ||
-         (op.type == Type::LOGICAL_DISTINCT && op.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
+         (op.type == Type::LOGICAL_DISTINCT &&
+          op.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
 }
 
 bool filters_rows(LogicalOperator& plan) {
@@ -45,7 +46,8 @@ void correct_join_filters(duckdb::LogicalComparisonJoin& join) {
   if (!join.filter_pushdown || join.filter_pushdown->probe_info.empty()) return;
   // DuckDB builds a Bloom filter only where it sees that the keys were filtered.
   const bool builds_on_left = join.children[1]->type == Type::LOGICAL_DELIM_GET;
-  if (filters_rows(*join.children[builds_on_left ? 0 : 1])) join.filter_pushdown->build_side_has_filter = true;
+  if (filters_rows(*join.children[builds_on_left ? 0 : 1]))
+    join.filter_pushdown->build_side_has_filter = true;
   // It also pushes keys below a LIMIT, which would then choose other rows.
   for_each_operator(*join.children[0], [&](LogicalOperator& op) {
     if (!chooses_among_rows(op)) return;
@@ -61,7 +63,8 @@ void open_to_join_keys(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
   for (duckdb::LogicalGet* get : scans_in(plan)) get->function.filter_pushdown = true;
   duckdb::JoinFilterPushdownOptimizer(optimizer).VisitOperator(plan);
   for_each_operator(plan, [](LogicalOperator& op) {
-    if (op.type == Type::LOGICAL_COMPARISON_JOIN) correct_join_filters(op.Cast<duckdb::LogicalComparisonJoin>());
+    if (op.type == Type::LOGICAL_COMPARISON_JOIN)
+      correct_join_filters(op.Cast<duckdb::LogicalComparisonJoin>());
   });
 }
 
@@ -74,7 +77,8 @@ std::pair<duckdb::LogicalGet*, const iceberg::Field*> origin_of(LogicalOperator&
     if (get.table_index != column.table_index) return {};
     return {&get, binding->field_of(get.GetColumnIds()[column.column_index])};
   }
-  if (op.type == Type::LOGICAL_PROJECTION && op.Cast<duckdb::LogicalProjection>().table_index == column.table_index) {
+  if (op.type == Type::LOGICAL_PROJECTION &&
+      op.Cast<duckdb::LogicalProjection>().table_index == column.table_index) {
     const auto below = binding_of(*op.expressions[column.column_index]);
     if (below) return origin_of(*op.children[0], *below);
   }
@@ -93,11 +97,14 @@ void rank_scan(duckdb::LogicalTopN& top) {
   if (field == nullptr || field->type.is_nested()) return;
   const bool descending = order.type == duckdb::OrderType::DESCENDING;
   const auto strict = descending ? ExpressionType::COMPARE_GREATERTHAN : ExpressionType::COMPARE_LESSTHAN;
-  const auto with_ties = descending ? ExpressionType::COMPARE_GREATERTHANOREQUALTO : ExpressionType::COMPARE_LESSTHANOREQUALTO;
+  const auto with_ties =
+      descending ? ExpressionType::COMPARE_GREATERTHANOREQUALTO : ExpressionType::COMPARE_LESSTHANOREQUALTO;
   top.dynamic_filter = duckdb::make_shared_ptr<duckdb::DynamicFilterData>();
   // The constant is replaced before the filter counts as initialized.
-  top.dynamic_filter->filter = duckdb::make_uniq<duckdb::ConstantFilter>(top.orders.size() == 1 ? strict : with_ties, duckdb::Value(0));
-  ScanBinding::of(*get)->top = TopN{{field->id, descending, order.null_order == duckdb::OrderByNullType::NULLS_FIRST}, top.dynamic_filter};
+  top.dynamic_filter->filter = duckdb::make_uniq<duckdb::ConstantFilter>(
+      top.orders.size() == 1 ? strict : with_ties, duckdb::Value(0));
+  ScanBinding::of(*get)->top = TopN{
+      {field->id, descending, order.null_order == duckdb::OrderByNullType::NULLS_FIRST}, top.dynamic_filter};
 }
 
 // COUNT, MIN and MAX
@@ -106,17 +113,26 @@ void rank_scan(duckdb::LogicalTopN& top) {
 struct AddCounts {
   // NOLINTBEGIN(readability-identifier-naming): DuckDB's names
   template <typename State>
-  static void Initialize(State& total) { total = 0; }
+  static void Initialize(State& total) {
+    total = 0;
+  }
   template <typename Input, typename State, typename>
-  static void Operation(State& total, const Input& count, duckdb::AggregateUnaryInput&) { total += count; }
+  static void Operation(State& total, const Input& count, duckdb::AggregateUnaryInput&) {
+    total += count;
+  }
   template <typename Input, typename State, typename>
-  static void ConstantOperation(State& total, const Input& count, duckdb::AggregateUnaryInput&, duckdb::idx_t rows) {
+  static void ConstantOperation(State& total, const Input& count, duckdb::AggregateUnaryInput&,
+                                duckdb::idx_t rows) {
     total += count * static_cast<int64_t>(rows);
   }
   template <typename State, typename>
-  static void Combine(const State& more, State& total, duckdb::AggregateInputData&) { total += more; }
+  static void Combine(const State& more, State& total, duckdb::AggregateInputData&) {
+    total += more;
+  }
   template <typename Result, typename State>
-  static void Finalize(State& total, Result& result, duckdb::AggregateFinalizeData&) { result = total; }
+  static void Finalize(State& total, Result& result, duckdb::AggregateFinalizeData&) {
+    result = total;
+  }
   static bool IgnoreNull() { return true; }
   // NOLINTEND(readability-identifier-naming)
 };
@@ -151,7 +167,8 @@ class AggregatedScan {
       if (is_extreme) needs_[*column] = {Need::Kind::kExtremes, field_at(*column)};
       if (!is_extreme) counts.emplace_back(&expression, Need{Need::Kind::kValueCount, field_at(*column)});
     }
-    if (!std::ranges::all_of(aggregate_.groups, [&](const auto& group) { return require_one_value(*group, 0); }) ||
+    if (!std::ranges::all_of(aggregate_.groups,
+                             [&](const auto& group) { return require_one_value(*group, 0); }) ||
         !computes_only_groups()) {
       return;
     }
@@ -169,7 +186,8 @@ class AggregatedScan {
   std::optional<size_t> plain_column(const Expression& expression, size_t depth) const {
     const auto column = binding_of(expression);
     if (!column) return std::nullopt;
-    if (depth < projections_.size()) return plain_column(*projections_[depth]->expressions[column->column_index], depth + 1);
+    if (depth < projections_.size())
+      return plain_column(*projections_[depth]->expressions[column->column_index], depth + 1);
     return field_at(column->column_index) != nullptr ? std::optional(column->column_index) : std::nullopt;
   }
 
@@ -184,9 +202,8 @@ class AggregatedScan {
       return needs_[place].field != nullptr;
     }
     bool possible = !expression.IsVolatile();
-    duckdb::ExpressionIterator::EnumerateChildren(expression, [&](const Expression& child) {
-      possible = possible && require_one_value(child, depth);
-    });
+    duckdb::ExpressionIterator::EnumerateChildren(
+        expression, [&](const Expression& child) { possible = possible && require_one_value(child, depth); });
     return possible;
   }
 
@@ -210,13 +227,14 @@ class AggregatedScan {
       projection->expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, column));
       column = {projection->table_index, projection->expressions.size() - 1};
     }
-    auto function = duckdb::AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(type, type);
+    auto function =
+        duckdb::AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(type, type);
     function.name = "add_counts";
     function.order_dependent = duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT;
     duckdb::vector<duckdb::unique_ptr<Expression>> arguments;
     arguments.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, column));
-    return duckdb::make_uniq<duckdb::BoundAggregateExpression>(function, std::move(arguments), nullptr, nullptr,
-                                                               duckdb::AggregateType::NON_DISTINCT);
+    return duckdb::make_uniq<duckdb::BoundAggregateExpression>(function, std::move(arguments), nullptr,
+                                                               nullptr, duckdb::AggregateType::NON_DISTINCT);
   }
 
   duckdb::LogicalAggregate& aggregate_;
@@ -238,17 +256,12 @@ std::vector<duckdb::LogicalGet*> scans_in(LogicalOperator& plan) {
 }
 
 void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
-  const std::vector<duckdb::LogicalGet*> scans = scans_in(plan);
-  if (scans.empty()) return;
-  for (const duckdb::LogicalGet* get : scans) {
-    const ScanBinding& binding = *ScanBinding::of(*get);
-    if (binding.target.on_query && plan.type != Type::LOGICAL_EXPLAIN) binding.target.on_query(binding.filter());
-  }
-  if (!is_switched_on(optimizer.context, kSkippingSetting)) return;
+  if (scans_in(plan).empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
   open_to_join_keys(optimizer, plan);
   for_each_operator(plan, [](LogicalOperator& op) {
     if (op.type == Type::LOGICAL_TOP_N) rank_scan(op.Cast<duckdb::LogicalTopN>());
-    if (op.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY) AggregatedScan(op.Cast<duckdb::LogicalAggregate>()).answer_from_statistics();
+    if (op.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY)
+      AggregatedScan(op.Cast<duckdb::LogicalAggregate>()).answer_from_statistics();
   });
 }
 
