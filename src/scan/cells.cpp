@@ -42,12 +42,15 @@ constexpr auto kPlacesOfBits = [] {
 }();
 
 SKIPSTONE_VECTORISED size_t select_ones_vectorised(const uint8_t* mask, size_t count, uint32_t* places) {
-  using Eight = uint32_t __attribute__((vector_size(32), aligned(4)));
+  using Eight = uint32_t __attribute__((vector_size(32)));
   size_t found = 0;
   uint32_t row = 0;
   for (; row + 8 <= count; row += 8) {
     const uint8_t bits = bits_of(mask + row);
-    *reinterpret_cast<Eight*>(places + found) = *reinterpret_cast<const Eight*>(&kPlacesOfBits[bits]) + row;
+    Eight eight;
+    std::memcpy(&eight, &kPlacesOfBits[bits], sizeof(eight));
+    eight += row;
+    std::memcpy(places + found, &eight, sizeof(eight));
     found += std::popcount(bits);
   }
   for (; row < count; ++row) {

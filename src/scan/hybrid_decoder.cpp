@@ -24,10 +24,11 @@ SKIPSTONE_VECTORISED void unpack(const uint8_t* packed, int width, uint64_t firs
                                  uint32_t* out) {
   size_t done = 0;
   if (width <= 16) {
-    for (; done < count && (first + done) % 8 != 0; ++done) out[done] = packed_value(packed, width, first + done);
+    for (; done < count && (first + done) % 8 != 0; ++done)
+      out[done] = packed_value(packed, width, first + done);
     // Eight values fill `width` bytes, and each four of them lie within one word.
     using Words = uint64_t __attribute__((vector_size(32)));
-    using Four = uint32_t __attribute__((vector_size(16), aligned(4)));
+    using Four = uint32_t __attribute__((vector_size(16)));
     const Words low_shifts = Words{0, 1, 2, 3} * static_cast<uint64_t>(width);
     const Words high_shifts = low_shifts + static_cast<uint64_t>(width % 2 * 4);
     const uint32_t mask = (1U << width) - 1;
@@ -35,8 +36,10 @@ SKIPSTONE_VECTORISED void unpack(const uint8_t* packed, int width, uint64_t firs
     for (; done + 8 <= count; done += 8, group += width) {
       const Words low = (Words{} + word_at(group)) >> low_shifts;
       const Words high = (Words{} + word_at(group + (width / 2))) >> high_shifts;
-      *reinterpret_cast<Four*>(out + done) = __builtin_convertvector(low, Four) & mask;
-      *reinterpret_cast<Four*>(out + done + 4) = __builtin_convertvector(high, Four) & mask;
+      const Four first_four = __builtin_convertvector(low, Four) & mask;
+      const Four last_four = __builtin_convertvector(high, Four) & mask;
+      std::memcpy(out + done, &first_four, sizeof(Four));
+      std::memcpy(out + done + 4, &last_four, sizeof(Four));
     }
   }
 #pragma clang loop vectorize(disable)

@@ -54,7 +54,8 @@ def random_query(rng):
     name = column.name
     order = f"{name} {rng.choice(['ASC', 'DESC'])} NULLS {rng.choice(['FIRST', 'LAST'])}"
     limit = f"LIMIT {rng.choice([1, 5, 700])} OFFSET {rng.choice([0, 0, 3])}"
-    keys = f"SELECT DISTINCT {name} AS key FROM t WHERE id % 997 = {rng.randrange(997)} AND id < {rng.randrange(ROWS)}"
+    few_rows = f"id % 997 = {rng.randrange(997)} AND id < {rng.randrange(ROWS)}"
+    keys = f"SELECT DISTINCT {name} AS key FROM t WHERE {few_rows}"
     if rng.random() < 0.05:
         query = fingerprint(f"SELECT id FROM t WHERE {name} {rng.choice(COMPARISONS)} $1 AND ({maybe_where})")
         return [f"PREPARE query AS {query}", f"EXECUTE query({column.literal(rng)})"]

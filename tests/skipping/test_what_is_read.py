@@ -10,8 +10,8 @@ from tools.warehouse import Warehouse
 ROWS, FILE, GROUP, PAGE = 32768, 8192, 2048, 256
 TABLE = f"""
     CREATE TABLE t PARTITIONED BY (part)
-    WITH ('write.parquet.bloom-filter-enabled.column.token' = 'true', 'write.metadata.metrics.column.bare' = 'none',
-          'write.parquet.stats-enabled.column.bare' = 'false')
+    WITH ('write.parquet.bloom-filter-enabled.column.token' = 'true',
+          'write.metadata.metrics.column.bare' = 'none', 'write.parquet.stats-enabled.column.bare' = 'false')
     AS SELECT id, id // {FILE} AS part, TIMESTAMP '2020-01-01' + INTERVAL (id) MINUTE AS ts,
               printf('key%05d', id) AS name, {{n: id::INT}} AS p, md5(id::VARCHAR) AS token, id AS bare,
               hash(id) % 100 AS spread, CASE WHEN id = 5000 THEN 'm' ELSE ['a', 'z'][1 + id % 2] END AS letter
