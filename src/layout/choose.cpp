@@ -1,7 +1,6 @@
 #include "layout/choose.h"
 
-#include <arrow/api.h>
-#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
 
 #include <cmath>
 
@@ -102,7 +101,7 @@ class Trial {
                               arrangement.row_group_ends);
   }
 
-  const iceberg::Schema& schema_;
+  iceberg::Schema schema_;
   const std::vector<int>& fields_;
   KeyQueries training_;
   Space space_;
@@ -131,20 +130,17 @@ std::pair<Workload, Workload> training_and_held_out(const Workload& workload) {
 
 Sample thinned(const Sample& sample, int64_t rows) {
   if (sample.rows->num_rows() <= rows) return sample;
-  arrow::UInt32Builder picks;
-  check(picks.AppendValues(spread_positions(sample.rows->num_rows(), rows)));
   return {.schema = sample.schema,
-          .rows = check(arrow::compute::Take(sample.rows, check(picks.Finish()))).record_batch(),
+          .rows = take_rows(sample.rows, spread_positions(sample.rows->num_rows(), rows)),
           .total_rows = sample.total_rows};
 }
 
 Choice without_queries(const Workload& workload, const iceberg::SortOrder& table_order) {
   return {.spec = LayoutSpec::sorted_by(table_order),
-          .reason = fmt::format(
-              "Nothing was learned, because {}; {}.",
-              workload.empty() ? "there are no queries to learn from"
-                               : "no query has a filter that min/max statistics could use",
-              table_order.fields.empty() ? "no new order was chosen" : "the table's sort order is used"),
+          .reason = fmt::format("Nothing was learned, because {}{}.",
+                                workload.empty() ? "there are no queries to learn from"
+                                                 : "no query has a filter that min/max statistics could use",
+                                table_order.fields.empty() ? "" : "; the table's sort order is used"),
           .is_fallback = true};
 }
 

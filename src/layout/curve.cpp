@@ -1,32 +1,62 @@
 #include "layout/curve.h"
 
-#include <array>
-
 #include "layout/vectorised.h"
 
 namespace skipstone::layout {
 namespace {
 
 constexpr int kCoordinateBits = 16;
-constexpr size_t kLanes = 64;
+constexpr size_t kLanes = 128;
 using Lanes = uint16_t __attribute__((vector_size(kLanes * sizeof(uint16_t))));
 
 // Turns coordinates into those whose interleaved bits are the Hilbert position. The method is John
 // Skilling's, from "Programming the Hilbert curve" (2004), here without branches.
 SKIPSTONE_VECTORISED void to_hilbert(Lanes* axes, size_t count, int bits) {
+  Lanes first = axes[0];
   for (int bit = bits - 1; bit > 0; --bit) {
     const auto below = static_cast<uint16_t>((1U << bit) - 1);
-    for (size_t axis = 0; axis < count; ++axis) {
-      const Lanes is_set = -(axes[axis] >> bit & 1);
-      const Lanes swapped = (axes[0] ^ axes[axis]) & below & ~is_set;
-      axes[0] ^= swapped | (is_set & below);
+    first ^= -(first >> bit & 1) & below;
+    for (size_t axis = 1; axis < count; ++axis) {
+      const Lanes inverted = -(axes[axis] >> bit & 1) & below;
+      const Lanes swapped = (first ^ axes[axis]) & (inverted ^ below);
+      first ^= swapped | inverted;
       axes[axis] ^= swapped;
     }
   }
+  axes[0] = first;
   for (size_t axis = 1; axis < count; ++axis) axes[axis] ^= axes[axis - 1];
   Lanes parity = axes[count - 1] >> 1;
   for (int shift = 1; shift < kCoordinateBits; shift *= 2) parity ^= parity >> shift;
   for (size_t axis = 0; axis < count; ++axis) axes[axis] ^= parity;
+}
+
+// Moves a coordinate's bits `count` places apart, in groups of 8, 4, 2 and 1.
+struct Spreading {
+  Spreading(size_t count, int bits) {
+    for (int step = 0, group = 8; group > 0; ++step, group /= 2) {
+      shifts[step] = group < bits ? group * (count - 1) : 0;
+      for (int bit = 0; bit < bits; ++bit)
+        masks[step] |= uint64_t{1} << (bit / group * group * count + bit % group);
+    }
+  }
+
+  uint64_t shifts[4] = {};
+  uint64_t masks[4] = {};
+};
+
+SKIPSTONE_VECTORISED void interleave(const Lanes* axes, size_t count, const Spreading& spreading,
+                                     uint64_t* __restrict positions) {
+  for (size_t lane = 0; lane < kLanes; ++lane) positions[lane] = 0;
+  for (size_t axis = 0; axis < count; ++axis) {
+    uint16_t coordinates[kLanes];
+    std::memcpy(coordinates, &axes[axis], sizeof(coordinates));
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      uint64_t spread = coordinates[lane];
+      for (int step = 0; step < 4; ++step)
+        spread = (spread | spread << spreading.shifts[step]) & spreading.masks[step];
+      positions[lane] = positions[lane] << 1 | spread;
+    }
+  }
 }
 
 }  // namespace
@@ -53,31 +83,19 @@ std::vector<uint16_t> coordinates_of(const Codes& codes, const std::vector<uint1
 std::vector<uint64_t> curve_positions(Method method, std::span<const std::vector<uint16_t>> axes) {
   const size_t count = axes.size();
   const int bits = std::min<int>(kCoordinateBits, 64 / count);
-  // A byte's bits, `count` places apart, for the low and the high byte of a coordinate.
-  std::array<std::array<uint64_t, 256>, 2> spread{};
-  for (int bit = 0; bit < bits; ++bit) {
-    for (unsigned byte = 0; byte < 256; ++byte)
-      spread[bit / 8][byte] |= uint64_t{byte >> (bit % 8) & 1} << (bit * count);
-  }
-
-  std::vector<uint64_t> positions(axes.front().size());
+  const Spreading spreading(count, bits);
+  const size_t rows = axes.front().size();
+  std::vector<uint64_t> positions(rows + kLanes);
   Lanes block[kMaxCurveColumns] = {};
-  for (size_t start = 0; start < positions.size(); start += kLanes) {
-    const size_t rows = std::min(kLanes, positions.size() - start);
+  for (size_t start = 0; start < rows; start += kLanes) {
     for (size_t axis = 0; axis < count; ++axis) {
-      std::memcpy(&block[axis], &axes[axis][start], rows * sizeof(uint16_t));
+      std::memcpy(&block[axis], &axes[axis][start], std::min(kLanes, rows - start) * sizeof(uint16_t));
       block[axis] >>= kCoordinateBits - bits;
     }
     if (method == Method::kHilbert) to_hilbert(block, count, bits);
-    uint64_t* out = &positions[start];
-    for (size_t axis = 0; axis < count; ++axis) {
-      uint16_t lanes[kLanes];
-      std::memcpy(lanes, &block[axis], sizeof(lanes));
-      for (size_t row = 0; row < rows; ++row) {
-        out[row] = out[row] << 1 | spread[0][lanes[row] & 255] | spread[1][lanes[row] >> 8];
-      }
-    }
+    interleave(block, count, spreading, &positions[start]);
   }
+  positions.resize(rows);
   return positions;
 }
 

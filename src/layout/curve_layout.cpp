@@ -16,8 +16,8 @@ class Curve {
       : method_(spec.method) {
     const size_t borders = std::clamp<int64_t>(8 * pages, 4096, kMaxCode - 1);
     for (const iceberg::SortField& column : spec.columns) {
-      const Keys keys = Keys::of(sample, schema, column.source_id);
-      Scale scale(Scale::sampled_borders(keys, borders), keys.is_text);
+      const KeyColumn keys(sample, schema, column.source_id);
+      Scale scale(Scale::sampled_borders(keys, borders), keys.is_text());
       std::vector<uint16_t> quantiles = quantiles_of_codes(
           scale.encode(keys.take(spread_positions(keys.size(), 8 * borders))), scale.last_code());
       axes_.push_back({column.source_id, std::move(scale), std::move(quantiles)});
@@ -29,7 +29,7 @@ class Curve {
     coordinates.reserve(axes_.size());
     for (const Axis& axis : axes_) {
       coordinates.push_back(
-          coordinates_of(axis.scale.encode(Keys::of(rows, schema, axis.field_id)), axis.quantiles));
+          coordinates_of(axis.scale.encode(KeyColumn(rows, schema, axis.field_id)), axis.quantiles));
     }
     return curve_positions(method_, coordinates);
   }
@@ -80,7 +80,8 @@ class CurveLayout final : public PlannedLayout {
     std::vector<Key> borders;
     borders.reserve(starts_.size());
     for (const uint64_t start : starts_) borders.push_back({.word = start});
-    const Codes codes = Scale(std::move(borders), false).encode({.words = curve_->positions(rows, schema)});
+    Codes codes(rows.num_rows());
+    Scale(std::move(borders), false).encode({.words = curve_->positions(rows, schema)}, codes.data());
     std::ranges::transform(codes, buckets, [](Code code) { return code - 1; });
   }
 

@@ -1,9 +1,7 @@
-#include <arrow/api.h>
-#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
 
 #include <numeric>
 
-#include "base/error.h"
 #include "layout/methods.h"
 
 namespace skipstone::layout {
@@ -24,14 +22,13 @@ Sample evenly_weighted(const Sample& sample) {
   if (sample.weights.empty()) return even;
   const double step = std::accumulate(sample.weights.begin(), sample.weights.end(), 0.0) /
                       static_cast<double>(sample.weights.size());
-  arrow::Int64Builder picks;
+  std::vector<uint32_t> picks;
   double reached = 0;
-  for (int64_t row = 0; row < std::ssize(sample.weights); ++row) {
+  for (uint32_t row = 0; row < sample.weights.size(); ++row) {
     reached += sample.weights[row];
-    while ((static_cast<double>(picks.length()) + 0.5) * step < reached) check(picks.Append(row));
+    while ((static_cast<double>(picks.size()) + 0.5) * step < reached) picks.push_back(row);
   }
-  if (picks.length() > 0)
-    even.rows = check(arrow::compute::Take(sample.rows, check(picks.Finish()))).record_batch();
+  if (!picks.empty()) even.rows = take_rows(sample.rows, picks);
   return even;
 }
 

@@ -1,10 +1,12 @@
 #include "layout/keys.h"
 
 #include <arrow/api.h>
+#include <arrow/compute/api_vector.h>
 
 #include <limits>
 #include <numeric>
 
+#include "base/error.h"
 #include "iceberg/arrow_schema.h"
 #include "prune/ordered_keys.h"
 
@@ -28,13 +30,13 @@ void write_decimal_text(Int128 value, char* text) {
 template <typename Stored>
 void read_words(const arrow::ArrayData& data, std::vector<uint64_t>& words) {
   const Stored* values = data.GetValues<Stored>(1);
-  for (size_t row = 0; row < words.size(); ++row) {
+  std::transform(values, values + words.size(), words.begin(), [](Stored value) {
     if constexpr (std::is_floating_point_v<Stored>) {
-      words[row] = word_of(prune::real_key(values[row]));
+      return word_of(prune::real_key(value));
     } else {
-      words[row] = word_of(values[row]);
+      return word_of(value);
     }
-  }
+  });
 }
 
 Int128 decimal_at(const arrow::Array& array, size_t row) {
@@ -67,7 +69,8 @@ template <typename Offset>
 void point_at(const void* buffer, size_t rows, Offset offset, Keys& keys) {
   const char* bytes = static_cast<const char*>(buffer);
   keys.texts.resize(rows);
-  for (size_t row = 0; row < rows; ++row) keys.texts[row] = {bytes + offset(row), bytes + offset(row + 1)};
+  std::string_view* texts = keys.texts.data();
+  for (size_t row = 0; row < rows; ++row) texts[row] = {bytes + offset(row), bytes + offset(row + 1)};
   keys.readable_end = bytes + offset(rows);
 }
 
@@ -114,11 +117,9 @@ Keys transformed_keys(const arrow::Array& array, const iceberg::Type& source,
   return keys;
 }
 
-template <typename T>
-std::vector<T> gather(const std::vector<T>& values, std::span<const uint32_t> rows) {
-  std::vector<T> taken(values.empty() ? 0 : rows.size());
-  for (size_t i = 0; i < taken.size(); ++i) taken[i] = values[rows[i]];
-  return taken;
+arrow::Datum take(const arrow::Datum& values, std::span<const uint32_t> rows) {
+  return check(arrow::compute::Take(
+      values, arrow::UInt32Array(std::ssize(rows), arrow::Buffer::Wrap(rows.data(), rows.size()))));
 }
 
 }  // namespace
@@ -151,17 +152,24 @@ std::optional<Key> successor(Key key, bool is_text) {
   return key;
 }
 
-Keys Keys::of(const arrow::RecordBatch& rows, const iceberg::Schema& schema, int field_id,
-              const iceberg::Transform& transform) {
-  const iceberg::Type& type = schema.find(field_id)->type;
-  const std::shared_ptr<arrow::Array> array = iceberg::scalar_column(rows, schema, field_id);
-  if (transform.kind != iceberg::TransformKind::kIdentity) return transformed_keys(*array, type, transform);
-  Keys keys{.is_text = has_text_keys(type)};
+KeyColumn::KeyColumn(const arrow::RecordBatch& rows, const iceberg::Schema& schema, int field_id,
+                     iceberg::Transform transform)
+    : array_(iceberg::scalar_column(rows, schema, field_id)),
+      type_(schema.find(field_id)->type),
+      transform_(std::move(transform)) {}
+
+size_t KeyColumn::size() const { return array_->length(); }
+
+Keys KeyColumn::keys(size_t first, size_t count) const {
+  const std::shared_ptr<arrow::Array> array = array_->Slice(first, count);
+  if (transform_.kind != iceberg::TransformKind::kIdentity)
+    return transformed_keys(*array, type_, transform_);
+  Keys keys{.is_text = has_text_keys(type_)};
   if (array->length() == 0) return keys;
   if (keys.is_text) {
-    read_texts(array, type.id, keys);
+    read_texts(array, type_.id, keys);
   } else {
-    read_words(*array, type.id, keys.words);
+    read_words(*array, type_.id, keys.words);
   }
   if (array->null_count() > 0) {
     keys.nulls.resize(array->length());
@@ -170,14 +178,25 @@ Keys Keys::of(const arrow::RecordBatch& rows, const iceberg::Schema& schema, int
   return keys;
 }
 
-Keys Keys::take(std::span<const uint32_t> rows) const {
-  return {is_text, gather(words, rows), gather(texts, rows), readable_end, gather(nulls, rows), owner};
+KeyColumn KeyColumn::take(std::span<const uint32_t> rows) const {
+  KeyColumn taken = *this;
+  taken.array_ = layout::take(array_, rows).make_array();
+  return taken;
 }
 
-Keys Keys::nullness() const {
-  Keys flags{.words = std::vector<uint64_t>(size())};
-  std::ranges::copy(nulls, flags.words.begin());
+KeyColumn KeyColumn::nullness() const {
+  arrow::BooleanBuilder builder;
+  check(builder.Reserve(array_->length()));
+  for (int64_t row = 0; row < array_->length(); ++row) builder.UnsafeAppend(array_->IsNull(row));
+  KeyColumn flags = *this;
+  flags.array_ = check(builder.Finish());
+  flags.type_ = {.id = TypeId::kBoolean};
   return flags;
+}
+
+std::shared_ptr<arrow::RecordBatch> take_rows(const std::shared_ptr<arrow::RecordBatch>& batch,
+                                              std::span<const uint32_t> rows) {
+  return take(batch, rows).record_batch();
 }
 
 std::vector<uint32_t> spread_positions(size_t total, size_t count) {

@@ -60,9 +60,6 @@ struct Keys {
   std::vector<uint8_t> nulls;           // empty when no row is NULL
   std::shared_ptr<const void> owner;
 
-  static Keys of(const arrow::RecordBatch& rows, const iceberg::Schema& schema, int field_id,
-                 const iceberg::Transform& transform = {});
-
   size_t size() const { return is_text ? texts.size() : words.size(); }
   bool is_null(size_t row) const { return !nulls.empty() && nulls[row] != 0; }
   Key at(size_t row) const {
@@ -71,9 +68,29 @@ struct Keys {
   bool same(size_t left, size_t right) const {
     return is_text ? texts[left] == texts[right] : words[left] == words[right];
   }
-  Keys take(std::span<const uint32_t> rows) const;
-  Keys nullness() const;  // words: 1 for NULL, else 0
 };
+
+// A scalar field of some rows, from which keys are made as they are needed.
+class KeyColumn {
+ public:
+  KeyColumn(const arrow::RecordBatch& rows, const iceberg::Schema& schema, int field_id,
+            iceberg::Transform transform = {});
+
+  size_t size() const;
+  bool is_text() const { return has_text_keys(transform_.result_type(type_)); }
+  Keys keys() const { return keys(0, size()); }
+  Keys keys(size_t first, size_t count) const;
+  KeyColumn take(std::span<const uint32_t> rows) const;
+  KeyColumn nullness() const;  // a boolean column: whether this one is NULL
+
+ private:
+  std::shared_ptr<arrow::Array> array_;
+  iceberg::Type type_;
+  iceberg::Transform transform_;
+};
+
+std::shared_ptr<arrow::RecordBatch> take_rows(const std::shared_ptr<arrow::RecordBatch>& batch,
+                                              std::span<const uint32_t> rows);
 
 // One position from each of `count` equal stretches of `total`, or all of them. Always the same ones.
 std::vector<uint32_t> spread_positions(size_t total, size_t count);

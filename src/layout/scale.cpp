@@ -21,6 +21,7 @@ Scale::Scale(std::vector<Key> borders, bool is_text) : borders_(std::move(border
     first_with_word_.push_back(!words_.empty() && words_.back() == word ? first_with_word_.back()
                                                                         : words_.size());
     words_.push_back(word);
+    has_long_text_ |= rest.size() >= kTextGoesOn;
   }
 
   const int guide_bits = std::clamp<int>(std::bit_width(words_.size()) + 4, 8, 14);
@@ -34,54 +35,85 @@ Scale::Scale(std::vector<Key> borders, bool is_text) : borders_(std::move(border
   words_.resize(words_.size() + 2 * first_step_, ~uint64_t{0});
 }
 
-std::vector<Key> Scale::sampled_borders(const Keys& keys, size_t count) {
-  std::vector<uint32_t> rows = spread_positions(keys.size(), count);
-  std::erase_if(rows, [&](uint32_t row) { return keys.is_null(row); });
-  const Keys sample = keys.take(rows);
-  RowSorter sorter(rows.size());
+std::vector<Key> Scale::sampled_borders(const KeyColumn& column, size_t count) {
+  const Keys sample = column.take(spread_positions(column.size(), count)).keys();
+  RowSorter sorter(sample.size());
   sorter.add(sample);
-  const std::vector<uint32_t> order = sorter.sort().order;
+  std::vector<uint32_t> order = sorter.sort().order;
+  std::erase_if(order, [&](uint32_t row) { return sample.is_null(row); });
   std::vector<Key> borders;
   for (size_t begin = 0, end = 1; begin < order.size(); begin = end++) {
     while (end < order.size() && sample.same(order[begin], order[end])) ++end;
     borders.push_back(sample.at(order[begin]));
     if (end - begin == 1) continue;
-    if (std::optional<Key> next = successor(borders.back(), keys.is_text))
+    if (std::optional<Key> next = successor(borders.back(), sample.is_text))
       borders.push_back(std::move(*next));
   }
   return borders;
 }
 
-inline size_t Scale::words_up_to(uint64_t word) const {
-  const uint64_t* words = words_.data();
-  size_t count =
-      guide_[std::min<uint64_t>((std::max(word, words[0]) - words[0]) >> shift_, guide_.size() - 1)];
-  for (size_t step = first_step_; step > 0; step /= 2) {
-    count += __builtin_unpredictable(words[count + step - 1] <= word) ? step : 0;
+// Each step is taken for all rows before the next, so that no load waits for another.
+void Scale::encode_words(const std::vector<uint64_t>& words, Code* codes) const {
+  const size_t rows = words.size();
+  const uint64_t least = words_.front();
+  const uint64_t last_entry = guide_.size() - 1;
+  for (size_t row = 0; row < rows; ++row) {
+    codes[row] = guide_[std::min((std::max(words[row], least) - least) >> shift_, last_entry)];
   }
-  return std::min(count, first_with_word_.size());
+  for (auto step = static_cast<Code>(first_step_); step > 0; step /= 2) {
+    const uint64_t* ahead = words_.data() + step - 1;
+    for (size_t row = 0; row < rows; ++row) {
+      codes[row] += step & -static_cast<int>(ahead[static_cast<uint16_t>(codes[row])] <= words[row]);
+    }
+  }
+  const auto count = static_cast<uint16_t>(borders_.size());
+  for (size_t row = 0; row < rows; ++row) codes[row] = 1 + std::min<uint16_t>(codes[row], count);
 }
 
-inline size_t Scale::texts_up_to(std::string_view text, const char* readable_end) const {
-  if (!prefix_.empty() && !text.starts_with(prefix_)) return text < prefix_ ? 0 : borders_.size();
-  const uint64_t word = text_word({text.data() + prefix_.size(), text.size() - prefix_.size()}, readable_end);
-  const size_t count = words_up_to(word);
-  if (static_cast<uint8_t>(word) != kTextGoesOn || count == 0 || words_[count - 1] != word) return count;
-  const auto first = borders_.begin();
-  return std::ranges::upper_bound(first + first_with_word_[count - 1], first + count, text, {},
-                                  [](const Key& border) { return std::string_view(border.text); }) -
-         first;
+void Scale::encode_texts(const Keys& keys, Code* codes) const {
+  std::vector<uint64_t> words(keys.size());
+  if (prefix_.empty()) {
+    std::ranges::transform(keys.texts, words.begin(),
+                           [end = keys.readable_end](std::string_view text) { return text_word(text, end); });
+  } else {
+    std::ranges::transform(keys.texts, words.begin(), [&](std::string_view text) {
+      return text.starts_with(prefix_) ? text_word(text.substr(prefix_.size()), keys.readable_end) : 0;
+    });
+  }
+  encode_words(words, codes);
+  if (prefix_.empty() && !has_long_text_) return;
+  for (size_t row = 0; row < words.size(); ++row) {
+    const std::string_view text = keys.texts[row];
+    if (words[row] == 0 && !text.starts_with(prefix_)) {
+      codes[row] = text < prefix_ ? 1 : last_code();
+    } else if (static_cast<uint8_t>(words[row]) == kTextGoesOn && codes[row] > 1 &&
+               words_[codes[row] - 2] == words[row]) {
+      const auto first = borders_.begin();
+      codes[row] = 1 + (std::ranges::upper_bound(
+                            first + first_with_word_[codes[row] - 2], first + codes[row] - 1, text, {},
+                            [](const Key& border) { return std::string_view(border.text); }) -
+                        first);
+    }
+  }
 }
 
-Codes Scale::encode(const Keys& keys) const {
-  Codes codes(keys.size(), 1);
-  if (!borders_.empty()) {
-    for (size_t row = 0; row < keys.words.size(); ++row) codes[row] = 1 + words_up_to(keys.words[row]);
-    for (size_t row = 0; row < keys.texts.size(); ++row)
-      codes[row] = 1 + texts_up_to(keys.texts[row], keys.readable_end);
+void Scale::encode(const Keys& keys, Code* codes) const {
+  if (borders_.empty()) {
+    std::fill_n(codes, keys.size(), 1);
+  } else if (keys.is_text) {
+    encode_texts(keys, codes);
+  } else {
+    encode_words(keys.words, codes);
   }
   for (size_t row = 0; row < keys.nulls.size(); ++row)
     codes[row] = keys.nulls[row] != 0 ? kNullCode : codes[row];
+}
+
+Codes Scale::encode(const KeyColumn& column) const {
+  constexpr size_t kCachedRows = 2048;
+  Codes codes(column.size());
+  for (size_t first = 0; first < codes.size(); first += kCachedRows)
+    encode(column.keys(first, kCachedRows), &codes[first]);
   return codes;
 }
 

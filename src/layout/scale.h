@@ -24,22 +24,24 @@ class Scale {
 
   // At most `count` borders: the values of that many evenly spread rows. Frequent ones get cells to
   // themselves.
-  static std::vector<Key> sampled_borders(const Keys& keys, size_t count);
+  static std::vector<Key> sampled_borders(const KeyColumn& column, size_t count);
 
-  Codes encode(const Keys& keys) const;
+  Codes encode(const KeyColumn& column) const;
+  void encode(const Keys& keys, Code* codes) const;
   Code code_of(const Key& key) const;
   Code last_code_below(const Key& key) const;
   Code last_code() const { return static_cast<Code>(borders_.size() + 1); }
   const Key& least_key(Code code) const { return borders_[code - 2]; }  // for codes from 2 on
 
  private:
-  size_t words_up_to(uint64_t word) const;
-  size_t texts_up_to(std::string_view text, const char* readable_end) const;
+  void encode_words(const std::vector<uint64_t>& words, Code* codes) const;
+  void encode_texts(const Keys& keys, Code* codes) const;
 
   std::vector<Key> borders_;
   std::string prefix_;           // that all texts among the borders share
   std::vector<uint64_t> words_;  // of the borders, after the prefix; padded with the greatest word
   std::vector<uint16_t> first_with_word_;
+  bool has_long_text_ = false;
   // A search starts at guide_[(word - words_[0]) >> shift_], and needs the same few steps for every word.
   std::vector<uint16_t> guide_;
   int shift_ = 0;

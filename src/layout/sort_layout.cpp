@@ -20,8 +20,8 @@ class SortLayout final : public PlannedLayout {
     }
     std::vector<Codes> codes;
     for (size_t column = 0; column < columns_.size(); ++column) {
-      const Keys keys = keys_of(column, *sample.rows, sample.schema).take(pairs);
-      scales_.push_back(exact_scale(keys));
+      const KeyColumn keys = keys_of(column, *sample.rows, sample.schema).take(pairs);
+      scales_.push_back(exact_scale(keys.keys()));
       codes.push_back(encode(column, keys));
     }
     plans_.emplace_back();
@@ -50,14 +50,15 @@ class SortLayout final : public PlannedLayout {
   }
 
  private:
-  Keys keys_of(size_t column, const arrow::RecordBatch& rows, const iceberg::Schema& schema) const {
-    return Keys::of(rows, schema, columns_[column].source_id, columns_[column].transform);
+  KeyColumn keys_of(size_t column, const arrow::RecordBatch& rows, const iceberg::Schema& schema) const {
+    return {rows, schema, columns_[column].source_id, columns_[column].transform};
   }
 
   SortedRows sort(const arrow::RecordBatch& rows, const iceberg::Schema& schema) const {
     RowSorter sorter(rows.num_rows());
     for (size_t column = 0; column < columns_.size(); ++column) {
-      sorter.add(keys_of(column, rows, schema), columns_[column].descending, columns_[column].nulls_first);
+      sorter.add(keys_of(column, rows, schema).keys(), columns_[column].descending,
+                 columns_[column].nulls_first);
     }
     return sorter.sort();
   }
@@ -75,7 +76,7 @@ class SortLayout final : public PlannedLayout {
   }
 
   // Codes that ascend in the sort's order.
-  Codes encode(size_t column, const Keys& keys) const {
+  Codes encode(size_t column, const KeyColumn& keys) const {
     Codes codes = scales_[column].encode(keys);
     const Code null_code = columns_[column].nulls_first ? 0 : kMaxCode;
     const bool descending = columns_[column].descending;

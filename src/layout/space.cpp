@@ -46,7 +46,8 @@ struct NormalForm {
     const std::optional<uint8_t> nullness = find({leaf.field_id, true});
     if (!values || (leaf.matches_null && !nullness)) return {};
     Clause clause;
-    if (leaf.matches_null) clause.push_back({*nullness, Key{.word = 1}});
+    if (leaf.matches_null)
+      clause.push_back({*nullness, key_of(Value::integer(1), {.id = iceberg::TypeId::kBoolean})});
     const iceberg::Type& type = schema.find(leaf.field_id)->type;
     for (const prune::Interval& interval : leaf.values.intervals()) {
       KeyRange& range = clause.emplace_back(KeyRange{*values});
@@ -83,8 +84,8 @@ struct NormalForm {
 
 }  // namespace
 
-Keys Dimension::keys_of(const arrow::RecordBatch& rows, const iceberg::Schema& schema) const {
-  Keys keys = Keys::of(rows, schema, field_id);
+KeyColumn Dimension::keys_of(const arrow::RecordBatch& rows, const iceberg::Schema& schema) const {
+  KeyColumn keys(rows, schema, field_id);
   return is_nullness ? keys.nullness() : keys;
 }
 
@@ -174,13 +175,13 @@ double KeyQueries::share_read(std::span<const uint16_t> weights, std::span<const
 Space::Space(const KeyQueries& queries, const arrow::RecordBatch& rows, const iceberg::Schema& schema,
              size_t borders) {
   for (const Dimension& dimension : queries.dimensions()) {
-    const Keys keys = dimension.keys_of(rows, schema);
+    const KeyColumn keys = dimension.keys_of(rows, schema);
     std::vector<Key> all =
         Scale::sampled_borders(keys, std::min(borders, kMaxCode - kMaxConstantBorders - 2));
     const std::vector<KeyQueries::Constant>& constants = queries.constants(scales.size());
     for (const uint32_t i : spread_positions(constants.size(), kMaxConstantBorders))
       all.push_back(constants[i].key);
-    columns.push_back(scales.emplace_back(std::move(all), keys.is_text).encode(keys));
+    columns.push_back(scales.emplace_back(std::move(all), keys.is_text()).encode(keys));
   }
   points.resize(rows.num_rows());
   // In stretches that stay in the cache.

@@ -13,7 +13,7 @@ struct Dimension {
   int field_id = 0;
   bool is_nullness = false;
 
-  Keys keys_of(const arrow::RecordBatch& rows, const iceberg::Schema& schema) const;
+  KeyColumn keys_of(const arrow::RecordBatch& rows, const iceberg::Schema& schema) const;
   bool operator==(const Dimension& other) const = default;
 };
 

@@ -10,12 +10,13 @@ namespace skipstone::layout {
 namespace {
 
 constexpr int64_t kMinSampledInBlock = 32;
+constexpr size_t kMaxWidenedQueries = 2048;
 
 size_t borders_for(int64_t blocks) { return std::max<int64_t>(1024, 8 * blocks); }
 
 KeyQueries likely_queries(const LayoutSpec& spec, const Sample& sample, int64_t blocks) {
   const std::vector<int> fields = spec.field_ids();
-  const size_t count = std::clamp<int64_t>(32 * blocks, 256, 2048);
+  const size_t count = std::clamp<int64_t>(32 * blocks, 256, kMaxWidenedQueries);
   return {merge_equal(widen(spec.workload, fields, sample, count)), dimensions_for(spec.workload, fields),
           sample.schema};
 }

@@ -152,9 +152,13 @@ std::string leaf_shape(const Predicate& leaf, const std::string& name) {
 
 std::vector<int> skippable_fields(const iceberg::Schema& schema,
                                   const std::map<std::string, std::string>& properties) {
+  // This runs for every recorded query, so names are spelled out only if some column has a mode of its own.
+  const std::string prefix = "write.metadata.metrics.column.";
+  const auto first = properties.lower_bound(prefix);
+  const bool has_modes = first != properties.end() && first->first.starts_with(prefix);
   std::vector<int> field_ids;
   for (const iceberg::Field* field : schema.scalar_fields()) {
-    auto mode = properties.find("write.metadata.metrics.column." + schema.name_of(field->id));
+    auto mode = has_modes ? properties.find(prefix + schema.name_of(field->id)) : properties.end();
     if (mode == properties.end()) mode = properties.find("write.metadata.metrics.default");
     if (mode == properties.end() ||
         !(equals_ignoring_case(mode->second, "none") || equals_ignoring_case(mode->second, "counts"))) {

@@ -44,11 +44,10 @@ layout::Choice learn(const table::Table& table, const write::Target& target,
   LayoutSpec tree{.method = Method::kLearned, .workload = usable(options.workload, target)};
   set_block_sizes(tree, options);
   const layout::BlockSizes sizes = layout::block_sizes(tree, target.table_rows);
-  int64_t rows = 0;
-  for (const table::FileTask& file : files) rows += file.file().record_count;
+  constexpr int64_t kMaxRowsRead = int64_t{4} << 20;
   const layout::Sample sample =
       sample_files(scan::source_of(table), files, layout::filtered_fields(tree.workload),
-                   layout::sample_rows_wanted(tree, sizes, rows), resources);
+                   layout::kRowsToChooseOn, resources, kMaxRowsRead);
   return layout::choose_layout(tree.workload, sample, sizes, target.sort_order, resources.threads);
 }
 

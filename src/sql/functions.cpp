@@ -5,6 +5,8 @@
 #include "sql/scan/table_scan.h"
 #include "sql/statements/statements.h"
 #include "sql/table_clustering.h"
+#include "sql/workload/advice_function.h"
+#include "sql/workload/recording.h"
 
 namespace skipstone::sql {
 
@@ -13,6 +15,8 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   register_metadata_functions(loader);
   register_table_clustering(loader);
   register_procedures(loader);
+  register_recording(loader);
+  register_layout_advice(loader);
   register_ingest_functions(loader);
 }
 

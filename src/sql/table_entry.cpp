@@ -12,6 +12,7 @@
 #include "sql/errors.h"
 #include "sql/scan/table_scan.h"
 #include "sql/types.h"
+#include "sql/workload/recording.h"
 
 namespace skipstone::sql {
 namespace {
@@ -97,6 +98,7 @@ duckdb::TableFunction TableEntry::GetScanFunction(duckdb::ClientContext& context
   return guarded([&] {
     ScanTarget target = scan_target_of(version_, display_name(table_name()));
     target.entry = this;
+    target.on_query = query_recorder(context, version_.table);
     // An earlier snapshot never changes, so nothing can invalidate a read of one.
     if (!target.snapshot_id) {
       target.on_read = [&transaction = WarehouseTransaction::of(context), table = table_name()](

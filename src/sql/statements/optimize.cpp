@@ -4,6 +4,9 @@
 #include "sql/context.h"
 #include "sql/scan/translate.h"
 #include "sql/statements/handlers.h"
+#include "sql/workload/advice.h"
+#include "sql/workload/read_workload.h"
+#include "sql/workload/recording.h"
 #include "table/table.h"
 
 namespace skipstone::sql {
@@ -78,7 +81,22 @@ Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, 
     pointing_at(text, statement.where->offset,
                 [&] { options.where = parse_filter(context, statement.where->text, table->schema()); });
   }
-  const rewrite::OptimizeResult result = rewrite::optimize(*table, options, resources_of(context));
+  ReadWorkload workload;
+  if (statement.workload_file) {
+    workload = read_workload(context, *statement.workload_file, table);
+  } else if (statement.dry_run || statement.keys.empty()) {
+    workload.queries = recorded_workload(context, *table);
+  }
+  options.workload = std::move(workload.queries);
+
+  const Resources resources = resources_of(context);
+  rewrite::OptimizeResult result = rewrite::optimize(*table, options, resources);
+  std::vector<std::string> notes = {workload.note, result.note};
+  if (statement.dry_run) {
+    notes.push_back(describe_gain(advise(*table, table->plan(options.where).tasks, options, resources)));
+  }
+  std::erase(notes, "");
+  result.note = fmt::to_string(fmt::join(notes, " "));
   return {result.files_removed,      result.files_added,          result.delete_files_removed,
           result.delete_files_added, result.rows_rewritten,       result.bytes_removed,
           result.bytes_added,        text_or_null(result.layout), text_or_null(result.note)};
