@@ -204,6 +204,12 @@ void RowChanges::record_deletes(const TouchedFile& file) {
   }
   write::Target target = target_;
   target.spec = *file.task.spec;
+  if (!can_write_under(target.spec, target.schema)) {
+    // The partition's folder has no name without its column.
+    target.new_location = [&](const auto&, const auto&, std::string_view suffix) {
+      return table_->new_data_location({}, {}, suffix);
+    };
+  }
   output_->add(write::write_position_deletes(target, data.partition, {{data.path, scan::to_list(positions)}},
                                              resources_));
 }

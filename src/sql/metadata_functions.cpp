@@ -1,7 +1,9 @@
 #include "sql/metadata_functions.h"
 
 #include <duckdb/common/types/blob.hpp>
+#include <duckdb/planner/binder.hpp>
 
+#include "base/text.h"
 #include "iceberg/single_value.h"
 #include "sql/context.h"
 #include "sql/errors.h"
@@ -122,11 +124,13 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_iceberg_scan(ClientContext& contex
   return guarded([&] {
     if (input.inputs[0].IsNull()) fail(ErrorKind::kInvalidInput, "The path given to iceberg_scan is NULL");
     if (input.named_parameters.size() > 1)
-      fail(ErrorKind::kInvalidInput, "iceberg_scan takes a version or a timestamp, not both");
+      fail(ErrorKind::kInvalidInput, "iceberg_scan takes version or as_of, not both");
     const std::string path = input.inputs[0].ToString();
     TableVersion version = current_version(table::open_table(storage_of(context), path));
-    for (const auto& [unit, value] : input.named_parameters)
-      version = version_at(context, version.table, unit, value);
+    for (const auto& [name, value] : input.named_parameters)
+      version =
+          version_at(context, version.table, equals_ignoring_case(name, "as_of") ? "timestamp" : name, value);
+    input.binder->SetAlwaysRequireRebind();  // a prepared statement must see later commits
     types = column_types(*version.schema);
     names = column_names(*version.schema);
     return bind_table_scan(scan_target_of(version, path));
@@ -186,7 +190,7 @@ void register_metadata_functions(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction scan = table_scan_function();
   scan.name = "iceberg_scan";
   scan.arguments = {text_type};
-  scan.named_parameters = {{"version", LogicalType::ANY}, {"timestamp", LogicalType::ANY}};
+  scan.named_parameters = {{"version", LogicalType::ANY}, {"as_of", LogicalType::ANY}};
   scan.bind = bind_iceberg_scan;
   loader.RegisterFunction(std::move(scan));
 }

@@ -10,6 +10,7 @@
 #include "sql/catalog/transaction.h"
 #include "sql/dml/plan.h"
 #include "sql/errors.h"
+#include "sql/instant.h"
 #include "sql/scan/table_scan.h"
 #include "sql/types.h"
 #include "sql/workload/recording.h"
@@ -21,12 +22,6 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-int64_t epoch_milliseconds(duckdb::ClientContext& context, const duckdb::Value& time) {
-  // A time without a zone is in the session's, as it is anywhere else in SQL.
-  const auto micros = time.CastAs(context, duckdb::LogicalType::TIMESTAMP_TZ).GetValueUnsafe<int64_t>();
-  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(micros)).count();
 }
 
 void add_column(duckdb::CreateTableInfo& info, const iceberg::Field& field) {
@@ -54,7 +49,8 @@ TableVersion version_at(duckdb::ClientContext& context, table::TablePtr table, s
   if (value.IsNull()) fail(ErrorKind::kInvalidInput, "The {} to read a table at is NULL", to_lower(unit));
   const iceberg::Snapshot* snapshot = nullptr;
   if (equals_ignoring_case(unit, "timestamp")) {
-    snapshot = &table->snapshot_at(epoch_milliseconds(context, value));
+    snapshot = &table->snapshot_at(
+        std::chrono::floor<std::chrono::milliseconds>(instant_of(context, value)).count());
   } else if (const auto id = parse_integer(value.ToString())) {
     snapshot = &table->snapshot(*id);
   } else {

@@ -50,8 +50,10 @@ void check_same_rows(const Table& seen, const Table& latest, const prune::Predic
   const iceberg::TableMetadata& table = latest.metadata();
   const std::optional<int64_t> seen_id = seen.metadata().current_snapshot_id;
   if (table.current_snapshot_id == seen_id) return;
-  const bool can_judge =
-      std::ranges::all_of(filter.field_ids(), [&](int id) { return table.schema().find(id) != nullptr; });
+  const bool can_judge = std::ranges::all_of(filter.field_ids(), [&](int id) {
+    const bool is_partition_value = id < 0;  // see prune::partition_column_id()
+    return is_partition_value || table.schema().find(id) != nullptr;
+  });
   const prune::Predicate judged = can_judge ? filter : prune::Predicate::always();
   const auto check_stretch = [&](const Snapshot* from, const Snapshot* to) {
     if (from != to && evidence_in(latest, from, judged) != evidence_in(latest, to, judged))

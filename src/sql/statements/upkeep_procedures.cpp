@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "sql/context.h"
+#include "sql/instant.h"
 #include "sql/statements/handlers.h"
 #include "table/transaction.h"
 #include "table/upkeep.h"
@@ -14,7 +15,6 @@ duckdb::Value snapshot_id_of(const table::Table& table) {
   return id ? duckdb::Value::BIGINT(*id) : duckdb::Value();
 }
 
-// Cast here, because only the session knows the time zone of a time that names none.
 std::optional<int64_t> older_than_ms(duckdb::ClientContext& context, const Arguments& arguments) {
   const std::optional<duckdb::Value> given = arguments.find("older_than");
   if (!given) return std::nullopt;
@@ -22,7 +22,7 @@ std::optional<int64_t> older_than_ms(duckdb::ClientContext& context, const Argum
     fail(ErrorKind::kInvalidInput, "older_than is a point in time, such as now() - INTERVAL 7 DAY, not {}",
          given->ToString());
   }
-  const int64_t micros = given->CastAs(context, LogicalType::TIMESTAMP_TZ).GetValueUnsafe<int64_t>();
+  const int64_t micros = instant_of(context, *given).count();
   // Rounded up: what happened earlier in the same millisecond is older too.
   return micros / 1000 + (micros % 1000 > 0 ? 1 : 0);
 }
