@@ -1,6 +1,7 @@
 """Each kind of predicate and query reads as little as its statistics allow, and says so."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -105,9 +106,19 @@ def test_the_keys_of_a_join_skip(lake):
     assert work_done(lake, query)["Rows Read"] == PAGE
 
 
-@pytest.mark.parametrize("order", ["ORDER BY ts DESC", "ORDER BY name", ""])
-def test_a_limit_stops_early(lake, order):
+@pytest.mark.parametrize("order", ["ORDER BY ts DESC", "ORDER BY name"])
+def test_a_ranked_limit_stops_early(lake, order):
     assert work_done(lake, f"FROM t {order} LIMIT 3", "SET threads = 1")["Rows Read"] <= 2 * GROUP
+
+
+def test_a_plain_limit_does_not_need_later_files(warehouse):
+    warehouse.sql(
+        "CREATE TABLE t PARTITIONED BY (part) AS SELECT id, id // 5000 AS part FROM range(20000) r(id)"
+    )
+    needed = warehouse.value("SELECT _file FROM t LIMIT 1")
+    for path in set(warehouse.files("t")) - {needed}:
+        Path(path).unlink()
+    assert len(warehouse.sql("SET threads = 1; FROM t LIMIT 3")) == 3
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ using iceberg::TypeId;
 constexpr int64_t kMicrosPerDay = 86'400'000'000;
 // Offsets from UTC differ by less than two days, and adding months moves an end of month by less than four.
 constexpr int64_t kSlackDays = 6;
+constexpr int64_t kDaysSinceYear1000 = 354'285;
 constexpr int kDomainAttempts = 8;
 
 bool is_instant(const duckdb::LogicalType& type) {
@@ -28,7 +29,8 @@ bool is_instant(const duckdb::LogicalType& type) {
 bool is_ordinary(const duckdb::Value& value) {
   if (value.IsNull()) return false;
   const LogicalTypeId type = value.type().id();
-  return (type != LogicalTypeId::FLOAT && type != LogicalTypeId::DOUBLE) || std::isfinite(value.GetValue<double>());
+  return (type != LogicalTypeId::FLOAT && type != LogicalTypeId::DOUBLE) ||
+         std::isfinite(value.GetValue<double>());
 }
 
 // Walks from a term down to its column.
@@ -40,9 +42,9 @@ struct Chain {
 
   // The place of the one argument that is not constant, if the function is monotone in it.
   std::optional<size_t> varying_argument(const duckdb::BoundFunctionExpression& call) {
-    static const std::set<std::string, std::less<>> by_first{"floor", "ceil", "ceiling", "round", "trunc", "year",
-                                                             "decade", "epoch", "epoch_ms", "epoch_us", "epoch_ns",
-                                                             "/", "//"};
+    static const std::set<std::string, std::less<>> by_first{
+        "floor", "ceil",     "ceiling",  "round",    "trunc", "year", "decade",
+        "epoch", "epoch_ms", "epoch_us", "epoch_ns", "/",     "//"};
     static const std::set<std::string, std::less<>> by_second{"date_trunc", "datetrunc", "time_bucket"};
     const std::string& name = call.function.name;
     std::optional<size_t> varying;
@@ -55,12 +57,14 @@ struct Chain {
       const duckdb::Value& constant = call.children[i]->Cast<duckdb::BoundConstantExpression>().value;
       if (!is_ordinary(constant) || call.children.size() > 2) return std::nullopt;
       const bool shifts = name == "+" || name == "-";
-      if (shifts && constant.type().id() == LogicalTypeId::INTERVAL && duckdb::IntervalValue::Get(constant).months != 0) {
+      if (shifts && constant.type().id() == LogicalTypeId::INTERVAL &&
+          duckdb::IntervalValue::Get(constant).months != 0) {
         is_bent = true;
       }
     }
     const bool by_either = name == "+" || name == "-" || name == "*";
-    const bool monotone = by_either || (varying == 0 && by_first.contains(name)) || (varying == 1 && by_second.contains(name));
+    const bool monotone =
+        by_either || (varying == 0 && by_first.contains(name)) || (varying == 1 && by_second.contains(name));
     return monotone ? varying : std::nullopt;
   }
 
@@ -75,7 +79,8 @@ struct Chain {
     }
     if (term->GetExpressionClass() == ExpressionClass::BOUND_CAST) {
       auto& cast = term->Cast<duckdb::BoundCastExpression>();
-      return !cast.try_cast && is_instant(type) == is_instant(cast.child->return_type) && replace_column(cast.child);
+      return !cast.try_cast && is_instant(type) == is_instant(cast.child->return_type) &&
+             replace_column(cast.child);
     }
     if (term->GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return false;
     auto& call = term->Cast<duckdb::BoundFunctionExpression>();
@@ -125,6 +130,10 @@ std::unique_ptr<MonotoneTerm> MonotoneTerm::make(duckdb::ClientContext& context,
   const int64_t slack = chain.is_bent ? kSlackDays * keys_per_day(chain.field->type.id) : 0;
   // After a rounding or a scaling, a few days' error no longer maps to a few days of the column.
   if (chain.is_bent && (slack == 0 || chain.calls > 1)) return nullptr;
+  if (duckdb::Value calendar;
+      chain.is_bent && context.TryGetCurrentSetting("Calendar", calendar) && calendar != "gregorian") {
+    return nullptr;
+  }
   auto made = std::make_unique<MonotoneTerm>(context, std::move(copy), *chain.field, slack);
   return made->find_domain() ? std::move(made) : nullptr;
 }
@@ -155,6 +164,8 @@ bool MonotoneTerm::find_domain() {
   high_ = widest_key(field_.type);
   for (int attempt = 0; attempt < kDomainAttempts && high_ > 0; ++attempt) {
     low_ = -high_;
+    // In a time zone, the years before the first count upwards again.
+    if (slack_ > 0) low_ = std::max(low_, -Int128{kDaysSinceYear1000} * keys_per_day(field_.type.id));
     try {
       const duckdb::Value first = evaluate(low_);
       const duckdb::Value last = evaluate(high_);
@@ -165,7 +176,8 @@ bool MonotoneTerm::find_domain() {
     } catch (const duckdb::Exception& error) {
       if (duckdb::ErrorData(error).Type() == duckdb::ExceptionType::INTERNAL) throw;
     }
-    const double smaller = field_.type.is_floating() ? std::sqrt(prune::real_of_key(static_cast<int64_t>(high_))) : 0;
+    const double smaller =
+        field_.type.is_floating() ? std::sqrt(prune::real_of_key(static_cast<int64_t>(high_))) : 0;
     high_ = field_.type.is_floating() ? prune::real_key(smaller) : high_ >> (2 + (2 * attempt));
   }
   return false;

@@ -42,6 +42,16 @@ bool filters_rows(LogicalOperator& plan) {
   });
 }
 
+// The scan whose rows flow through `op` in one pipeline, if there is one.
+const duckdb::LogicalGet* streamed_scan(const LogicalOperator& op) {
+  if (op.type == Type::LOGICAL_GET) return &op.Cast<duckdb::LogicalGet>();
+  duckdb::idx_t ranges = 0;
+  const bool is_hash_join = op.type == Type::LOGICAL_COMPARISON_JOIN &&
+                            op.Cast<duckdb::LogicalComparisonJoin>().HasEquality(ranges);
+  const bool streams = is_hash_join || op.type == Type::LOGICAL_PROJECTION || op.type == Type::LOGICAL_FILTER;
+  return streams ? streamed_scan(*op.children[0]) : nullptr;
+}
+
 void correct_join_filters(duckdb::LogicalComparisonJoin& join) {
   if (!join.filter_pushdown || join.filter_pushdown->probe_info.empty()) return;
   // DuckDB builds a Bloom filter only where it sees that the keys were filtered.
@@ -57,6 +67,13 @@ void correct_join_filters(duckdb::LogicalComparisonJoin& join) {
       });
     }
   });
+  // And it publishes the Bloom filter before filling it. Only the join's own pipeline waits for that.
+  const duckdb::LogicalGet* waiting = streamed_scan(*join.children[0]);
+  for (const duckdb::JoinFilterPushdownFilter& probe : join.filter_pushdown->probe_info) {
+    if (waiting == nullptr || probe.dynamic_filters != waiting->dynamic_filters) {
+      join.filter_pushdown->build_side_has_filter = false;
+    }
+  }
 }
 
 void open_to_join_keys(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
@@ -245,7 +262,27 @@ class AggregatedScan {
   std::set<const Expression*> grouped_;
 };
 
+void shield_try_casts(duckdb::unique_ptr<Expression>& expression) {
+  duckdb::ExpressionIterator::EnumerateChildren(
+      *expression, [](duckdb::unique_ptr<Expression>& child) { shield_try_casts(child); });
+  if (expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST ||
+      !expression->Cast<duckdb::BoundCastExpression>().try_cast) {
+    return;
+  }
+  auto shield = duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_COALESCE,
+                                                                   expression->return_type);
+  shield->children.push_back(std::move(expression));
+  expression = std::move(shield);
+}
+
 }  // namespace
+
+void keep_try_casts(LogicalOperator& plan) {
+  for_each_operator(plan, [](LogicalOperator& op) {
+    duckdb::LogicalOperatorVisitor::EnumerateExpressions(
+        op, [](duckdb::unique_ptr<Expression>* expression) { shield_try_casts(*expression); });
+  });
+}
 
 std::vector<duckdb::LogicalGet*> scans_in(LogicalOperator& plan) {
   std::vector<duckdb::LogicalGet*> scans;

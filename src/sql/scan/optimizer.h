@@ -10,6 +10,9 @@
 
 namespace skipstone::sql {
 
+// Before optimization. DuckDB would turn TRY_CAST(big AS INT) > 0 into big > 0, which passes more rows.
+void keep_try_casts(duckdb::LogicalOperator& plan);
+
 void finish_scans(duckdb::Optimizer& optimizer, duckdb::LogicalOperator& plan);
 
 std::vector<duckdb::LogicalGet*> scans_in(duckdb::LogicalOperator& plan);  // ours, from left to right

@@ -19,7 +19,8 @@ duckdb::InsertionOrderPreservingMap<std::string> describe(const ScanBinding& bin
   duckdb::InsertionOrderPreservingMap<std::string> lines;
   lines["Table"] = binding.target.name;
   std::vector<std::string> filters;
-  if (binding.exact.kind != prune::Predicate::Kind::kTrue) filters.push_back(binding.exact.to_string(*binding.target.schema));
+  if (binding.exact.kind != prune::Predicate::Kind::kTrue)
+    filters.push_back(binding.exact.to_string(*binding.target.schema));
   for (const EngineFilter& filter : binding.engine_filters) filters.push_back(filter.expression->ToString());
   if (!filters.empty()) lines["Filters"] = fmt::format("{}", fmt::join(filters, "\n"));
   if (binding.top) lines["Ranked By"] = binding.target.schema->name_of(binding.top->ranking.field_id);
@@ -43,8 +44,12 @@ void add_planning(duckdb::TableFunction& function) {
     auto entry = data->Cast<ScanBinding>().target.entry;
     return entry ? duckdb::BindInfo(*entry) : duckdb::BindInfo(duckdb::ScanType::EXTERNAL);
   };
-  function.get_virtual_columns = [](ClientContext&, duckdb::optional_ptr<FunctionData>) { return scan_virtual_columns(); };
-  function.to_string = [](duckdb::TableFunctionToStringInput& input) { return describe(input.bind_data->Cast<ScanBinding>()); };
+  function.get_virtual_columns = [](ClientContext&, duckdb::optional_ptr<FunctionData>) {
+    return scan_virtual_columns();
+  };
+  function.to_string = [](duckdb::TableFunctionToStringInput& input) {
+    return describe(input.bind_data->Cast<ScanBinding>());
+  };
   function.serialize = serialize_binding;
   function.deserialize = deserialize_binding;
 }
@@ -67,7 +72,8 @@ void add_execution(duckdb::TableFunction& function) {
   function.get_partition_data = [](ClientContext&, duckdb::TableFunctionGetPartitionInput& input) {
     return duckdb::OperatorPartitionData(input.local_state->Cast<ThreadScan>().morsel_number());
   };
-  function.table_scan_progress = [](ClientContext&, const FunctionData*, const duckdb::GlobalTableFunctionState* shared) {
+  function.table_scan_progress = [](ClientContext&, const FunctionData*,
+                                    const duckdb::GlobalTableFunctionState* shared) {
     return 100 * shared->Cast<SharedScan>().progress();
   };
   function.dynamic_to_string = [](duckdb::TableFunctionDynamicToStringInput& input) {
@@ -101,7 +107,8 @@ void register_scan(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction function = table_scan_function();
   function.bind = [](ClientContext&, duckdb::TableFunctionBindInput&, duckdb::vector<duckdb::LogicalType>&,
                      duckdb::vector<std::string>&) -> duckdb::unique_ptr<FunctionData> {
-    throw duckdb::BinderException("skipstone_scan cannot be called. Name a table, or use iceberg_scan('path').");
+    throw duckdb::BinderException(
+        "skipstone_scan cannot be called. Name a table, or use iceberg_scan('path').");
   };
   loader.RegisterFunction(function);
   register_explain_skipping(loader);
@@ -109,13 +116,17 @@ void register_scan(duckdb::ExtensionLoader& loader) {
   duckdb::DBConfig& config = duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance());
   config.AddExtensionOption(kSkippingSetting, "Use statistics to leave out files, row groups and pages",
                             duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
-  config.AddExtensionOption(kFilterFirstSetting, "Decode other columns only for the rows that pass the filter",
+  config.AddExtensionOption(kFilterFirstSetting,
+                            "Decode other columns only for the rows that pass the filter",
                             duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
   duckdb::OptimizerExtension hooks;
-  hooks.pre_optimize_function = [](duckdb::OptimizerExtensionInput&, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+  hooks.pre_optimize_function = [](duckdb::OptimizerExtensionInput&,
+                                   duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+    keep_try_casts(*plan);
     guarded([&] { share_distinct_counts(*plan); });
   };
-  hooks.optimize_function = [](duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+  hooks.optimize_function = [](duckdb::OptimizerExtensionInput& input,
+                               duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
     forget_serialized_bindings();
     guarded([&] { finish_scans(input.optimizer, *plan); });
   };
