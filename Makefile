@@ -3,6 +3,7 @@
 TOOLCHAIN := $(shell python3 tools/environments.py --locate toolchain)
 PEERS := $(shell python3 tools/environments.py --locate peers)
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
 
 export SKIPSTONE_TOOLCHAIN := $(TOOLCHAIN)
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -15,7 +16,7 @@ CMAKE := $(TOOLCHAIN)/bin/cmake
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
 
-.PHONY: build all demo test lint format bench sanitize clean toolchain peers configure
+.PHONY: build all demo test lint format bench sanitize fuzz clean toolchain peers configure
 .NOTPARALLEL:
 
 build: configure
@@ -48,8 +49,13 @@ sanitize: toolchain
 	$(CMAKE) --build build-sanitize --parallel $(JOBS)
 	$(CTEST) --test-dir build-sanitize
 
+fuzz: toolchain
+	$(CMAKE) --preset sanitize --log-level=WARNING -B build-fuzz \
+	    -DCMAKE_CXX_FLAGS=-fsanitize=fuzzer-no-link -DFUZZ_SECONDS=$(FUZZ_SECONDS)
+	$(CMAKE) --build build-fuzz --parallel $(JOBS) --target run_fuzzers
+
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz
 
 toolchain peers:
 	@python3 tools/environments.py $@ > /dev/null

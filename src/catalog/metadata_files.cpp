@@ -57,8 +57,14 @@ TableVersion commit_metadata_file(io::Storage& storage, const TableVersion* base
   const std::string folder = metadata_folder(next);
   const std::string location =
       io::join(folder, fmt::format("{:05}-{}{}.metadata.json", version, random_uuid(), gzip ? ".gz" : ""));
+  const std::string json = iceberg::to_json(next);
+  if (std::ssize(json) > iceberg::kMaxMetadataBytes) {
+    fail(
+        ErrorKind::kInvalidInput,
+        "The table's metadata would pass the limit of {}, and could not be read. expire_snapshots makes room",
+        format_byte_size(iceberg::kMaxMetadataBytes));
+  }
   try {
-    const std::string json = iceberg::to_json(next);
     storage.write(location, gzip ? iceberg::gzip(json) : json);
     const bool folder_is_durable = base != nullptr && io::parent_of(base->metadata_location) == folder;
     storage.sync({location}, folder_is_durable ? folder : "/");

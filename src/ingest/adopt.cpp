@@ -58,8 +58,13 @@ std::string write_ledger(const table::Table& table, const std::optional<std::str
   for (const iceberg::DataFile& file : files) sizes[file.path] = file.file_size;
   std::string name = fmt::format("_adopted-{}.json", random_uuid());
   const std::string location = ledger_location(table, name);
-  table.storage()->write(location, record.dump());
-  table.storage()->sync({location}, std::string(io::parent_of(table.metadata().location)));
+  try {
+    table.storage()->write(location, record.dump());
+    table.storage()->sync({location}, std::string(io::parent_of(table.metadata().location)));
+  } catch (const Error&) {
+    io::try_remove(*table.storage(), location);
+    throw;
+  }
   return name;
 }
 
@@ -160,7 +165,7 @@ AdoptReport adopt_files(const table::CatalogPtr& catalog, const table::TableName
     report.table = transaction.commit();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCommitUnknown)
-      table->storage()->remove(ledger_location(*table, new_ledger));
+      io::try_remove(*table->storage(), ledger_location(*table, new_ledger));
     throw;
   }
   return report;

@@ -32,7 +32,11 @@ class RelocatedStorage final : public Storage {
 
   std::string moved(const std::string& location) const {
     const std::string path = plain(location);
-    return is_inside(path, recorded_) ? join(actual_, path.substr(recorded_.size() + 1)) : location;
+    if (is_inside(path, recorded_)) return join(actual_, path.substr(recorded_.size() + 1));
+    // A table with a relative location shows which folder its writer was in.
+    if (is_local(path) && !path.starts_with('/') && actual_.ends_with("/" + recorded_))
+      return actual_.substr(0, actual_.size() - recorded_.size()) + path;
+    return location;
   }
 
   std::shared_ptr<Storage> inner_;
@@ -49,8 +53,10 @@ std::shared_ptr<arrow::Buffer> Storage::read(const std::string& location) {
 
 void Storage::write(const std::string& location, std::string_view bytes) {
   const auto file = create(location);
-  check(file->Write(bytes));
-  check(file->Close());
+  arrow::Status status = file->Write(bytes);
+  if (status.ok()) status = file->Close();
+  if (!status.ok()) try_remove(*this, location);
+  check(status);
 }
 
 std::shared_ptr<Storage> relocate(std::shared_ptr<Storage> storage, std::string recorded,

@@ -25,7 +25,8 @@ bool has_field_id(const StoredColumn& column) {
   return column.field->metadata() && column.field->metadata()->Contains("PARQUET:field_id");
 }
 
-const iceberg::MappedField* mapped_as(const std::vector<iceberg::MappedField>& mapping, const std::string& name) {
+const iceberg::MappedField* mapped_as(const std::vector<iceberg::MappedField>& mapping,
+                                      const std::string& name) {
   const auto found = std::ranges::find_if(
       mapping, [&](const iceberg::MappedField& field) { return std::ranges::count(field.names, name) > 0; });
   return found == mapping.end() ? nullptr : &*found;
@@ -66,8 +67,8 @@ OpenFile::OpenFile(Source source, table::FileTask task)
       parquet_(source_.storage, readable(task_.file()).path, task_.file().file_size) {
   const int64_t rows = parquet_.first_rows().back();
   if (task_.file().record_count >= 0 && task_.file().record_count != rows) {
-    fail(ErrorKind::kCorrupt, "Cannot read {}: it holds {} rows, where the table recorded {}", task_.file().path,
-         rows, task_.file().record_count);
+    fail(ErrorKind::kCorrupt, "Cannot read {}: it holds {} rows, where the table recorded {}",
+         task_.file().path, rows, task_.file().record_count);
   }
   const auto& columns = parquet_.columns().schema_fields;
   if (source_.name_mapping) {
@@ -84,7 +85,8 @@ void OpenFile::map_names(const std::vector<iceberg::MappedField>& mapping,
   const std::function<void(const iceberg::MappedField*, const StoredColumn&)> map_column =
       [&](const iceberg::MappedField* mapped, const StoredColumn& column) {
         if (mapped == nullptr) return;
-        if (mapped->field_id && !has_field_id(column)) columns_by_name_.try_emplace(*mapped->field_id, &column);
+        if (mapped->field_id && !has_field_id(column))
+          columns_by_name_.try_emplace(*mapped->field_id, &column);
         // Files name a list's element and a map's parts as they please.
         if (column.field->type()->id() == arrow::Type::LIST) {
           map_column(mapped_as(mapped->fields, "element"), column.children[0]);
@@ -135,7 +137,10 @@ FieldSource OpenFile::resolve_metadata_field(const iceberg::Field& field) const 
     source.step = 0;
   }
   source.column = stored(field.id);
-  if (source.value.is_null()) source.kind = source.column != nullptr ? Kind::kStored : Kind::kConstant;
+  if (source.value.is_null()) {
+    source.kind = source.column != nullptr ? Kind::kStored : Kind::kConstant;
+    source.step = 0;
+  }
   return source;
 }
 

@@ -49,7 +49,9 @@ FileChange::FileChange(const Table& seen, Kind kind, FileChanges changes, iceber
     if (file.content == FileContent::kData) relied_on_.try_emplace(file.path);
     if (file.referenced_data_file) relied_on_.try_emplace(*file.referenced_data_file);
   }
-  if (!relied_on_.empty()) {
+  const iceberg::Snapshot* snapshot = seen.current_snapshot();
+  if (!relied_on_.empty() && snapshot != nullptr &&
+      !live_delete_files(*seen.storage(), seen.metadata(), *snapshot).empty()) {
     for (const FileTask& task : seen.plan().tasks) {
       const auto found = relied_on_.find(task.file().path);
       if (found != relied_on_.end()) found->second = deletes_of(task);

@@ -66,23 +66,18 @@ int64_t version_of(std::string_view location) {
 }
 
 // A hint holds a version number, or a file's name with or without its ending. Its writer updates it after
-// the commit, so later numbered versions count too.
-std::string hinted_file(io::Storage& storage, const std::string& folder, const std::string& hint_file) {
+// the commit, and a catalog not at all, so it does not hold against a higher number. `files` are newest
+// first.
+std::optional<std::string> hinted_file(io::Storage& storage, const std::string& hint_file,
+                                       const std::vector<std::string>& files) {
   std::string hint = storage.read(hint_file)->ToString();
   std::erase_if(hint, [](unsigned char c) { return std::isspace(c) != 0; });
-  const auto find = [&](const std::string& stem) -> std::optional<std::string> {
-    for (const char* ending : {".metadata.json", ".gz.metadata.json", ".metadata.json.gz"}) {
-      std::string location = io::join(folder, stem + ending);
-      if (storage.exists(location)) return location;
-    }
-    return std::nullopt;
-  };
-  if (is_metadata_file(hint)) return io::join(folder, io::file_name_of(hint));
-  if (auto named = find(hint)) return *named;
-  auto numbered = find("v" + hint);
-  if (!numbered) fail(ErrorKind::kNotFound, "{} names version '{:.80}', which is missing", hint_file, hint);
-  while (auto later = find(fmt::format("v{}", version_of(*numbered) + 1))) numbered = later;
-  return *numbered;
+  if (version_of(hint) >= 0 && version_of(hint) < version_of(files.front())) return std::nullopt;
+  for (const std::string& file : files) {
+    const std::string_view name = io::file_name_of(file);
+    if (name == hint || name.starts_with(hint + ".") || name.starts_with("v" + hint + ".")) return file;
+  }
+  fail(ErrorKind::kNotFound, "{} names the version '{:.80}', which is missing", hint_file, hint);
 }
 
 std::string find_metadata_file(io::Storage& storage, const std::string& path) {
@@ -97,10 +92,11 @@ std::string find_metadata_file(io::Storage& storage, const std::string& path) {
     if (io::parent_of(file.location) == folder && is_metadata_file(file.location))
       files.push_back(std::move(file.location));
   }
-  if (const std::string hint = io::join(folder, "version-hint.text"); storage.exists(hint))
-    return hinted_file(storage, folder, hint);
   if (files.empty()) fail(ErrorKind::kNotFound, "{} is not an Iceberg table: it has no metadata file", path);
   std::ranges::sort(files, std::greater(), version_of);
+  if (const std::string hint = io::join(folder, "version-hint.text"); storage.exists(hint)) {
+    if (auto hinted = hinted_file(storage, hint, files)) return *std::move(hinted);
+  }
   if (files.size() > 1 && version_of(files[0]) == version_of(files[1])) {
     fail(ErrorKind::kInvalidInput, "Only a catalog can tell whether {} or {} is current. Name one of them",
          files[0], files[1]);
