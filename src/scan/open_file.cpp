@@ -175,7 +175,7 @@ std::optional<prune::ColumnIndex> OpenFile::derive_stats(const FieldSource& sour
   prune::ColumnIndex index(source.type->value_kind());
   for (int row_group = 0; row_group < row_group_count(); ++row_group) {
     auto summary = prune::ColumnSummary::constant(source.value, row_count(row_group));
-    if (source.step != 0) {
+    if (source.kind == Kind::kCounted && source.step != 0) {
       summary.min = Value::integer(source.value.as_integer() + first_row(row_group));
       summary.max = Value::integer(summary.min.as_integer() + summary.row_count - 1);
     }

@@ -3,7 +3,10 @@
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.typedef import Record
 
 ROWS = "SELECT i::INT AS id, ['eu', 'us', NULL][i % 3 + 1] AS region, 'v' || i AS v FROM range(12) r(i)"
 SOURCE = "(VALUES (1, 'eu', 'new'), (5, 'us', 'drop'), (40, NULL, 'new')) s(id, region, v)"
@@ -63,6 +66,44 @@ def test_we_change_its_rows_and_it_changes_ours(warehouse):
     expected = [{"id": 1, "v": "A"}, {"id": 4, "v": "d"}]
     assert warehouse.iceberg("t").scan().to_arrow().sort_by("id").to_pylist() == expected
     assert warehouse.sql("FROM t ORDER BY id") == expected
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_delete_is_filed_under_the_partitioning_of_its_data_file(warehouse, version):
+    warehouse.sql(f"""
+        CREATE TABLE t (id INT, region VARCHAR) PARTITIONED BY (region)
+        WITH ({properties(version, "merge-on-read")});
+        INSERT INTO t VALUES (1, 'eu'), (2, 'eu');
+        ALTER TABLE t SET PARTITIONED BY (bucket(4, id));
+        DELETE FROM t WHERE id = 1""")
+    scan = warehouse.iceberg("t").scan()
+
+    [[delete]] = [task.delete_files for task in scan.plan_files()]
+    assert (delete.spec_id, delete.partition) == (0, Record("eu"))
+    assert scan.to_arrow()["id"].to_pylist() == [2]
+
+
+@pytest.mark.parametrize("mode", ["copy-on-write", "merge-on-read"])
+def test_a_file_of_unknown_row_count_is_not_taken_for_empty(warehouse, tmp_path, mode):
+    warehouse.sql(f"CREATE TABLE t (q BIGINT) WITH ({properties(2, mode)})")
+    table, path = warehouse.iceberg("t"), tmp_path / "legacy.parquet"
+    pq.write_table(pa.table({"q": [1, 2]}, table.schema().as_arrow()), path)
+    legacy = DataFile.from_args(
+        content=DataFileContent.DATA,
+        file_path=str(path),
+        file_format=FileFormat.PARQUET,
+        partition=Record(),
+        record_count=-1,
+        file_size_in_bytes=path.stat().st_size,
+    )
+    legacy.spec_id = 0
+    with table.transaction() as changes, changes.update_snapshot().fast_append() as append:
+        append.append_data_file(legacy)
+
+    assert warehouse.value("SELECT count(*) FROM t") == 2
+    assert warehouse.sql("BEGIN; DELETE FROM t RETURNING q; ROLLBACK") == [{"q": 1}, {"q": 2}]
+    warehouse.sql("DELETE FROM t WHERE q = 1")
+    assert warehouse.sql("FROM t") == [{"q": 2}]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import uuid
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyiceberg.avro.decoder import StreamingBinaryDecoder
 from pyiceberg.expressions import EqualTo, GreaterThanOrEqual, IsNaN, IsNull, LessThan, NotNaN
 from pyiceberg.partitioning import partition_record_value
 from typed_rows import COLUMNS, PRIMITIVES, as_text, duckdb_text, literal, select_rows
@@ -114,12 +115,16 @@ def test_its_filters_lose_no_row_to_our_bounds(warehouse, duck, column):
 
 
 @pytest.mark.parametrize(("column", "partitioning"), PARTITIONINGS)
-def test_it_agrees_on_our_partitions(warehouse, duck, column, partitioning):
+def test_it_agrees_on_our_partitions(warehouse, duck, monkeypatch, column, partitioning):
+    if partitioning == "c_double":
+        # Its compiled Avro decoder rounds doubles to floats, and the one in Python does not.
+        monkeypatch.setattr("pyiceberg.avro.file.new_decoder", StreamingBinaryDecoder)
     warehouse.sql(f"CREATE TABLE t PARTITIONED BY ({partitioning}) AS {select_rows([column])}")
     table = warehouse.iceberg("t")
 
     assert duckdb_text(duck, table.scan().to_arrow()) == duckdb_text(duck, select_rows([column]))
-    assert_pyiceberg_filters_alike(table, duck, column)
+    if partitioning != "c_uuid":  # it reads that partition as a UUID, and compares it with bytes
+        assert_pyiceberg_filters_alike(table, duck, column)
     assert_we_filter_alike(warehouse, duck, column)
 
     [field] = table.spec().fields
@@ -136,8 +141,11 @@ def comparable(value):
     return value.bytes if isinstance(value, uuid.UUID) else value
 
 
-# pyarrow cannot group rows by UUID, so PyIceberg cannot write those partitions.
-@pytest.mark.parametrize(("column", "partitioning"), [p for p in PARTITIONINGS if p.id != "uuid"])
+# PyIceberg fails with an error of its own when it writes these.
+UNWRITABLE = ["uuid", "bucket(7, time)", "truncate(10, binary)"]
+
+
+@pytest.mark.parametrize(("column", "partitioning"), [p for p in PARTITIONINGS if p.id not in UNWRITABLE])
 def test_we_agree_on_its_partitions(warehouse, duck, column, partitioning):
     rows = select_rows([column])
     warehouse.sql(

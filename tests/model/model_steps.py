@@ -13,7 +13,7 @@ PROPERTIES = {
     "write.merge.mode": MODES,
     "write.parquet.row-group-size-bytes": [4000, 50000, 1 << 27],
     "write.parquet.page-row-limit": [7, 100, 20000],
-    "write.parquet.dict-size-bytes": [0, 64, 1 << 20],
+    "write.parquet.dict-size-bytes": [1, 64, 1 << 20],
     "write.parquet.compression-codec": ["zstd", "snappy", "uncompressed"],
     "write.parquet.bloom-filter-enabled.column.id": ["true", "false"],
     "write.target-file-size-bytes": [30000, 1 << 29],
