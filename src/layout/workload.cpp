@@ -71,6 +71,39 @@ void shorten_strings(Interval& interval) {
   }
 }
 
+// Whether a value lies at the far edge of its type's range, where no data is.
+bool is_remote(const Value& value, const iceberg::Type& type) {
+  constexpr double kDaysToYear9000 = 2.57e6;
+  if (value.kind() == Value::Kind::kReal) return std::abs(value.as_real()) >= 1e30;
+  if (value.kind() == Value::Kind::kDecimal) {
+    return std::abs(static_cast<double>(value.as_decimal())) >=
+           0.999999 * std::pow(10, std::min(type.precision, 37));
+  }
+  if (value.kind() != Value::Kind::kInteger) return false;
+  const double size = std::abs(static_cast<double>(value.as_integer()));
+  switch (type.id) {
+    case iceberg::TypeId::kInt:
+      return size >= 0.99 * 0x1p31;
+    case iceberg::TypeId::kDate:
+      return size >= kDaysToYear9000;
+    case iceberg::TypeId::kTimestamp:
+    case iceberg::TypeId::kTimestampTz:
+      return size >= kDaysToYear9000 * 86400e6;
+    default:
+      return size >= 0.99 * 0x1p63;
+  }
+}
+
+// A filter such as `year(day) = 2020` also admits the edges of the column's range, where the function may
+// overflow. They would hide its shape.
+std::vector<Interval> without_remote_tails(std::vector<Interval> intervals, const iceberg::Type& type) {
+  if (intervals.size() > 1 && intervals.back().high.is_null() && is_remote(intervals.back().low, type))
+    intervals.pop_back();
+  if (intervals.size() > 1 && intervals.front().low.is_null() && is_remote(intervals.front().high, type))
+    intervals.erase(intervals.begin());
+  return intervals;
+}
+
 struct Simplifier {
   const iceberg::Schema& schema;
   const std::vector<int>& field_ids;
@@ -89,7 +122,8 @@ struct Simplifier {
                              [&](const Interval& each) { return fits(each.low) && fits(each.high); })) {
       return Predicate::always();
     }
-    std::vector<Interval> intervals = fewer_intervals(filter.values.intervals());
+    std::vector<Interval> intervals =
+        fewer_intervals(without_remote_tails(filter.values.intervals(), field->type));
     std::ranges::for_each(intervals, shorten_strings);
     return Predicate::column(filter.field_id, prune::ValueSet(std::move(intervals)), filter.matches_null);
   }

@@ -28,8 +28,9 @@ using Workload = std::vector<Query>;
 std::vector<int> skippable_fields(const iceberg::Schema& schema,
                                   const std::map<std::string, std::string>& properties);
 
-// What statistics on `field_ids` (sorted) could use of a filter: it passes at least the same rows, and has no
-// opaque leaf, no other field, no constant of the wrong type and no very long list or string.
+// What statistics on `field_ids` (sorted) could use of a filter. It has no opaque leaf, no other field, no
+// constant of the wrong type and no very long list or string. It passes at least the same rows, but for
+// values at the far edges of a type's range.
 prune::Predicate usable_part(const prune::Predicate& filter, const iceberg::Schema& schema,
                              const std::vector<int>& field_ids);
 // The usable part of each query, equal ones merged, in order of first appearance.

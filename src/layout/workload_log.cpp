@@ -155,7 +155,8 @@ void WorkloadLog::clear(const std::string& table) {
   const std::optional<io::Descriptor> folder_lock = lock_folder(folder_, kPatienceWhenAsked);
   std::error_code error;
   fs::remove(file_of(table), error);
-  if (error) fail(ErrorKind::kIo, "Cannot remove {}: {}", file_of(table).string(), error.message());
+  if (error && error != std::errc::not_a_directory)
+    fail(ErrorKind::kIo, "Cannot remove {}: {}", file_of(table).string(), error.message());
 }
 
 }  // namespace skipstone::layout

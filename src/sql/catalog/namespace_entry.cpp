@@ -13,6 +13,7 @@
 #include "sql/catalog/transaction.h"
 #include "sql/errors.h"
 #include "sql/table_entry.h"
+#include "sql/workload/recording.h"
 
 namespace skipstone::sql {
 namespace {
@@ -85,9 +86,11 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
 
   void DropEntry(ClientContext& context, duckdb::DropInfo& info) override {
     guarded([&] {
-      const TableName table = find_entry(context, info.name, /*even_if_unreadable=*/true)->table_name();
+      const TableEntry& entry = *find_entry(context, info.name, /*even_if_unreadable=*/true);
+      const TableName table = entry.table_name();
       table::drop_table(change_catalog(context, "DROP TABLE"), table,
                         RunningStatement::of(context).extras.purge);
+      if (entry.version().table) clear_recorded_workload(context, *entry.version().table);
       const std::scoped_lock lock(mutex_);
       entries_.erase(table.table);
     });
