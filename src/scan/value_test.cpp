@@ -1,12 +1,15 @@
 #include "scan/value_test.h"
 
+#include <bit>
+
 #include "base/vectorised.h"
 
 namespace skipstone::scan {
 namespace {
 
 constexpr size_t kFewRanges = 6;
-constexpr uint64_t kMaxDenseKeys = uint64_t{1} << 20;
+constexpr int kSliceBits = 18;
+constexpr uint8_t kMixedSlice = 2;
 
 template <typename Cell>
 auto key_of(Cell cell) {
@@ -18,15 +21,17 @@ auto key_of(Cell cell) {
 }
 
 template <typename Cell>
-[[gnu::always_inline]] inline void add_range(const Cell* cells, size_t count, int64_t low, int64_t high, uint8_t* __restrict passes) {
+[[gnu::always_inline]] inline void add_range(const Cell* cells, size_t count, int64_t low, int64_t high,
+                                             uint8_t* __restrict passes) {
   using Key = std::make_unsigned_t<decltype(key_of(Cell()))>;
   const auto first = static_cast<Key>(low);
   const auto extent = static_cast<Key>(static_cast<Key>(high) - first);
-  for (size_t i = 0; i < count; ++i) passes[i] |= static_cast<Key>(static_cast<Key>(key_of(cells[i])) - first) <= extent;
+  for (size_t i = 0; i < count; ++i)
+    passes[i] |= static_cast<Key>(static_cast<Key>(key_of(cells[i])) - first) <= extent;
 }
 
-SKIPSTONE_VECTORISED void add_range_of(CellType type, const void* cells, size_t count, int64_t low, int64_t high,
-                                       uint8_t* passes) {
+SKIPSTONE_VECTORISED void add_range_of(CellType type, const void* cells, size_t count, int64_t low,
+                                       int64_t high, uint8_t* passes) {
   switch (type) {
     case CellType::kBool:
       return add_range(static_cast<const uint8_t*>(cells), count, low, high, passes);
@@ -79,10 +84,13 @@ void ValueTest::prepare_words() {
   if (words_.lows.size() <= kFewRanges) return;
   const auto least = static_cast<uint64_t>(words_.lows.front());
   const uint64_t extent = static_cast<uint64_t>(words_.highs.back()) - least;
-  if (extent >= kMaxDenseKeys) return;
-  dense_.resize(extent + 2);  // the last stands for every key outside
+  slice_shift_ = std::max(static_cast<int>(std::bit_width(extent)) - kSliceBits, 0);
+  slices_.resize((extent >> slice_shift_) + 2);  // the last stands for every key outside
   for (size_t i = 0; i < words_.lows.size(); ++i) {
-    std::fill_n(&dense_[words_.lows[i] - least], words_.highs[i] - words_.lows[i] + 1, 1);
+    uint8_t* first = &slices_[(words_.lows[i] - least) >> slice_shift_];
+    uint8_t* last = &slices_[(words_.highs[i] - least) >> slice_shift_];
+    std::fill(first, last, 1);
+    *first = *last = slice_shift_ == 0 ? 1 : kMixedSlice;
   }
 }
 
@@ -102,15 +110,16 @@ void ValueTest::run_words(const Cell* cells, size_t count, uint8_t* passes) cons
     for (size_t i = 0; i < words_.lows.size(); ++i) {
       add_range_of(type_, cells, count, words_.lows[i], words_.highs[i], passes);
     }
-  } else if (!dense_.empty()) {
-    const auto least = static_cast<uint64_t>(words_.lows.front());
-    const uint64_t outside = dense_.size() - 1;
-    const uint8_t* dense = dense_.data();
-    for (size_t i = 0; i < count; ++i) {
-      passes[i] = dense[std::min(static_cast<uint64_t>(key_of(cells[i])) - least, outside)];
-    }
-  } else {
-    for (size_t i = 0; i < count; ++i) passes[i] = words_.overlaps(key_of(cells[i]), key_of(cells[i]));
+    return;
+  }
+  const auto least = static_cast<uint64_t>(words_.lows.front());
+  const uint64_t outside = slices_.size() - 1;
+  const uint8_t* slices = slices_.data();
+  const int shift = slice_shift_;
+  for (size_t i = 0; i < count; ++i) {
+    const int64_t key = key_of(cells[i]);
+    const uint8_t slice = slices[std::min((static_cast<uint64_t>(key) - least) >> shift, outside)];
+    passes[i] = slice == kMixedSlice ? static_cast<uint8_t>(words_.overlaps(key, key)) : slice;
   }
 }
 

@@ -23,7 +23,9 @@ class ValueTest {
 
   CellType type_;
   prune::KeyRanges<int64_t> words_;  // for cells of up to 8 bytes
-  std::vector<uint8_t> dense_;       // where there are many ranges close together: a byte for each key
+  // For many ranges: whether no key, every key or some keys pass, in each equal slice of their whole extent.
+  std::vector<uint8_t> slices_;
+  int slice_shift_ = 0;
   prune::KeyRanges<Int128> decimals_;
   prune::ByteRanges bytes_;
   std::vector<std::string> texts_;  // the whole set when it is a few strings, or all but those

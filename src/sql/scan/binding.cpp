@@ -4,6 +4,7 @@
 #include <duckdb/common/serializer/serializer.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/filter/list.hpp>
 
 #include "scan/batch_reader.h"
 #include "sql/scan/translate.h"
@@ -27,7 +28,8 @@ bool refer_to_fields(duckdb::unique_ptr<Expression>& expression, const FieldOfCo
   if (const iceberg::Field* field = named_field(*expression, field_of)) {
     const size_t place = std::ranges::find(field_ids, field->id) - field_ids.begin();
     if (place == field_ids.size()) field_ids.push_back(field->id);
-    expression = duckdb::make_uniq<duckdb::BoundReferenceExpression>(field->name, expression->return_type, place);
+    expression =
+        duckdb::make_uniq<duckdb::BoundReferenceExpression>(field->name, expression->return_type, place);
     return !field->type.is_nested();
   }
   bool usable = expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF;
@@ -56,7 +58,8 @@ Predicate TopN::current_bound(const iceberg::Schema& schema) const {
   if (!bound->initialized) return Predicate::always();
   const std::scoped_lock lock(bound->lock);
   Predicate values = implied_by(*bound->filter, *schema.find(ranking.field_id));
-  return ranking.nulls_first ? Predicate::any_of({std::move(values), Predicate::is_null(ranking.field_id)}) : values;
+  return ranking.nulls_first ? Predicate::any_of({std::move(values), Predicate::is_null(ranking.field_id)})
+                             : values;
 }
 
 ScanBinding* ScanBinding::of(const duckdb::LogicalOperator& op) {
@@ -67,16 +70,16 @@ ScanBinding* ScanBinding::of(const duckdb::LogicalOperator& op) {
 bool ScanBinding::Equals(const duckdb::FunctionData& other) const {
   const auto* that = dynamic_cast<const ScanBinding*>(&other);
   return that != nullptr && target.table == that->target.table && snapshot() == that->snapshot() &&
-         target.entry.get() == that->target.entry.get() && *target.schema == *that->target.schema && exact == that->exact &&
-         engine_filters == that->engine_filters && hints == that->hints && taken_files == that->taken_files && !top &&
-         !that->top && needs.empty() && that->needs.empty();
+         target.entry.get() == that->target.entry.get() && *target.schema == *that->target.schema &&
+         exact == that->exact && engine_filters == that->engine_filters && hints == that->hints &&
+         taken_files == that->taken_files && !top && !that->top && needs.empty() && that->needs.empty();
 }
 
 const iceberg::Field* ScanBinding::field_of(const duckdb::ColumnIndex& column) const {
   return column.IsVirtualColumn() ? nullptr : &target.schema->fields.at(column.GetPrimaryIndex());
 }
 
-void ScanBinding::push_filters(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
+void ScanBinding::push_filters(duckdb::ClientContext& context, duckdb::LogicalGet& get,
                                duckdb::vector<duckdb::unique_ptr<Expression>>& filters) {
   const FieldOfColumn field_of_column = [&](const Expression& reference) -> const iceberg::Field* {
     if (reference.GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return nullptr;
@@ -89,19 +92,27 @@ void ScanBinding::push_filters(duckdb::ClientContext& context, const duckdb::Log
   duckdb::vector<duckdb::unique_ptr<Expression>> left;
   for (auto& filter : filters) {
     const bool movable = !filter->IsVolatile() && !filter->HasParameter() && !filter->HasSubquery();
-    Predicate predicate = movable ? translate_filter(context, *filter, field_of_column) : Predicate::opaque(filter->ToString());
+    Predicate predicate =
+        movable ? translate_filter(context, *filter, field_of_column) : Predicate::opaque(filter->ToString());
     if (trusts_translation && predicate.is_exact()) {
       exact = Predicate::all_of({std::move(exact), std::move(predicate)});
       continue;
     }
     auto expression = filter->Copy();
     std::vector<int> field_ids;
-    if (trusts_translation && movable && refer_to_fields(expression, field_of_column, field_ids) && !field_ids.empty()) {
-      engine_filters.push_back({std::shared_ptr<const Expression>(expression.release()), std::move(field_ids), std::move(predicate)});
+    if (trusts_translation && movable && refer_to_fields(expression, field_of_column, field_ids) &&
+        !field_ids.empty()) {
+      engine_filters.push_back({std::shared_ptr<const Expression>(expression.release()), std::move(field_ids),
+                                std::move(predicate)});
       continue;
     }
     if (std::ranges::find(hints, predicate) == hints.end()) hints.push_back(std::move(predicate));
     left.push_back(std::move(filter));
+  }
+  if (shows_filter && left.size() < filters.size() && get.table_filters.filters.empty()) {
+    get.AddColumnId(duckdb::COLUMN_IDENTIFIER_EMPTY);
+    get.table_filters.filters[duckdb::COLUMN_IDENTIFIER_EMPTY] =
+        duckdb::make_uniq<duckdb::OptionalFilter>(duckdb::make_uniq<duckdb::IsNullFilter>());
   }
   filters = std::move(left);
 }
@@ -117,7 +128,8 @@ Predicate ScanBinding::filter() const {
 std::vector<scan::Conjunct> ScanBinding::conjuncts() const {
   std::vector<scan::Conjunct> all;
   all.reserve(engine_filters.size());
-  for (const EngineFilter& engine_filter : engine_filters) all.push_back({engine_filter.shadow, Use::kSkipOnly});
+  for (const EngineFilter& engine_filter : engine_filters)
+    all.push_back({engine_filter.shadow, Use::kSkipOnly});
   scan::add_conjuncts(exact, Use::kRequired, all);
   for (const Predicate& hint : hints) all.push_back({hint, Use::kSkipOnly});
   return all;
@@ -136,8 +148,9 @@ scan::Source ScanBinding::source() const {
 std::shared_ptr<const table::ScanPlan> ScanBinding::plan(const Predicate& by, int threads) const {
   if (target.on_read) target.on_read(by);
   if (planned && by == planned_by) return planned;
-  return std::make_shared<const table::ScanPlan>(table::plan_scan(
-      *target.table->storage(), target.table->metadata(), snapshot(), *target.schema, by, {.threads = threads}));
+  return std::make_shared<const table::ScanPlan>(table::plan_scan(*target.table->storage(),
+                                                                  target.table->metadata(), snapshot(),
+                                                                  *target.schema, by, {.threads = threads}));
 }
 
 const table::ScanPlan& ScanBinding::plan(duckdb::ClientContext& context) const {
@@ -151,7 +164,8 @@ const table::ScanPlan& ScanBinding::plan(duckdb::ClientContext& context) const {
 
 table::ScanPlan ScanBinding::survey(size_t most_files) const {
   const auto plan_by = [&](const Predicate& by) {
-    return table::plan_scan(*target.table->storage(), target.table->metadata(), snapshot(), *target.schema, by);
+    return table::plan_scan(*target.table->storage(), target.table->metadata(), snapshot(), *target.schema,
+                            by);
   };
   table::ScanPlan totals = plan_by(Predicate::never());
   return std::cmp_greater(totals.files_total.count, most_files) ? totals : plan_by(Predicate::always());
@@ -160,7 +174,8 @@ table::ScanPlan ScanBinding::survey(size_t most_files) const {
 void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> bind_data,
                        const duckdb::TableFunction&) {
   const auto& binding = bind_data->Cast<ScanBinding>();
-  const auto equal = std::ranges::find_if(serialized_bindings, [&](const ScanBinding& other) { return binding.Equals(other); });
+  const auto equal = std::ranges::find_if(serialized_bindings,
+                                          [&](const ScanBinding& other) { return binding.Equals(other); });
   const auto place = static_cast<uint64_t>(equal - serialized_bindings.begin());
   if (equal == serialized_bindings.end()) serialized_bindings.emplace_back();
   // An equal one may be left from a failed statement, and report to its transaction.
@@ -168,7 +183,8 @@ void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duck
   serializer.WriteProperty(100, "place", place);
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> deserialize_binding(duckdb::Deserializer& deserializer, duckdb::TableFunction&) {
+duckdb::unique_ptr<duckdb::FunctionData> deserialize_binding(duckdb::Deserializer& deserializer,
+                                                             duckdb::TableFunction&) {
   return serialized_bindings.at(deserializer.ReadProperty<uint64_t>(100, "place")).Copy();
 }
 
@@ -180,11 +196,17 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_table_scan(ScanTarget target) {
   return binding;
 }
 
-bool is_table_scan(const duckdb::FunctionData* bind_data) { return dynamic_cast<const ScanBinding*>(bind_data) != nullptr; }
+bool is_table_scan(const duckdb::FunctionData* bind_data) {
+  return dynamic_cast<const ScanBinding*>(bind_data) != nullptr;
+}
 
-const ScanTarget& scan_target(const duckdb::FunctionData& bind_data) { return bind_data.Cast<ScanBinding>().target; }
+const ScanTarget& scan_target(const duckdb::FunctionData& bind_data) {
+  return bind_data.Cast<ScanBinding>().target;
+}
 
-Predicate scan_filter(const duckdb::FunctionData& bind_data) { return bind_data.Cast<ScanBinding>().filter(); }
+Predicate scan_filter(const duckdb::FunctionData& bind_data) {
+  return bind_data.Cast<ScanBinding>().filter();
+}
 
 std::vector<table::FileTask> take_matching_files(duckdb::FunctionData& bind_data) {
   auto& binding = bind_data.Cast<ScanBinding>();

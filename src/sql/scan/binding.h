@@ -37,11 +37,13 @@ constexpr duckdb::column_t kFirstCountColumn = kFileColumn + 100;
 struct ScanBinding final : duckdb::TableFunctionData {
   static ScanBinding* of(const duckdb::LogicalOperator& op);  // null unless it is a scan of ours
 
-  duckdb::unique_ptr<duckdb::FunctionData> Copy() const override { return duckdb::make_uniq<ScanBinding>(*this); }
+  duckdb::unique_ptr<duckdb::FunctionData> Copy() const override {
+    return duckdb::make_uniq<ScanBinding>(*this);
+  }
   bool Equals(const duckdb::FunctionData& other) const override;
 
   // Takes over the filters that the scan can apply, and notes the others.
-  void push_filters(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
+  void push_filters(duckdb::ClientContext& context, duckdb::LogicalGet& get,
                     duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
   const iceberg::Field* field_of(const duckdb::ColumnIndex& column) const;  // null for a hidden one
 
@@ -54,7 +56,8 @@ struct ScanBinding final : duckdb::TableFunctionData {
   std::shared_ptr<const table::ScanPlan> plan(const prune::Predicate& by, int threads) const;
   // By filter(), unless skipping is off. Remembered.
   const table::ScanPlan& plan(duckdb::ClientContext& context) const;
-  // For guesses, on which no answer depends: every file, or only the totals if there are more than `most_files`.
+  // For guesses, on which no answer depends: every file, or only the totals if there are more than
+  // `most_files`.
   table::ScanPlan survey(size_t most_files) const;
 
   ScanTarget target;
@@ -63,6 +66,9 @@ struct ScanBinding final : duckdb::TableFunctionData {
   std::vector<prune::Predicate> hints;  // of the filters that stay in the plan
   std::set<std::string, std::less<>> taken_files;
   std::map<int, int64_t> distinct_counts;  // guesses, by field id
+  // DuckDB narrows a correlated subquery to the outer rows only if it sees a filter. So, while it optimizes,
+  // a scan within one shows it a table filter that does nothing.
+  bool shows_filter = false;
   std::optional<TopN> top;
   std::vector<scan::Need> needs;  // for each column; empty unless statistics may stand in for rows
 

@@ -63,6 +63,12 @@ const iceberg::Field* hidden_field(duckdb::column_t column) {
   return counts_rows ? scan::metadata_field(iceberg::kRowPositionFieldId) : nullptr;
 }
 
+bool is_slower_than_join(const Predicate& keys) {
+  constexpr size_t kMaxSearchedTexts = 50;
+  const auto& intervals = keys.values.intervals();
+  return intervals.size() > kMaxSearchedTexts && intervals[0].low.kind() == Value::Kind::kBytes;
+}
+
 void show_constant(int64_t number, duckdb::Vector& out) {
   out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
   *duckdb::ConstantVector::GetData<int64_t>(out) = number;
@@ -95,7 +101,11 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
     : binding_(binding), source_(binding.source()), skipping_(is_switched_on(context, kSkippingSetting)) {
   const Predicate joined = take_join_filters(input);
   std::vector<scan::Conjunct> conjuncts = binding.conjuncts();
+  const size_t own = conjuncts.size();
   scan::add_conjuncts(joined, Use::kOptional, conjuncts);
+  for (scan::Conjunct& conjunct : std::span(conjuncts).subspan(own)) {
+    if (is_slower_than_join(conjunct.predicate)) conjunct.use = Use::kSkipOnly;
+  }
   filter_ = std::make_shared<const scan::Filter>(source_, std::move(conjuncts));
   const Predicate wanted = Predicate::all_of({binding.filter(), joined});
   if (binding.target.on_query) binding.target.on_query(wanted);

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "sql/scan/binding.h"
+#include "sql/scan/estimates.h"
 
 namespace skipstone::sql {
 namespace {
@@ -262,6 +263,7 @@ class AggregatedScan {
   std::set<const Expression*> grouped_;
 };
 
+// DuckDB would turn TRY_CAST(big AS INT) > 0 into big > 0, which passes more rows.
 void shield_try_casts(duckdb::unique_ptr<Expression>& expression) {
   duckdb::ExpressionIterator::EnumerateChildren(
       *expression, [](duckdb::unique_ptr<Expression>& child) { shield_try_casts(child); });
@@ -277,8 +279,12 @@ void shield_try_casts(duckdb::unique_ptr<Expression>& expression) {
 
 }  // namespace
 
-void keep_try_casts(LogicalOperator& plan) {
+void prepare_scans(LogicalOperator& plan) {
+  share_distinct_counts(plan);
   for_each_operator(plan, [](LogicalOperator& op) {
+    if (op.type == Type::LOGICAL_DELIM_JOIN) {
+      for (const duckdb::LogicalGet* get : scans_in(op)) ScanBinding::of(*get)->shows_filter = true;
+    }
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(
         op, [](duckdb::unique_ptr<Expression>* expression) { shield_try_casts(*expression); });
   });
@@ -293,7 +299,9 @@ std::vector<duckdb::LogicalGet*> scans_in(LogicalOperator& plan) {
 }
 
 void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
-  if (scans_in(plan).empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
+  const std::vector<duckdb::LogicalGet*> scans = scans_in(plan);
+  for (duckdb::LogicalGet* get : scans) get->table_filters.filters.erase(duckdb::COLUMN_IDENTIFIER_EMPTY);
+  if (scans.empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
   open_to_join_keys(optimizer, plan);
   for_each_operator(plan, [](LogicalOperator& op) {
     if (op.type == Type::LOGICAL_TOP_N) rank_scan(op.Cast<duckdb::LogicalTopN>());

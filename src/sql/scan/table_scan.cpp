@@ -119,11 +119,12 @@ void register_scan(duckdb::ExtensionLoader& loader) {
   config.AddExtensionOption(kFilterFirstSetting,
                             "Decode other columns only for the rows that pass the filter",
                             duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
+  // A join with no more keys than this hands over the keys themselves, which skip more than their range.
+  config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(1024));
   duckdb::OptimizerExtension hooks;
   hooks.pre_optimize_function = [](duckdb::OptimizerExtensionInput&,
                                    duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
-    keep_try_casts(*plan);
-    guarded([&] { share_distinct_counts(*plan); });
+    guarded([&] { prepare_scans(*plan); });
   };
   hooks.optimize_function = [](duckdb::OptimizerExtensionInput& input,
                                duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
