@@ -89,9 +89,16 @@ class SortLayout final : public PlannedLayout {
     Codes start;
     for (const Codes& column : codes) {
       start.push_back(column[first]);
-      if (column[first] != column[first - 1]) break;
+      if (column[first] != column[first - 1]) return start_bucket(std::move(start));
     }
-    if (!starts_.empty() && starts_.back() == start) return;
+    // A border falls among equal rows only if they are many. Alone in a bucket, they can be cut anywhere.
+    start_bucket(start);
+    ++start.back();
+    start_bucket(std::move(start));
+  }
+
+  void start_bucket(Codes start) {
+    if (!starts_.empty() && start <= starts_.back()) return;
     columns_used_ = std::max(columns_used_, start.size());
     plans_.push_back({.border_depth = static_cast<int>(start.size()) - 1});
     starts_.push_back(std::move(start));

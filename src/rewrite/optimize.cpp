@@ -130,9 +130,9 @@ class Committer {
   }
 
   bool has_files() const { return !pending_.removed.empty(); }
+  bool has_changes() const { return has_files() || layout_text_; }
 
   void commit() {
-    if (!has_files() && !layout_text_) return;
     const bool makes_snapshot = has_files();
     table::Transaction transaction(table_);
     count(pending_);
@@ -261,7 +261,9 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
       committer.commit();
     throw;
   }
-  committer.commit();
+  // With no file to replace, a full run still clears the manifests of removed ones, which name their
+  // partitions.
+  if (committer.has_changes() || (options.full && plan.tasks.empty())) committer.commit();
   return result;
 }
 

@@ -93,9 +93,9 @@ void BucketSplitter::split(Bucket bucket, std::vector<Bucket>& out) const {
     return;
   }
 
-  // Row groups yield to the memory limit, since a bucket is at least one.
+  // Row groups yield to the memory limit, since a bucket is at least one, and there must be two buckets.
   layout::BlockSizes fitting = sizes;
-  fitting.row_group_rows = std::min(sizes.row_group_rows, std::max<int64_t>(wanted_rows * 3 / 2, 1));
+  fitting.row_group_rows = std::min({sizes.row_group_rows, wanted_rows * 3 / 2, (rows + 1) / 2});
   fitting.page_rows = std::min(sizes.page_rows, fitting.row_group_rows);
   std::vector<RowStore::Rows> parts = std::exchange(bucket.rows, {}).cut(kPartRows, kPartBytes);
   const auto layout = layout::Layout::fit(spec, fitting, draw_sample(*this, parts, rows), wanted_rows);

@@ -1,5 +1,6 @@
 #include "write/file_sequence.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -17,7 +18,9 @@ FileSequence::~FileSequence() {
   for (const iceberg::DataFile& file : closed_) io::try_remove(*target_.storage, file.path);
 }
 
-void FileSequence::describe(std::optional<RunTag> tag, std::optional<int> sort_order_id) {
+void FileSequence::describe(std::optional<RunTag> tag, std::optional<int> sort_order_id,
+                            std::vector<Border> borders) {
+  borders_ = std::move(borders);
   tag_ = tag;
   description_.sort_order_id = sort_order_id;
 }
@@ -39,18 +42,29 @@ void FileSequence::deliver(int64_t part, std::vector<EncodedRowGroup> groups) {
 bool FileSequence::is_full_before(const EncodedRowGroup& group) const {
   // A file may be this much over its target, to save a whole file.
   constexpr double kSlack = 1.1;
+  // It may be this share longer or shorter, to end at a coarse border.
+  constexpr double kReach = 0.15;
   // Parquet numbers a file's row groups in 16 bits.
   if (open_->row_groups() == std::numeric_limits<int16_t>::max()) return true;
-  const auto bytes = static_cast<double>(open_->bytes());
-  const auto group_bytes = static_cast<double>(group.bytes());
-  auto goal = static_cast<double>(file_size_);
+
+  const double row_bytes =
+      static_cast<double>(open_->bytes() + group.bytes()) / static_cast<double>(open_->rows() + group.rows);
+  const int64_t first_row = rows_ - open_->rows();
+  double length = static_cast<double>(file_size_) / row_bytes;
   if (total_rows_) {
-    const double row_bytes = (bytes + group_bytes) / static_cast<double>(open_->rows() + group.rows);
-    const double left =
-        bytes + group_bytes + row_bytes * static_cast<double>(*total_rows_ - rows_ - group.rows);
-    goal = left / std::max(std::ceil(left / goal / kSlack), std::round(left / goal));
+    const auto left = static_cast<double>(*total_rows_ - first_row);
+    length = left / std::max(std::ceil(left / length / kSlack), std::round(left / length));
+    if (length == left) return false;
   }
-  return bytes + group_bytes / 2 > goal;
+  const int64_t end = first_row + std::llround(length);
+  const int64_t reach = std::llround(length * kReach);
+  const std::span near(
+      std::ranges::lower_bound(borders_, std::max(end - reach, rows_), {}, &Border::row),
+      std::ranges::upper_bound(borders_, std::max(end + reach, rows_ - 1), {}, &Border::row));
+  if (near.empty()) return rows_ + group.rows / 2 > end;
+  return rows_ == std::ranges::min(near, {}, [&](const Border& border) {
+                    return std::pair(border.depth, std::abs(border.row - end));
+                  }).row;
 }
 
 void FileSequence::append(EncodedRowGroup group) {

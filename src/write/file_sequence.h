@@ -16,6 +16,13 @@ namespace skipstone::write {
 
 class FileSequence {
  public:
+  // Where one of a layout's buckets begins. A file that ends at a coarse border, of low depth, has tighter
+  // bounds.
+  struct Border {
+    int64_t row = 0;
+    int depth = 0;
+  };
+
   FileSequence(const Target& target, const Format& format, iceberg::PartitionTuple partition,
                int64_t file_size);
   FileSequence(const FileSequence&) = delete;
@@ -23,7 +30,7 @@ class FileSequence {
   ~FileSequence();
 
   // Before any delivery: how the files' rows are ordered.
-  void describe(std::optional<RunTag> tag, std::optional<int> sort_order_id);
+  void describe(std::optional<RunTag> tag, std::optional<int> sort_order_id, std::vector<Border> borders);
   // Once it is known how many rows there will be in all, files are made equal in size, and the last is closed
   // as soon as it has its rows. Call it before the last delivery.
   void expect(int64_t total_rows);
@@ -41,6 +48,7 @@ class FileSequence {
   iceberg::DataFile description_;
   int64_t file_size_;
   std::optional<RunTag> tag_;
+  std::vector<Border> borders_;  // ascending
 
   std::mutex mutex_;
   std::map<int64_t, std::vector<EncodedRowGroup>> early_parts_;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "iceberg/arrow_schema.h"
+#include "write/narrow.h"
 
 namespace skipstone::write {
 namespace {
@@ -69,7 +70,7 @@ Routed route(const Batch& batch, const iceberg::Schema& schema, const iceberg::P
   if (!std::ranges::is_sorted(group_of)) {
     std::vector<uint32_t> order(rows);
     for (uint32_t row = 0; row < rows; ++row) order[next[group_of[row]]++] = row;
-    routed.batch = take(batch, order);
+    routed.batch = take(narrowed(batch), order);
   }
   return routed;
 }

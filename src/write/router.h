@@ -17,7 +17,7 @@ struct Routed {
     int64_t rows = 0;
   };
 
-  Batch batch;  // with each group's rows side by side
+  Batch batch;  // with each group's rows side by side; it may be narrowed (see narrow.h)
   std::vector<Group> groups;
 };
 

@@ -3,7 +3,6 @@
 #include <arrow/api.h>
 #include <arrow/io/api.h>
 #include <arrow/ipc/api.h>
-#include <arrow/util/compression.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -111,7 +110,8 @@ std::vector<RowStore::Rows> RowStore::Rows::cut(int64_t max_rows, int64_t max_by
   return parts;
 }
 
-RowStore::RowStore(Resources resources) : resources_(std::move(resources)) {}
+RowStore::RowStore(std::shared_ptr<arrow::Schema> schema, Resources resources)
+    : schema_(std::move(schema)), resources_(std::move(resources)) {}
 RowStore::~RowStore() = default;
 
 RowStore::Bin RowStore::add_bins(size_t count) {
@@ -121,8 +121,8 @@ RowStore::Bin RowStore::add_bins(size_t count) {
 }
 
 void RowStore::add(const Batch& batch, std::span<const Slice> slices) {
-  const int64_t bytes = bytes_of(*batch);
-  const int64_t held = bytes + static_cast<int64_t>(slices.size() * sizeof(Piece));
+  const int64_t bytes = widened_bytes(*batch, *schema_);
+  const int64_t held = bytes_of(*batch) + static_cast<int64_t>(slices.size() * sizeof(Piece));
   auto block = std::make_shared<Block>();
   block->batch = batch;
   block->held_bytes = held_bytes_;
@@ -157,7 +157,7 @@ void RowStore::spill(Rows& bin) {
   }
   for (const Rows& part : held.cut(held.rows, kSpilledBlockBytes)) {
     resources_.progress->throw_if_cancelled();
-    bin.pieces.push_back({file_->write(*load(part)), 0, part.rows, part.bytes});
+    bin.pieces.push_back({file_->write(*joined_narrow(stretches_of(part))), 0, part.rows, part.bytes});
   }
 }
 
@@ -174,14 +174,16 @@ RowStore::Rows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
   return all.rows > rows + rows / 2 ? all.take_front(rows) : Rows();
 }
 
-Batch RowStore::load(const Rows& rows) const {
-  arrow::RecordBatchVector batches;
-  batches.reserve(rows.pieces.size());
+std::vector<Stretch> RowStore::stretches_of(const Rows& rows) const {
+  std::vector<Stretch> stretches;
+  stretches.reserve(rows.pieces.size());
   for (const Piece& piece : rows.pieces) {
-    const Batch batch = piece.block->batch ? piece.block->batch : file_->read(*piece.block);
-    batches.push_back(piece.rows == batch->num_rows() ? batch : batch->Slice(piece.offset, piece.rows));
+    stretches.push_back(
+        {piece.block->batch ? piece.block->batch : file_->read(*piece.block), piece.offset, piece.rows});
   }
-  return concatenate(batches);
+  return stretches;
 }
+
+Batch RowStore::load(const Rows& rows) const { return joined(stretches_of(rows), schema_); }
 
 }  // namespace skipstone::write

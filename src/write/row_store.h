@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "write/batches.h"
+#include "write/narrow.h"
 
 namespace skipstone::write {
 
@@ -25,7 +25,7 @@ class RowStore {
     std::shared_ptr<const Block> block;
     int64_t offset = 0;
     int64_t rows = 0;
-    int64_t bytes = 0;  // in memory, about
+    int64_t bytes = 0;  // once loaded, about
   };
 
   // Rows that have been taken out of a bin. They are spilled no more.
@@ -47,20 +47,22 @@ class RowStore {
     int64_t rows = 0;
   };
 
-  explicit RowStore(Resources resources);
+  RowStore(std::shared_ptr<arrow::Schema> schema, Resources resources);
   ~RowStore();
 
-  Bin add_bins(size_t count);  // the first of them; the others follow
-  void add(const Batch& batch, std::span<const Slice> slices);
+  Bin add_bins(size_t count);                                   // the first of them; the others follow
+  void add(const Batch& batch, std::span<const Slice> slices);  // narrowed or not
   Rows take(Bin bin);
   // The first rows of a bin that has half as many again, so that what is left is not tiny. Else none.
   Rows take_surplus(Bin bin, int64_t rows, int64_t bytes);
   Batch load(const Rows& rows) const;  // at least one
 
  private:
+  std::vector<Stretch> stretches_of(const Rows& rows) const;
   void spill();
   void spill(Rows& bin);
 
+  std::shared_ptr<arrow::Schema> schema_;
   Resources resources_;
   std::mutex mutex_;
   std::shared_ptr<std::atomic<int64_t>> held_bytes_ = std::make_shared<std::atomic<int64_t>>(0);

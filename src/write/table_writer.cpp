@@ -47,6 +47,16 @@ std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec) {
   return Ordering{std::move(*spec), tag};
 }
 
+std::vector<FileSequence::Border> borders_of(const std::vector<Bucket>& buckets) {
+  std::vector<FileSequence::Border> borders;
+  int64_t row = 0;
+  for (const Bucket& bucket : buckets) {
+    if (bucket.number) borders.push_back({row, bucket.layout->border_depth(*bucket.number)});
+    row += bucket.rows.rows;
+  }
+  return borders;
+}
+
 }  // namespace
 
 class TableWriter::Impl {
@@ -60,7 +70,7 @@ class TableWriter::Impl {
         for_all_(ordering_of(options_.layout ? options_.layout : sorted_layout(target_))),
         streams_(!for_all_ && !target_.properties.contains(layout::kLayoutProperty)),
         row_group_bytes_(std::min(format_.settings().row_group_bytes, max_bucket_bytes(resources_))),
-        store_(resources_),
+        store_(format_.arrow_schema(), resources_),
         encoder_(format_, row_group_bytes_,
                  for_all_ && for_all_->spec.row_group_rows > 0 ? std::nullopt : std::optional(file_size_)),
         tasks_(resources_.threads - 1) {
@@ -210,7 +220,8 @@ class TableWriter::Impl {
                                 spec.columns == target_.sort_order.fields &&
                                 std::ranges::none_of(buckets, &Bucket::is_cut_blindly);
     partition.files->describe(ordering.tag,
-                              is_table_order ? std::optional(target_.sort_order.order_id) : std::nullopt);
+                              is_table_order ? std::optional(target_.sort_order.order_id) : std::nullopt,
+                              borders_of(buckets));
     return buckets;
   }
 

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/resources.h"
 #include "write/bounds.h"
+#include "write/parquet/compressor.h"
 #include "write/parquet/dictionary.h"
 #include "write/parquet/keys.h"
 #include "write/parquet/shred.h"
@@ -176,13 +177,13 @@ class ChunkEncoder {
     const size_t count = std::min(span.values, kTrialValues);
     page_.clear();
     append_values(encoding, span.first_value, count);
-    double size = static_cast<double>(compressed_page()->size()) * values_.size() / count;
+    double size = static_cast<double>(compressor_.compress_fully(page_).size()) * values_.size() / count;
     if (encoding == Encoding::RLE_DICTIONARY) {
       const std::span<const T> entries = dictionary_->entries;
       const size_t tried = std::min(entries.size(), kTrialValues);
       page_.clear();
       keys_.append_plain(entries.first(tried), page_);
-      size += static_cast<double>(compressed_page()->size()) * entries.size() / tried;
+      size += static_cast<double>(compressor_.compress_fully(page_).size()) * entries.size() / tried;
     }
     return size;
   }
@@ -202,13 +203,6 @@ class ChunkEncoder {
     }
   }
 
-  std::shared_ptr<arrow::Buffer> compressed_page() {
-    auto plain = std::make_shared<arrow::Buffer>(std::string_view(page_));
-    if (!page_writer_->has_compressor()) return plain;
-    page_writer_->Compress(*plain, compressed_.get());
-    return compressed_;
-  }
-
   void write_dictionary() {
     page_.clear();
     keys_.append_plain(dictionary_->entries, page_);
@@ -222,8 +216,9 @@ class ChunkEncoder {
     append_levels(shredded_.repetitions, leaf_.column->max_repetition_level(), span, page_);
     append_levels(shredded_.definitions, leaf_.column->max_definition_level(), span, page_);
     append_values(chunk_.encoding, span.first_value, span.values);
-    const parquet::DataPageV1 page(compressed_page(), static_cast<int32_t>(span.levels), chunk_.encoding,
-                                   Encoding::RLE, Encoding::RLE, static_cast<int64_t>(page_.size()));
+    const parquet::DataPageV1 page(std::make_shared<arrow::Buffer>(compressor_.compress(page_)),
+                                   static_cast<int32_t>(span.levels), chunk_.encoding, Encoding::RLE,
+                                   Encoding::RLE, static_cast<int64_t>(page_.size()));
     const int64_t offset = check(sink_->Tell());
     chunk_.uncompressed_size += page_writer_->WriteDataPage(page);
     chunk_.pages.push_back({.offset = offset,
@@ -325,7 +320,7 @@ class ChunkEncoder {
   std::unique_ptr<parquet::ColumnChunkMetaDataBuilder> metadata_;  // the page writer wants one; never read
   std::unique_ptr<parquet::PageWriter> page_writer_;
   std::string page_;
-  std::shared_ptr<arrow::ResizableBuffer> compressed_ = check(arrow::AllocateResizableBuffer(0));
+  Compressor compressor_{settings_};
   EncodedChunk chunk_;
 };
 

@@ -37,6 +37,7 @@ class Format {
   Format& operator=(const Format&) = delete;
 
   const iceberg::Schema& schema() const { return schema_; }  // with the lineage fields, if any
+  const std::shared_ptr<arrow::Schema>& arrow_schema() const { return arrow_schema_; }
   const Settings& settings() const { return settings_; }
   const std::vector<Leaf>& leaves() const { return leaves_; }
   const parquet::SchemaDescriptor& descriptor() const { return descriptor_; }

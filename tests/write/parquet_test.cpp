@@ -1,0 +1,401 @@
+// Our Parquet encoder, against parquet-cpp's reader and a model of the statistics.
+#include <gmock/gmock.h>
+#include <parquet/bloom_filter.h>
+#include <parquet/bloom_filter_reader.h>
+#include <parquet/page_index.h>
+#include <parquet/statistics.h>
+
+#include "iceberg/arrow_schema.h"
+#include "iceberg/single_value.h"
+#include "support/errors.h"
+#include "write/bounds.h"
+#include "write/file_writer.h"
+#include "write/written.h"
+
+namespace skipstone::write {
+namespace {
+
+using iceberg::Field;
+using iceberg::Type;
+using iceberg::TypeId;
+using testing::fails_with;
+
+// Random schemas, and rows whose columns call for each of the encodings.
+class RandomRows {
+ public:
+  explicit RandomRows(int seed) : random_(seed) {
+    for (int i = 0; i < 5; ++i) schema.fields.push_back(field("c" + std::to_string(i), i));
+  }
+
+  // A slice, so that every array has an offset.
+  Batch batch(int64_t rows) {
+    constexpr int64_t kSkipped = 3;
+    arrow::ArrayVector columns;
+    for (const Field& column : schema.fields) {
+      const auto builder = check(arrow::MakeBuilder(iceberg::to_arrow(column.type)));
+      for (int64_t row = -kSkipped; row < rows; ++row) {
+        is_recording_ = row >= 0;
+        append(column, *builder);
+      }
+      columns.push_back(check(builder->Finish())->Slice(kSkipped));
+    }
+    return arrow::RecordBatch::Make(iceberg::to_arrow(schema), rows, columns);
+  }
+
+  iceberg::Schema schema;
+  std::map<int, std::vector<Value>> leaf_values;  // with a NULL for each NULL or empty thing around the leaf
+
+ private:
+  enum class Spread { kFew, kRuns, kRising, kSmall, kAny, kCount };
+  enum class Nulls { kNone, kSome, kStretches, kAll, kCount };
+  struct Habits {
+    Spread spread;
+    Nulls nulls;
+    bool has_nan;
+    int64_t made = 0;
+  };
+
+  int below(int limit) { return static_cast<int>(random_() % limit); }
+
+  Field field(std::string name, int depth, bool required = false) {
+    Field result{.id = next_id_++, .name = std::move(name), .required = required || below(4) == 0};
+    habits_[result.id] = {Spread(below(int(Spread::kCount))),
+                          result.required ? Nulls::kNone : Nulls(below(10) == 0 ? 3 : below(3)),
+                          below(2) == 0};
+    Type& type = result.type;
+    type.id =
+        TypeId(depth > 1 && below(3) > 0 ? int(TypeId::kStruct) + below(3) : below(int(TypeId::kStruct)));
+    if (type.id == TypeId::kDecimal) type.precision = std::array{1, 9, 10, 18, 19, 28, 38}[below(7)];
+    if (type.id == TypeId::kFixed) type.length = 1 + below(20);
+    if (type.id == TypeId::kStruct) type.children = {field("a", depth - 1), field("b", depth - 1)};
+    if (type.id == TypeId::kList) type.children = {field("element", depth - 1)};
+    if (type.id == TypeId::kMap) type.children = {field("key", 0, true), field("value", depth - 1)};
+    return result;
+  }
+
+  int64_t number(const Habits& habits) {
+    constexpr std::array<int64_t, 7> kEdges = {INT64_MIN, INT32_MIN, -1, 0, 1, INT32_MAX, INT64_MAX};
+    if (habits.spread == Spread::kFew) return kEdges[below(kEdges.size())];
+    if (habits.spread == Spread::kRuns) return habits.made / 37 % 300;
+    if (habits.spread == Spread::kRising) return habits.made * 7 - 1000 + below(5);
+    return habits.spread == Spread::kSmall ? below(900) - 450 : static_cast<int64_t>(random_());
+  }
+
+  Value value(const Type& type, const Habits& habits) {
+    const int64_t n = number(habits);
+    switch (type.value_kind()) {
+      case Value::Kind::kReal: {
+        const std::array<double, 6> odd = {-0.0, 0.0, INFINITY, -INFINITY, NAN, -NAN};
+        const double real = below(200) == 0 ? odd[below(habits.has_nan ? 6 : 4)] : static_cast<double>(n) / 3;
+        return Value::real(type.id == TypeId::kFloat ? static_cast<float>(real) : real);
+      }
+      case Value::Kind::kDecimal: {
+        Int128 limit = 1;
+        for (int i = 0; i < type.precision; ++i) limit *= 10;
+        return Value::decimal(Int128{n} * (n % 2 == 0 ? 1 : INT64_MAX) % limit);
+      }
+      case Value::Kind::kBytes: {
+        std::string bytes =
+            type.id == TypeId::kString ? std::to_string(n) : std::string((const char*)&n, sizeof n);
+        if (type.id == TypeId::kString) {
+          for (int64_t i = n % 5 == 0 ? 70 : n % 9; i > 0; --i) bytes.insert(0, "ß");
+        } else {
+          bytes.resize(type.id == TypeId::kUuid    ? 16
+                       : type.id == TypeId::kFixed ? type.length
+                                                   : n & 127,
+                       '\xFF');
+        }
+        return Value::bytes(bytes);
+      }
+      default:
+        if (type.id == TypeId::kBoolean) return Value::integer(n & 1);
+        if (type.id == TypeId::kTime) return Value::integer(n & 0xFFFFFFFF);
+        return Value::integer(type.id == TypeId::kInt || type.id == TypeId::kDate ? static_cast<int32_t>(n)
+                                                                                  : n);
+    }
+  }
+
+  void record(const Field& field, const Value& value) {
+    for (const Field& child : field.type.children) record(child, value);
+    if (is_recording_ && !field.type.is_nested()) leaf_values[field.id].push_back(value);
+  }
+
+  void append(const Field& field, arrow::ArrayBuilder& builder) {
+    Habits& habits = habits_[field.id];
+    ++habits.made;
+    if (habits.nulls == Nulls::kAll || (habits.nulls == Nulls::kSome && below(5) == 0) ||
+        (habits.nulls == Nulls::kStretches && habits.made / 250 % 2 == 0)) {
+      check(builder.AppendNull());
+      return record(field, {});
+    }
+    const std::vector<Field>& children = field.type.children;
+    if (!field.type.is_nested()) {
+      const Value made = value(field.type, habits);
+      check(builder.AppendArraySlice(*iceberg::repeat_value(made, field.type, 1)->data(), 0, 1));
+      return record(field, made);
+    }
+    if (field.type.id == TypeId::kStruct) {
+      check(static_cast<arrow::StructBuilder&>(builder).Append());
+      for (int i = 0; i < 2; ++i) append(children[i], *builder.child(i));
+      return;
+    }
+    const int length = below(4);
+    if (length == 0) record(field, {});
+    if (field.type.id == TypeId::kList) {
+      auto& list = static_cast<arrow::ListBuilder&>(builder);
+      check(list.Append());
+      for (int i = 0; i < length; ++i) append(children[0], *list.value_builder());
+      return;
+    }
+    auto& map = static_cast<arrow::MapBuilder&>(builder);
+    check(map.Append());
+    for (int i = 0; i < length; ++i) {
+      append(children[0], *map.key_builder());
+      append(children[1], *map.item_builder());
+    }
+  }
+
+  std::mt19937_64 random_;
+  int next_id_ = 1;
+  std::map<int, Habits> habits_;
+  bool is_recording_ = false;
+};
+
+struct Figures {
+  int64_t nulls = 0;
+  int64_t nans = 0;
+  Value min;
+  Value max;
+
+  explicit Figures(std::span<const Value> values) {
+    for (const Value& value : values) {
+      nulls += value.is_null();
+      nans += value.is_nan();
+      if (value.is_null() || value.is_nan()) continue;
+      if (min.is_null() || value < min) min = value;
+      max = std::max(max, value);
+    }
+  }
+};
+
+bool is_narrow_decimal(const Type& type) { return type.id == TypeId::kDecimal && type.precision <= 18; }
+
+Value from_parquet(const std::string& bytes, const Type& type) {
+  if (!is_narrow_decimal(type)) return iceberg::decode_value(bytes, type);
+  return Value::decimal(iceberg::decode_value(bytes, {.id = TypeId::kLong}).as_integer());
+}
+
+std::string to_parquet(const Value& value, const Leaf& leaf) {
+  const Type& type = leaf.field().type;
+  if (is_narrow_decimal(type)) {
+    return iceberg::encode_value(Value::integer(static_cast<int64_t>(value.as_decimal())),
+                                 {.id = type.precision <= 9 ? TypeId::kInt : TypeId::kLong});
+  }
+  std::string bytes = iceberg::encode_value(value, type);
+  if (type.id == TypeId::kDecimal)
+    bytes.insert(0, leaf.column->type_length() - bytes.size(), bytes[0] < 0 ? '\xFF' : '\0');
+  return bytes;
+}
+
+// Bounds are exact, except that those of long values only enclose them.
+void expect_bounds(const Value& lower, const Value& upper, const Figures& figures) {
+  const auto is_long = [](const Value& value) {
+    return value.kind() == Value::Kind::kBytes && value.as_bytes().size() > 64;
+  };
+  ASSERT_FALSE(lower.is_null() || upper.is_null());
+  EXPECT_TRUE(is_long(figures.min) ? lower <= figures.min : lower == figures.min);
+  EXPECT_TRUE(is_long(figures.max) ? upper >= figures.max : upper == figures.max);
+}
+
+void expect_chunk_statistics(parquet::ParquetFileReader& reader, int group, int column, const Leaf& leaf,
+                             std::span<const Value> values) {
+  const Type& type = leaf.field().type;
+  const Figures figures(values);
+  const auto statistics = reader.metadata()->RowGroup(group)->ColumnChunk(column)->statistics();
+  EXPECT_EQ(statistics->null_count(), figures.nulls);
+  ASSERT_EQ(statistics->HasMinMax(), !figures.min.is_null() && figures.nans == 0);
+  if (statistics->HasMinMax()) {
+    expect_bounds(from_parquet(statistics->EncodeMin(), type), from_parquet(statistics->EncodeMax(), type),
+                  figures);
+  }
+
+  if (type.id != TypeId::kBoolean) {
+    const auto filter = reader.GetBloomFilterReader().RowGroup(group)->GetColumnBloomFilter(column);
+    EXPECT_TRUE(std::ranges::all_of(values, [&](const Value& value) {
+      return value.is_null() || filter->FindHash(filter->Hash(std::string_view(to_parquet(value, leaf))));
+    }));
+  }
+
+  const auto indexes = reader.GetPageIndexReader()->RowGroup(group);
+  const auto pages = indexes->GetOffsetIndex(column)->page_locations();
+  const auto index = indexes->GetColumnIndex(column);
+  ASSERT_EQ(index != nullptr, figures.nans == 0);
+  for (size_t i = 0; index && i < pages.size(); ++i) {
+    const size_t end = i + 1 < pages.size() ? pages[i + 1].first_row_index : values.size();
+    const Figures page(values.first(end).subspan(pages[i].first_row_index));
+    EXPECT_EQ(index->null_counts()[i], page.nulls);
+    ASSERT_EQ(index->null_pages()[i], page.min.is_null());
+    if (page.min.is_null()) continue;
+    expect_bounds(from_parquet(index->encoded_min_values()[i], type),
+                  from_parquet(index->encoded_max_values()[i], type), page);
+  }
+}
+
+void expect_metrics(const iceberg::ColumnMetrics& metrics, const Leaf& leaf, std::span<const Value> values) {
+  const Type& type = leaf.field().type;
+  const Figures figures(values);
+  EXPECT_GT(metrics.size, 0);
+  EXPECT_EQ(metrics.value_count, std::ssize(values));
+  EXPECT_EQ(metrics.null_count, figures.nulls);
+  EXPECT_EQ(metrics.nan_count, type.is_floating() ? std::optional(figures.nans) : std::nullopt);
+  ASSERT_EQ(metrics.lower_bound.has_value(),
+            !figures.min.is_null() && leaf.column->max_repetition_level() == 0);
+  if (!metrics.lower_bound) return;
+  EXPECT_TRUE(iceberg::decode_value(*metrics.lower_bound, type) == figures.min);
+  EXPECT_TRUE(iceberg::decode_value(metrics.upper_bound.value(), type) == figures.max);
+}
+
+iceberg::DataFile write_file(const Target& target, const arrow::RecordBatchVector& row_groups) {
+  FileWriter writer(target, {}, {.threads = 2});
+  for (const Batch& batch : row_groups) {
+    writer.write(batch);
+    writer.end_row_group();
+  }
+  return writer.finish().value();
+}
+
+TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
+  constexpr std::array kCodecs = {"zstd", "snappy", "gzip", "lz4", "brotli", "uncompressed"};
+  std::set<parquet::Encoding::type> encodings;
+  for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const testing::TempDir dir;
+    RandomRows rows(seed);
+    Target target = target_in(dir, rows.schema,
+                              {{"write.metadata.metrics.default", "full"},
+                               {"write.parquet.page-row-limit", seed % 2 == 0 ? "100" : "100000"},
+                               {"write.parquet.compression-codec", kCodecs[seed % kCodecs.size()]}});
+    const Format format(rows.schema, {}, false);
+    for (const Leaf& leaf : format.leaves())
+      target.properties["write.parquet.bloom-filter-enabled.column." + leaf.name] = "true";
+    const arrow::RecordBatchVector groups = {rows.batch(1200), rows.batch(1), rows.batch(129)};
+    const iceberg::DataFile file = write_file(target, groups);
+
+    const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
+    EXPECT_TRUE(read_back(file.path, rows.schema)->Equals(*concatenate(groups), exactly));
+    EXPECT_EQ(file.record_count, 1330);
+    EXPECT_EQ(file.file_size, std::filesystem::file_size(file.path));
+    const auto reader = open_parquet(file.path);
+    for (int column = 0; column < std::ssize(format.leaves()); ++column) {
+      const Leaf& leaf = format.leaves()[column];
+      SCOPED_TRACE(leaf.name + " " + leaf.field().type.to_string());
+      EXPECT_EQ(reader->metadata()->schema()->Column(column)->schema_node()->field_id(), leaf.field().id);
+      std::span<const Value> values = rows.leaf_values[leaf.field().id];
+      expect_metrics(file.metrics.at(leaf.field().id), leaf, values);
+      for (int group = 0; group < std::ssize(groups) && leaf.column->max_repetition_level() == 0; ++group) {
+        expect_chunk_statistics(*reader, group, column, leaf, values.first(groups[group]->num_rows()));
+        values = values.subspan(groups[group]->num_rows());
+      }
+      encodings.insert(
+          reader->metadata()->RowGroup(0)->ColumnChunk(column)->encoding_stats().back().encoding);
+    }
+  }
+  EXPECT_THAT(encodings, ::testing::IsSupersetOf({parquet::Encoding::PLAIN, parquet::Encoding::RLE_DICTIONARY,
+                                                  parquet::Encoding::DELTA_BINARY_PACKED}));
+}
+
+class OneColumn : public ::testing::Test {
+ protected:
+  iceberg::DataFile write(const Type& type, const std::vector<Value>& values, Properties properties = {}) {
+    const iceberg::Schema schema{.fields = {{.id = 1, .name = "x", .type = type}}};
+    arrow::ArrayVector cells;
+    for (const Value& value : values) cells.push_back(iceberg::repeat_value(value, type, 1));
+    return write_file(target_in(dir, schema, std::move(properties)),
+                      {arrow::RecordBatch::Make(iceberg::to_arrow(schema), std::ssize(values),
+                                                {check(arrow::Concatenate(cells))})});
+  }
+
+  const Type text{.id = TypeId::kString};
+  const Type real{.id = TypeId::kDouble};
+  testing::TempDir dir;
+};
+
+TEST_F(OneColumn, ZerosKeepTheirSignInManifestsAndAreWidenedInFooters) {
+  const std::string minus = iceberg::encode_value(Value::real(-0.0), real);
+  const std::string plus = iceberg::encode_value(Value::real(0.0), real);
+  for (const double zero : {0.0, -0.0}) {
+    const auto file =
+        write(real, {Value::real(zero)}, {{"write.parquet.bloom-filter-enabled.column.x", "true"}});
+    EXPECT_EQ(file.metrics.at(1).lower_bound, std::signbit(zero) ? minus : plus);
+    const auto reader = open_parquet(file.path);
+    const auto statistics = reader->metadata()->RowGroup(0)->ColumnChunk(0)->encoded_statistics();
+    EXPECT_EQ(statistics->min(), minus);
+    EXPECT_EQ(statistics->max(), plus);
+    const auto filter = reader->GetBloomFilterReader().RowGroup(0)->GetColumnBloomFilter(0);
+    EXPECT_TRUE(filter->FindHash(filter->Hash(-zero)));
+    EXPECT_FALSE(filter->FindHash(filter->Hash(1.0)));
+  }
+}
+
+TEST_F(OneColumn, MetricsModesLimitWhatAManifestHolds) {
+  const std::vector<Value> values = {Value::bytes("abcdefghijklmnopqrstuvwxyz"), {}};
+  const auto in_mode = [&](const char* mode) {
+    return write(text, values,
+                 {{"write.metadata.metrics.default", "full"}, {"write.metadata.metrics.column.x", mode}})
+        .metrics;
+  };
+  EXPECT_EQ(write(text, values).metrics.at(1).upper_bound, "abcdefghijklmnoq");
+  EXPECT_EQ(in_mode("truncate(3)").at(1).lower_bound, "abc");
+  EXPECT_EQ(in_mode("TRUNCATE(3)").at(1).upper_bound, "abd");
+  EXPECT_EQ(in_mode("counts").at(1).null_count, 1);
+  EXPECT_EQ(in_mode("counts").at(1).lower_bound, std::nullopt);
+  EXPECT_TRUE(in_mode("none").empty());
+  EXPECT_TRUE(
+      write(text, values, {{"write.metadata.metrics.max-inferred-column-defaults", "0"}}).metrics.empty());
+}
+
+TEST_F(OneColumn, HugeValuesGetPagesOfTheirOwnAndShortBounds) {
+  std::vector<Value> values;
+  for (const char letter : {'a', 'b', 'c'}) values.push_back(Value::bytes(std::string(3 << 20, letter)));
+  const auto reader = open_parquet(write(text, values).path);
+  EXPECT_EQ(reader->GetPageIndexReader()->RowGroup(0)->GetOffsetIndex(0)->page_locations().size(), 3);
+  EXPECT_EQ(reader->metadata()->RowGroup(0)->ColumnChunk(0)->statistics()->EncodeMax(),
+            std::string(63, 'c') + "d");
+}
+
+TEST_F(OneColumn, PropertiesTurnEncodingsAndStatisticsOff) {
+  std::vector<Value> values;
+  for (int i = 0; i < 2000; ++i) values.push_back(Value::integer(i / 500));
+  const auto reader = open_parquet(write({}, values,
+                                         {{"write.parquet.dict-encoding-enabled.column.x", "false"},
+                                          {"skipstone.parquet.delta-encoding", "false"},
+                                          {"write.parquet.stats-enabled.column.x", "false"}})
+                                       .path);
+  const auto chunk = reader->metadata()->RowGroup(0)->ColumnChunk(0);
+  EXPECT_EQ(chunk->encoding_stats().back().encoding, parquet::Encoding::PLAIN);
+  EXPECT_EQ(chunk->compression(), arrow::Compression::ZSTD);
+  EXPECT_FALSE(chunk->is_stats_set());
+  EXPECT_FALSE(chunk->bloom_filter_offset());
+}
+
+TEST_F(OneColumn, ASenselessPropertyIsRefusedByName) {
+  EXPECT_THAT([&] { write(text, {{}}, {{"write.parquet.bloom-filter-fpp.column.x", "2"}}); },
+              fails_with(ErrorKind::kInvalidInput, "write.parquet.bloom-filter-fpp.column.x"));
+  EXPECT_THAT([&] { write(text, {{}}, {{"write.parquet.compression-codec", "lzo"}}); },
+              fails_with(ErrorKind::kInvalidInput, "lzo"));
+}
+
+TEST(Bounds, AreCutBetweenCharactersAndStillEncloseTheValue) {
+  EXPECT_EQ(shorten_lower_bound("xßßß", 2, true), "xß");
+  EXPECT_EQ(shorten_upper_bound("xßßß", 2, true), "xà");
+  EXPECT_EQ(shorten_upper_bound("xÿÿ", 2, true), "xĀ");
+  EXPECT_EQ(shorten_upper_bound("xß", 2, true), "xß");
+  EXPECT_EQ(shorten_upper_bound("a\uD7FFz", 2, true), "b");  // the next code point is a surrogate
+  EXPECT_EQ(shorten_upper_bound("a\U0010FFFFz", 2, true), "b");
+  EXPECT_EQ(shorten_upper_bound("\U0010FFFF\U0010FFFF", 1, true), std::nullopt);
+  EXPECT_EQ(shorten_upper_bound("\x01\xFF\xFF", 2, false), "\x02");
+  EXPECT_EQ(shorten_upper_bound("\xFF\xFF\xFF", 2, false), std::nullopt);
+}
+
+}  // namespace
+}  // namespace skipstone::write
