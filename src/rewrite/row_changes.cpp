@@ -12,6 +12,7 @@
 #include "scan/live_rows.h"
 #include "write/file_writer.h"
 #include "write/parquet/format.h"
+#include "write/run_tag.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -33,6 +34,23 @@ bool can_write_under(const iceberg::PartitionSpec& spec, const iceberg::Schema& 
     return schema.find(field.source_id) != nullptr &&
            field.transform.kind != iceberg::TransformKind::kUnknown;
   });
+}
+
+// Where the pages begin, which are the same for all columns of a file that we have clustered.
+std::vector<int64_t> page_starts_of(const scan::BatchReader& reader, const iceberg::Schema& schema) {
+  for (const iceberg::Field& field : schema.fields) {
+    if (field.type.is_nested()) continue;
+    std::vector<int64_t> starts = reader.page_stats(field.id).first_rows;
+    if (std::ssize(starts) > reader.row_group_count()) return starts;
+  }
+  return {};
+}
+
+// A row group that is read as one batch need not be joined again.
+int64_t batch_rows_of(const iceberg::DataFile& file) {
+  constexpr int64_t kStoredBytes = int64_t{8} << 20;
+  const int64_t row_bytes = file.file_size / std::max<int64_t>(file.record_count, 1) + 1;
+  return std::clamp<int64_t>(kStoredBytes / row_bytes, 1024, int64_t{1} << 17);
 }
 
 // Row ids and sequence numbers of files that are only staged change if the commit has to be retried, and
@@ -145,23 +163,25 @@ void RowChanges::stage(table::Transaction& transaction) {
 
 void RowChanges::apply(const TouchedFile& file, int threads) {
   resources_.progress->throw_if_cancelled();
-  if (file.whole || scan::live_positions(source_, file.task).isSubset(file.positions)) {
+  const roaring::Roaring64Map kept =
+      file.whole ? roaring::Roaring64Map() : scan::live_positions(source_, file.task) - file.positions;
+  if (kept.isEmpty()) {
     output_->remove(file.task.file());
   } else if (merge_on_read_) {
     record_deletes(file);
   } else {
-    copy_without(file, threads);
+    copy_rows(file.task, kept, threads);
     output_->remove(file.task.file());
   }
 }
 
-void RowChanges::copy_without(const TouchedFile& file, int threads) {
-  const scan::BatchReader reader(source_, file.task);
-  const iceberg::DataFile& old = file.task.file();
+void RowChanges::copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept, int threads) {
+  const scan::BatchReader reader(source_, task);
+  const iceberg::DataFile& old = task.file();
   std::optional<write::FileWriter> copy;
-  if (can_write_under(*file.task.spec, target_.schema)) {
+  if (can_write_under(*task.spec, target_.schema)) {
     write::Target target = target_;
-    target.spec = *file.task.spec;
+    target.spec = *task.spec;
     Resources resources = resources_;
     resources.threads = threads;
     copy.emplace(std::move(target), old.partition, std::move(resources),
@@ -169,13 +189,14 @@ void RowChanges::copy_without(const TouchedFile& file, int threads) {
                      .with_lineage = has_lineage_, .sort_order_id = old.sort_order_id, .replaces = old.path});
   }
 
-  scan::ReadOptions options{.projection = row_schema_};
-  uint64_t first_row = 0;
-  for (int group = 0; group < reader.row_group_count(); ++group) {
-    roaring::Roaring64Map kept;
-    kept.addRange(first_row, first_row + reader.row_group_rows(group));
-    first_row += reader.row_group_rows(group);
-    options.positions = scan::to_list(kept - file.positions);
+  const std::vector<int64_t> page_starts =
+      write::RunTag::of_file(old.path) ? page_starts_of(reader, target_.schema) : std::vector<int64_t>();
+  scan::ReadOptions options{.projection = row_schema_, .batch_rows = batch_rows_of(old)};
+  for (int64_t group = 0, end = 0; group < reader.row_group_count(); ++group) {
+    const int64_t begin = std::exchange(end, end + reader.row_group_rows(group));
+    roaring::Roaring64Map rows;
+    rows.addRange(begin, end);
+    const std::vector<int64_t>& positions = options.positions.emplace(scan::to_list(rows & kept));
     reader.read(group, options, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
       resources_.progress->throw_if_cancelled();
       if (copy) {
@@ -184,7 +205,12 @@ void RowChanges::copy_without(const TouchedFile& file, int threads) {
         writer_.write(batch);
       }
     });
-    if (copy) copy->end_row_group();
+    if (!copy) continue;
+    std::vector<int64_t> page_ends;
+    for (auto start = std::ranges::upper_bound(page_starts, begin);
+         start != page_starts.end() && *start < end; ++start)
+      page_ends.push_back(std::ranges::lower_bound(positions, *start) - positions.begin());
+    copy->end_row_group(page_ends);
   }
   if (std::optional<iceberg::DataFile> written = copy ? copy->finish() : std::nullopt) {
     output_->add(*std::move(written));

@@ -3,9 +3,10 @@
 //   1. Call remove_file(), remove_rows() and add_rows(), from any number of threads. An update is both.
 //   2. Call stage() once, after they have all returned.
 //
-// Copy-on-write writes each touched file anew, keeping its order and row groups. Merge-on-read leaves it,
-// with one position delete file (v2) or deletion vector (v3) that holds all its deleted positions. Either
-// way, a file that has no row left is dropped. Files written here are removed unless stage() succeeds.
+// Copy-on-write writes each touched file anew, keeping its order, row groups and any layout's pages.
+// Merge-on-read leaves it, with one position delete file (v2) or deletion vector (v3) that holds all its
+// deleted positions. Either way, a file that has no row left is dropped. Files written here are removed
+// unless stage() succeeds.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -56,7 +57,7 @@ class RowChanges {
 
   TouchedFile& touch(const table::FileTask& task);
   void apply(const TouchedFile& file, int threads);
-  void copy_without(const TouchedFile& file, int threads);
+  void copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept, int threads);
   void record_deletes(const TouchedFile& file);
 
   table::TablePtr table_;

@@ -3,6 +3,8 @@
 #include <arrow/api.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "iceberg/arrow_schema.h"
@@ -10,6 +12,7 @@
 #include "write/parquet/file.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
+#include "write/task_queue.h"
 
 namespace skipstone::write {
 
@@ -25,7 +28,8 @@ class FileWriter::Impl {
               {.path = new_file_location(target_, partition, file_suffix(RunTag::of_file(options.replaces))),
                .spec_id = target_.spec.spec_id,
                .partition = partition,
-               .sort_order_id = options.sort_order_id}) {}
+               .sort_order_id = options.sort_order_id}),
+        tasks_(resources_.threads - 1) {}
 
   void write(const arrow::RecordBatch& input) {
     constexpr int64_t kMaxRows = int64_t{1} << 20;
@@ -33,26 +37,52 @@ class FileWriter::Impl {
     batches_.push_back(format_.conform(input));
     rows_ += input.num_rows();
     bytes_ += bytes_of(input);
-    if (rows_ >= kMaxRows || bytes_ >= max_bytes_ * 3 / 4) end_row_group();
-  }
-
-  void end_row_group() {
-    resources_.progress->throw_if_cancelled();
-    if (rows_ == 0) return;
-    const Batch batch = concatenate(std::exchange(batches_, {}));
-    rows_ = bytes_ = 0;
-    for (EncodedRowGroup& group : encoder_.encode(*batch, unordered(batch->num_rows()), resources_.threads)) {
-      file_.append(std::move(group));
+    if (rows_ >= kMaxRows || bytes_ >= max_bytes_ * 3 / 4) {
+      rows_cut_off_ += rows_;
+      hand_on({});
     }
   }
 
+  void end_row_group(std::span<const int64_t> page_ends) {
+    std::vector<uint32_t> ends;
+    for (const int64_t end : page_ends) {
+      const int64_t row = end - rows_cut_off_;
+      if (row > (ends.empty() ? 0 : ends.back()) && row < rows_) ends.push_back(row);
+    }
+    if (!page_ends.empty()) ends.push_back(rows_);
+    rows_cut_off_ = 0;
+    hand_on(std::move(ends));
+  }
+
   std::optional<iceberg::DataFile> finish() {
-    end_row_group();
+    hand_on({});
+    tasks_.wait();
     if (file_.rows() == 0) return std::nullopt;
     return file_.finish();
   }
 
  private:
+  void hand_on(std::vector<uint32_t> page_ends) {
+    resources_.progress->throw_if_cancelled();
+    if (rows_ == 0) return;
+    rows_ = bytes_ = 0;
+    tasks_.run([this, number = handed_on_++, batches = std::exchange(batches_, {}),
+                page_ends = std::move(page_ends)]() mutable {
+      const Batch batch = concatenate(std::exchange(batches, {}));
+      layout::Arrangement arrangement = unordered(batch->num_rows());
+      if (!page_ends.empty()) arrangement.page_ends = std::move(page_ends);
+      append_in_order(number, encoder_.encode(*batch, arrangement, 1));
+    });
+  }
+
+  void append_in_order(size_t number, std::vector<EncodedRowGroup> groups) {
+    const std::scoped_lock lock(mutex_);
+    encoded_.emplace(number, std::move(groups));
+    for (; const auto next = encoded_.extract(appended_); ++appended_) {
+      for (EncodedRowGroup& group : next.mapped()) file_.append(std::move(group));
+    }
+  }
+
   const Target target_;
   const Resources resources_;
   const Format format_;
@@ -62,6 +92,13 @@ class FileWriter::Impl {
   arrow::RecordBatchVector batches_;
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
+  int64_t rows_cut_off_ = 0;  // since end_row_group(), for being too many
+  size_t handed_on_ = 0;
+
+  std::mutex mutex_;
+  std::map<size_t, std::vector<EncodedRowGroup>> encoded_;  // those that wait for an earlier one
+  size_t appended_ = 0;
+  TaskQueue tasks_;  // last, so that its threads end first
 };
 
 FileWriter::FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources,
@@ -72,7 +109,7 @@ FileWriter::~FileWriter() = default;
 
 void FileWriter::write(const std::shared_ptr<arrow::RecordBatch>& batch) { impl_->write(*batch); }
 
-void FileWriter::end_row_group() { impl_->end_row_group(); }
+void FileWriter::end_row_group(std::span<const int64_t> page_ends) { impl_->end_row_group(page_ends); }
 
 std::optional<iceberg::DataFile> FileWriter::finish() { return impl_->finish(); }
 

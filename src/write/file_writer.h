@@ -7,6 +7,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,8 +35,9 @@ class FileWriter {
   ~FileWriter();
 
   void write(const std::shared_ptr<arrow::RecordBatch>& batch);  // as TableWriter::write
-  // Ends the row group here. A rewrite that calls it after each old row group keeps the old file's layout.
-  void end_row_group();
+  // Ends the row group here, and encodes it on another thread if there is one. `page_ends` ascend, and count
+  // from the row group's first row. A rewrite that passes on the old file's keeps that file's layout.
+  void end_row_group(std::span<const int64_t> page_ends = {});
   std::optional<iceberg::DataFile> finish();  // nothing, and no file, if there were no rows
 
  private:
