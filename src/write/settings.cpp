@@ -76,6 +76,7 @@ Settings settings_of(const Properties& properties) {
   read("write.target-file-size-bytes", settings.target_file_size);
   read("write.parquet.row-group-size-bytes", settings.row_group_bytes);
   read("write.parquet.page-size-bytes", settings.page_bytes);
+  read("write.parquet.page-size-bytes", settings.plain_string_page_bytes);
   read("write.parquet.page-row-limit", settings.page_rows);
   read("write.parquet.dict-size-bytes", settings.dictionary_bytes);
   read("write.parquet.bloom-filter-max-bytes", settings.bloom_filter_bytes);

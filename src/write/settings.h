@@ -16,6 +16,8 @@ struct Settings {
   int64_t row_group_bytes = int64_t{128} << 20;  // at most, before encoding
   int64_t page_bytes = int64_t{1} << 20;         // about at most, before encoding
   int64_t page_rows = int64_t{1} << 30;          // at most
+  // A reader that wants one of these strings must decompress and walk its whole page.
+  int64_t plain_string_page_bytes = int64_t{32} << 10;
   int64_t dictionary_bytes = int64_t{2} << 20;
   int64_t bloom_filter_bytes = int64_t{1} << 20;
   arrow::Compression::type codec = arrow::Compression::ZSTD;

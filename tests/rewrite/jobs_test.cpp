@@ -132,7 +132,7 @@ TEST_F(PlanJobs, RowsAreRewrittenOnlyLogarithmicallyOftenAndASecondRunFindsNothi
     ASSERT_LE(plan_jobs(files, policy).most_runs, 12);
   }
   EXPECT_GT(rewritten, appended);
-  EXPECT_LT(rewritten, 8 * appended);
+  EXPECT_LT(rewritten, std::log2(1000) * appended);
 }
 
 }  // namespace

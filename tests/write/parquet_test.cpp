@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <parquet/bloom_filter.h>
 #include <parquet/bloom_filter_reader.h>
+#include <parquet/encoding.h>
 #include <parquet/page_index.h>
 #include <parquet/statistics.h>
 
@@ -10,6 +11,8 @@
 #include "support/errors.h"
 #include "write/bounds.h"
 #include "write/file_writer.h"
+#include "write/parquet/dictionary.h"
+#include "write/parquet/packing.h"
 #include "write/written.h"
 
 namespace skipstone::write {
@@ -363,6 +366,30 @@ TEST_F(OneColumn, HugeValuesGetPagesOfTheirOwnAndShortBounds) {
             std::string(63, 'c') + "d");
 }
 
+TEST_F(OneColumn, PlainStringsGetSmallPagesUnlessTheTableSetsASize) {
+  const auto pages = [&](size_t length, int distinct, Properties properties = {}) {
+    std::vector<Value> values;
+    for (int i = 0; i < 2048; ++i) values.push_back(Value::bytes(fmt::format("{:{}}", i % distinct, length)));
+    const auto reader = open_parquet(write(text, values, std::move(properties)).path);
+    return reader->GetPageIndexReader()->RowGroup(0)->GetOffsetIndex(0)->page_locations().size();
+  };
+  EXPECT_EQ(pages(50, 2048), 4);
+  EXPECT_EQ(pages(400, 2048), 2048 / 256);
+  EXPECT_EQ(pages(400, 10), 1);
+  EXPECT_EQ(pages(400, 2048, {{"write.parquet.page-size-bytes", "1048576"}}), 1);
+}
+
+TEST_F(OneColumn, PagesThatHardlyShrinkAreCompressedOnlyAtANamedLevel) {
+  std::mt19937 random(1);
+  std::vector<Value> values;  // codes of 8 bits, with 7.5 of entropy
+  for (int i = 0; i < 16384; ++i) values.push_back(Value::bytes(std::to_string(random() % 180)));
+  const auto bytes = [&](Properties properties) {
+    return write(text, values, std::move(properties)).metrics.at(1).size;
+  };
+  EXPECT_GT(bytes({}), 16384);
+  EXPECT_LT(bytes({{"write.parquet.compression-level", "1"}}), bytes({}));
+}
+
 TEST_F(OneColumn, PropertiesTurnEncodingsAndStatisticsOff) {
   std::vector<Value> values;
   for (int i = 0; i < 2000; ++i) values.push_back(Value::integer(i / 500));
@@ -383,6 +410,46 @@ TEST_F(OneColumn, ASenselessPropertyIsRefusedByName) {
               fails_with(ErrorKind::kInvalidInput, "write.parquet.bloom-filter-fpp.column.x"));
   EXPECT_THAT([&] { write(text, {{}}, {{"write.parquet.compression-codec", "lzo"}}); },
               fails_with(ErrorKind::kInvalidInput, "lzo"));
+}
+
+template <typename Physical>
+void check_deltas_of_every_width() {
+  using T = Physical::c_type;
+  std::mt19937_64 random(1);
+  for (size_t bits = 0; bits <= 8 * sizeof(T); ++bits) {
+    for (const int count : {0, 1, 2, 33, 257, 700}) {
+      std::vector<T> values(count);
+      for (T& value : values) value = bits == 0 ? -7 : static_cast<T>(random() >> (64 - bits));
+      std::string bytes;
+      append_deltas<T>(values, bytes);
+
+      const auto decoder = parquet::MakeTypedDecoder<Physical>(parquet::Encoding::DELTA_BINARY_PACKED);
+      decoder->SetData(count, reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+      std::vector<T> decoded(count);
+      ASSERT_EQ(decoder->Decode(decoded.data(), count), count);
+      ASSERT_EQ(decoded, values) << bits << " bits";
+    }
+  }
+}
+
+TEST(Packing, DeltasOfEveryWidthReadBack) {
+  check_deltas_of_every_width<parquet::Int32Type>();
+  check_deltas_of_every_width<parquet::Int64Type>();
+}
+
+TEST(Dictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
+  constexpr size_t kLongest = 40;
+  std::string bytes(2 * kLongest, '\0');
+  bytes[kLongest] = 'x';
+  std::vector<std::string_view> values;
+  for (size_t start = 0; start <= kLongest; ++start) {
+    for (size_t size = 0; size <= kLongest; ++size) values.emplace_back(bytes.data() + start, size);
+  }
+  const std::set<std::string_view> distinct(values.begin(), values.end());
+
+  const auto dictionary = build_dictionary<std::string_view>(values, values.size()).value();
+  EXPECT_TRUE(std::ranges::equal(dictionary.entries, distinct));
+  for (size_t i = 0; i < values.size(); ++i) ASSERT_EQ(dictionary.entries[dictionary.codes[i]], values[i]);
 }
 
 TEST(Bounds, AreCutBetweenCharactersAndStillEncloseTheValue) {

@@ -5,7 +5,6 @@
 #include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
-#include <parquet/encoding.h>
 #include <parquet/metadata.h>
 
 #include <algorithm>
@@ -19,6 +18,7 @@
 #include "write/parquet/compressor.h"
 #include "write/parquet/dictionary.h"
 #include "write/parquet/keys.h"
+#include "write/parquet/packing.h"
 #include "write/parquet/shred.h"
 
 namespace skipstone::write {
@@ -27,6 +27,7 @@ namespace {
 using parquet::Encoding;
 
 constexpr size_t kTrialValues = 2048;
+constexpr int64_t kFewestPageRows = 256;  // of plain strings, unless they are huge
 constexpr size_t kBoundLength = 64;
 // An encoding is taken over the dictionary, or plain over delta, only when it is smaller by this factor.
 constexpr double kLean = 1.15;
@@ -94,6 +95,21 @@ std::pair<T, T> min_max(std::span<const T> values) {
   return {min, max};
 }
 
+// The first byte rules out most strings, without a call to compare them.
+template <>
+std::pair<std::string_view, std::string_view> min_max(std::span<const std::string_view> values) {
+  const auto first_byte = [](std::string_view value) {
+    return value.empty() ? 0 : static_cast<uint8_t>(value[0]);
+  };
+  std::string_view min = values[0];
+  std::string_view max = values[0];
+  for (const std::string_view value : values) {
+    if (first_byte(value) <= first_byte(min)) min = std::min(min, value);
+    if (first_byte(value) >= first_byte(max)) max = std::max(max, value);
+  }
+  return {min, max};
+}
+
 template <typename T>
 class ChunkEncoder {
  public:
@@ -109,14 +125,24 @@ class ChunkEncoder {
             nullptr, false, nullptr, nullptr,
             arrow::util::CodecOptions(
                 settings_.compression_level.value_or(arrow::util::kUseDefaultCompressionLevel)))) {
-    const double row_bytes = static_cast<double>(plain_size(values_) + 1) / group.rows.size();
-    const auto max_rows = static_cast<int64_t>(
-        std::clamp<double>(settings_.page_bytes / row_bytes, 1, static_cast<double>(settings_.page_rows)));
-    spans_ = page_spans(shredded_, leaf.column->max_definition_level(), group.page_ends, max_rows);
+    const double row_bytes =
+        static_cast<double>(plain_size(values_) + 1) / static_cast<double>(group.rows.size());
+    const auto rows_in = [&](int64_t bytes) {
+      return static_cast<int64_t>(static_cast<double>(bytes) / row_bytes);
+    };
+    int64_t max_rows = std::clamp<int64_t>(rows_in(settings_.page_bytes), 1, settings_.page_rows);
+    const auto cut_pages = [&] {
+      spans_ = page_spans(shredded_, leaf.column->max_definition_level(), group.page_ends, max_rows);
+    };
+    cut_pages();
+    choose_encoding();
+    if (chunk_.encoding == Encoding::PLAIN && leaf.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+      max_rows = std::min(max_rows, std::max(rows_in(settings_.plain_string_page_bytes), kFewestPageRows));
+      cut_pages();
+    }
   }
 
   EncodedChunk encode() && {
-    choose_encoding();
     if (chunk_.encoding == Encoding::RLE_DICTIONARY) write_dictionary();
     for (const PageSpan& span : spans_) write_page(span);
     chunk_.bytes = check(sink_->Finish());
@@ -196,10 +222,7 @@ class ChunkEncoder {
       page_ += static_cast<char>(bit_width);
       append_hybrid(std::span(dictionary_->codes).subspan(first, count), bit_width, page_);
     } else if constexpr (std::is_integral_v<T>) {
-      using Physical = std::conditional_t<sizeof(T) == 4, parquet::Int32Type, parquet::Int64Type>;
-      const auto encoder = parquet::MakeTypedEncoder<Physical>(encoding, false, leaf_.column);
-      encoder->Put(values_.data() + first, static_cast<int>(count));
-      page_ += std::string_view(*encoder->FlushValues());
+      append_deltas(values_.subspan(first, count), page_);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "write/parquet/dictionary.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <numeric>
@@ -12,52 +13,85 @@ namespace {
 constexpr size_t kProbeValues = 4096;
 constexpr size_t kMaxProbeEntries = kProbeValues * 31 / 32;
 
-template <typename Word>
-uint64_t load(const char* bytes) {
-  Word word;
+uint64_t load_word(const char* bytes) {
+  uint64_t word = 0;
   std::memcpy(&word, bytes, sizeof word);
   return word;
 }
 
-// Equal values have equal prints. So have only they, but for strings of more than 16 bytes.
-struct Print {
-  uint64_t head = 0;
-  uint64_t tail = 0;
-  uint32_t size = 0;
+// Gives values prints, which are quick to hash and compare. Equal values have equal prints.
+template <typename T>
+struct Printer {
+  using Print = T;
 
-  bool operator==(const Print& other) const = default;
-  uint64_t hash() const {
-    return (head ^ std::rotl(tail * 0xC2B2AE3D27D4EB4F, 29) ^ size) * 0x9E3779B97F4A7C15;
-  }
+  explicit Printer(std::span<const T> /*values*/) {}
+  static Print print_of(T value) { return value; }
+  static bool is_unique(Print /*print*/) { return true; }
+  static uint64_t fold(Print print) { return print; }
 };
 
-Print print_of(int64_t value) { return {static_cast<uint64_t>(value)}; }
+template <>
+struct Printer<std::string_view> {
+  // A short string's bytes, padded with zeros, or else its hash. Then its size.
+  struct Print {
+    uint64_t head = 0;
+    uint64_t middle = 0;
+    uint64_t tail = 0;
+    size_t size = 0;
 
-Print print_of(std::string_view value) {
-  const auto size = static_cast<uint32_t>(value.size());
-  const char* bytes = value.data();
-  if (size > 16) return {std::hash<std::string_view>()(value), 0, size};
-  if (size >= 8) return {load<uint64_t>(bytes), load<uint64_t>(bytes + size - 8), size};
-  if (size >= 4) return {load<uint32_t>(bytes), load<uint32_t>(bytes + size - 4), size};
-  if (size == 0) return {};
-  return {load<uint8_t>(bytes) | load<uint8_t>(bytes + size / 2) << 8, load<uint8_t>(bytes + size - 1), size};
-}
+    bool operator==(const Print& other) const = default;
+  };
+  static constexpr size_t kShortBytes = 24;
+
+  explicit Printer(std::span<const std::string_view> values) : readable_end(values[0].data()) {
+    for (const std::string_view value : values)
+      readable_end = std::max(readable_end, value.data() + value.size());
+  }
+
+  Print print_of(std::string_view value) const {
+    if (value.size() > kShortBytes) return {std::hash<std::string_view>()(value), 0, 0, value.size()};
+    if (std::cmp_less(readable_end - value.data(), kShortBytes)) {
+      std::array<uint64_t, 3> words{};
+      value.copy(reinterpret_cast<char*>(words.data()), value.size());
+      return {words[0], words[1], words[2], value.size()};
+    }
+    // Masking what follows the string spares a branch on its size, which cannot be predicted.
+    static constexpr std::array<uint64_t, 6> kOnesThenZeros = {UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0, 0};
+    const char* mask = reinterpret_cast<const char*>(kOnesThenZeros.data()) + kShortBytes - value.size();
+    const auto word = [&](size_t at) { return load_word(value.data() + at) & load_word(mask + at); };
+    return {word(0), word(8), word(16), value.size()};
+  }
+  static bool is_unique(const Print& print) { return print.size <= kShortBytes; }
+  static uint64_t fold(const Print& print) {
+    return print.head ^ std::rotl(print.middle * 0xC2B2AE3D27D4EB4F, 29) ^
+           std::rotl(print.tail * 0x165667B19E3779F9, 41) ^ print.size;
+  }
+
+  const char* readable_end;
+};
 
 // Numbers values in the order in which they are first seen.
 template <typename T>
 class Numbering {
  public:
+  explicit Numbering(std::span<const T> coming) : printer_(coming) {}
+
   uint32_t number_of(T value) {
-    const Print print = print_of(value);
-    for (size_t at = print.hash() >> shift_;; at = (at + 1) & (slots_.size() - 1)) {
+    const Print print = printer_.print_of(value);
+    for (size_t at = first_slot(print);; at = (at + 1) & (slots_.size() - 1)) {
       const uint32_t slot = slots_[at];
       if (slot == 0) return add(at, value, print);
-      if (prints_[slot - 1] == print && (print.size <= 16 || values_[slot - 1] == value)) return slot - 1;
+      if (prints_[slot - 1] == print && (printer_.is_unique(print) || values_[slot - 1] == value))
+        return slot - 1;
     }
   }
   const std::vector<T>& values() const { return values_; }
 
  private:
+  using Print = Printer<T>::Print;
+
+  size_t first_slot(const Print& print) const { return printer_.fold(print) * 0x9E3779B97F4A7C15 >> shift_; }
+
   [[gnu::noinline]] uint32_t add(size_t at, T value, const Print& print) {
     values_.push_back(value);
     prints_.push_back(print);
@@ -70,12 +104,13 @@ class Numbering {
     slots_.assign(slots_.size() * 4, 0);
     shift_ -= 2;
     for (size_t i = 0; i < prints_.size(); ++i) {
-      size_t at = prints_[i].hash() >> shift_;
+      size_t at = first_slot(prints_[i]);
       while (slots_[at] != 0) at = (at + 1) & (slots_.size() - 1);
       slots_[at] = i + 1;
     }
   }
 
+  Printer<T> printer_;
   int shift_ = 64 - 10;
   std::vector<uint32_t> slots_ = std::vector<uint32_t>(1024);  // a value's number plus one
   std::vector<T> values_;
@@ -84,7 +119,7 @@ class Numbering {
 
 template <typename T>
 std::optional<Dictionary<T>> by_hashing(std::span<const T> values, size_t max_entries) {
-  Numbering<T> numbering;
+  Numbering<T> numbering(values);
   const std::vector<T>& seen = numbering.values();
   Dictionary<T> dictionary;
   dictionary.codes.resize(values.size());
@@ -123,32 +158,6 @@ std::optional<Dictionary<T>> by_table(std::span<const T> values, T min, size_t r
   return dictionary;
 }
 
-void append_varint(uint64_t number, std::string& out) {
-  for (; number >= 128; number >>= 7) out += static_cast<char>(number | 128);
-  out += static_cast<char>(number);
-}
-
-// The last group of eight is padded with zeros.
-void append_packed(std::span<const uint32_t> values, int bit_width, std::string& out) {
-  if (values.empty()) return;
-  const size_t groups = (values.size() + 7) / 8;
-  append_varint(groups << 1 | 1, out);
-  const size_t end = out.size() + groups * bit_width;
-  out.resize(end + sizeof(uint64_t));
-  char* next = out.data() + end - groups * bit_width;
-  uint64_t word = 0;
-  unsigned bits = 0;
-  for (const uint32_t value : values) {
-    word |= uint64_t{value} << bits;
-    bits += bit_width;
-    std::memcpy(next, &word, sizeof word);
-    next += bits / 8;
-    word >>= bits & ~7U;
-    bits &= 7;
-  }
-  out.resize(end);
-}
-
 }  // namespace
 
 template <typename T>
@@ -170,31 +179,5 @@ template std::optional<Dictionary<int32_t>> build_dictionary(std::span<const int
 template std::optional<Dictionary<int64_t>> build_dictionary(std::span<const int64_t>, size_t);
 template std::optional<Dictionary<std::string_view>> build_dictionary(std::span<const std::string_view>,
                                                                       size_t);
-
-void append_run(uint32_t value, size_t count, int bit_width, std::string& out) {
-  append_varint(count << 1, out);
-  out.append(reinterpret_cast<const char*>(&value), (bit_width + 7) / 8);
-}
-
-void append_hybrid(std::span<const uint32_t> values, int bit_width, std::string& out) {
-  // A shorter run saves little, and breaks up the packed stretches that decode fastest.
-  const size_t min_run = bit_width <= 2 ? 48 : 16;
-  size_t packed_from = 0;
-  size_t at = 0;
-  while (at + min_run <= values.size()) {
-    size_t end = at;
-    if (values[at] == values[at + min_run - 1]) {
-      while (end < values.size() && values[end] == values[at]) ++end;
-    }
-    if (end - at < min_run) {
-      at += 8;
-      continue;
-    }
-    append_packed(values.subspan(packed_from, at - packed_from), bit_width, out);
-    append_run(values[at], end - at, bit_width, out);
-    packed_from = at = end;
-  }
-  append_packed(values.subspan(packed_from), bit_width, out);
-}
 
 }  // namespace skipstone::write
