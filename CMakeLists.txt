@@ -25,6 +25,8 @@ skipstone_layer(rewrite)
 skipstone_layer(ingest USES ${LIBPQ} ${LIBMARIADB} ${LIBICONV})
 skipstone_layer(sql USES ${LIBDUCKDB} PRECOMPILED duckdb)
 skipstone_layer(api)
+target_include_directories(skipstone_api INTERFACE include)
+target_compile_features(skipstone_api INTERFACE cxx_std_20)
 skipstone_layer(cli USES CLI11::CLI11 indicators::indicators ${LIBEDIT})
 skipstone_check_layers()
 

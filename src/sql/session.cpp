@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "ingest/fetch/passwords.h"
 #include "rewrite/optimize.h"
-#include "sql/catalog/alter.h"
+#include "sql/catalog/target.h"
 #include "sql/catalog/warehouse_catalog.h"
 #include "sql/errors.h"
 #include "sql/functions.h"
@@ -159,7 +159,7 @@ struct Session::Engine {
       parser.ParseQuery(std::string(text));
       statements = std::move(parser.statements);
     }
-    for (auto& statement : statements) rejoin_add_column(context, statement);
+    for (auto& statement : statements) fit_to_target(context, running.extras, statement);
     context.HandlePragmaStatements(statements);
     return statements;
   }

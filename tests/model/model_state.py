@@ -1,6 +1,7 @@
 """One table kept twice, in Skipstone and in plain DuckDB, and the checks that the two agree."""
 
 import itertools
+import re
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -12,8 +13,17 @@ from bench.harness.session import Session
 from tools.warehouse import connect_duckdb
 
 
+def unsigned_zeros(value):
+    """DuckDB's UPDATE leaves a zero in place when it should change its sign."""
+    return re.sub(r"-0\.0\b", "0.0", value) if isinstance(value, str) and "-0.0" in value else value
+
+
+def rows_in(table):
+    return zip(*(map(unsigned_zeros, column.to_pylist()) for column in table.columns), strict=True)
+
+
 def rows_of(table):
-    return Counter(zip(*(column.to_pylist() for column in table.columns), strict=True))
+    return Counter(rows_in(table))
 
 
 def assert_same(label, ours, expected):
@@ -126,8 +136,7 @@ class Model(ExitStack):
         model, columns = (copy.table, copy.columns) if copy else ("t", self.table.columns)
         self.compare("SELECT r::VARCHAR FROM (FROM {}) r", source, model)
         column, ids = self.random.choice(scalars(columns)), self.ids()
-        zero = "" if column.comparable == column.path else " + 0"  # either zero may be the extreme
-        extremes = ", ".join(f"({extreme}({column.path}){zero})::VARCHAR" for extreme in ("min", "max"))
+        extremes = ", ".join(f"{extreme}({column.path})::VARCHAR" for extreme in ("min", "max"))
         totals = f"count(*), count({column.path}), {extremes}"
         queries = [
             f"SELECT id, {column.path}::VARCHAR FROM {{}} WHERE {condition(self.random, columns, ids)}",
@@ -161,7 +170,7 @@ class Model(ExitStack):
         )
         rows = rows_of(self.expected(f"SELECT {row} FROM (SELECT {values} FROM {earlier.table})"))
         query = f"SELECT {row}, _change_type FROM table_changes('t', {since})"
-        for text, kind in zip(*(column.to_pylist() for column in self.ask(query).columns), strict=True):
+        for text, kind in rows_in(self.ask(query)):
             rows[text,] += 1 if kind == "INSERT" else -1
             assert rows[text,] in (0, 1), f"{query}: {kind} of {text}"
         assert_same(query, +rows, rows_of(self.expected(f"SELECT {row} FROM t")))
@@ -180,7 +189,11 @@ class Model(ExitStack):
 
     def check_pyiceberg(self):
         names = [column.name for column in self.table.columns]
-        read = self.warehouse.iceberg("t").scan().to_arrow()
+        scan = self.warehouse.iceberg("t").scan()
+        if not self.ids():  # pyarrow cannot make an empty column of UUIDs
+            assert not list(scan.plan_files())
+            return
+        read = scan.to_arrow()
         assert read.column_names == names
         self.duck.register("pyiceberg", read)
         typed = ", ".join(f"{c.quoted}::{c.sql_type} AS {c.quoted}" for c in self.table.columns)

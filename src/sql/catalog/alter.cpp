@@ -4,15 +4,13 @@
 #include <duckdb/parser/expression/columnref_expression.hpp>
 #include <duckdb/parser/parsed_data/alter_table_info.hpp>
 #include <duckdb/parser/parsed_data/comment_on_column_info.hpp>
-#include <duckdb/parser/statement/alter_statement.hpp>
-#include <duckdb/parser/statement/multi_statement.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "scan/batch_reader.h"
 #include "sql/catalog/definition.h"
+#include "sql/catalog/environment.h"
 #include "sql/catalog/namespace_entry.h"
-#include "sql/table_entry.h"
 #include "sql/types.h"
 #include "table/transaction.h"
 
@@ -108,8 +106,7 @@ class Alteration {
       case AlterTableType::SET_SORTED_BY:
         return changes_.set_sort_order(sort_terms(info.Cast<duckdb::SetSortedByInfo>().orders));
       case AlterTableType::SET_TABLE_OPTIONS:
-        return changes_.set_properties(properties_of(
-            context_, info.Cast<duckdb::SetTableOptionsInfo>().table_options, table_->schema()));
+        return set_properties(info.Cast<duckdb::SetTableOptionsInfo>().table_options);
       case AlterTableType::RESET_TABLE_OPTIONS: {
         std::vector<std::string> keys;
         for (const std::string& key : info.Cast<duckdb::ResetTableOptionsInfo>().table_options)
@@ -121,12 +118,23 @@ class Alteration {
     }
   }
 
+  void set_properties(const ParsedOptions& options) {
+    iceberg::Properties properties = properties_of(context_, options, table_->schema());
+    if (properties.contains("location")) {
+      fail(ErrorKind::kUnsupported,
+           "A table cannot be moved. The property 'write.data.path' sends its new data files elsewhere");
+    }
+    changes_.set_properties(std::move(properties));
+  }
+
   void add_column(const ColumnPath& parent, const duckdb::ColumnDefinition& column, bool if_not_exists) {
     ColumnPath path = parent;
     path.push_back(column.Name());
     if (if_not_exists && has_column(table_->schema(), path)) return;
     int last_field_id = 0;
-    changes_.change_schema(table::AddColumn{parent, field_of(context_, column, last_field_id)});
+    iceberg::Field field = field_of(context_, column, last_field_id);
+    field.required = RunningStatement::of(context_).extras.not_null;
+    changes_.change_schema(table::AddColumn{parent, std::move(field)});
   }
 
   void drop_column(const ColumnPath& column, bool if_exists) {
@@ -171,39 +179,12 @@ class Alteration {
   table::TablePtr table_;  // before the change
 };
 
-bool is_warehouse_table(ClientContext& context, const duckdb::AlterInfo& info) {
-  bool ours = false;
-  context.RunFunctionInTransaction([&] {
-    std::string database = info.catalog;
-    std::string schema = info.schema;
-    duckdb::Binder::BindSchemaOrCatalog(context, database, schema);
-    auto entry =
-        duckdb::Catalog::GetEntry(context, database, schema, {duckdb::CatalogType::TABLE_ENTRY, info.name},
-                                  duckdb::OnEntryNotFound::RETURN_NULL);
-    ours = dynamic_cast<TableEntry*>(entry.get()) != nullptr;
-  });
-  return ours;
-}
-
 }  // namespace
 
 void alter_table(ClientContext& context, const TableName& name, duckdb::AlterInfo& info) {
   if (const auto* rename = dynamic_cast<const duckdb::RenameTableInfo*>(&info))
     return rename_table(context, name, rename->new_table_name);
   Alteration(context, name).apply(info);
-}
-
-void rejoin_add_column(ClientContext& context, duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
-  if (statement->type != duckdb::StatementType::MULTI_STATEMENT) return;
-  auto& parts = statement->Cast<duckdb::MultiStatement>().statements;
-  if (parts.front()->type != duckdb::StatementType::ALTER_STATEMENT) return;
-  auto& add = parts.front()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
-  if (!is_warehouse_table(context, add)) return;
-  auto& set_default = parts.back()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::SetDefaultInfo>();
-  add.new_column.SetDefaultValue(std::move(set_default.expression));
-  auto joined = std::move(parts.front());
-  joined->query = statement->query;
-  statement = std::move(joined);
 }
 
 }  // namespace skipstone::sql

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "sql/catalog/definition.h"
 #include "sql/context.h"
+#include "sql/metadata_functions.h"
 #include "sql/statements/handlers.h"
 #include "sql/types.h"
 
@@ -171,6 +172,7 @@ std::vector<Row> show_partitions(duckdb::ClientContext& context, const syntax::S
   }
   const rewrite::PartitionSet selection = select(context, *table, statement.keys, text);
   struct Totals {
+    duckdb::Value name;
     table::Tally files;
     std::set<const iceberg::ManifestEntry*> deletes;
   };
@@ -179,23 +181,17 @@ std::vector<Row> show_partitions(duckdb::ClientContext& context, const syntax::S
   for (const table::FileTask& task : plan.tasks) {
     if (selection.judge(task) != prune::Verdict::kAll) continue;
     Totals& totals = partitions[{task.spec->spec_id, task.file().partition}];
-    totals.files.count += 1;
+    if (totals.files.count++ == 0) totals.name = partition_text(table->metadata(), task.file());
     totals.files.rows += std::max<int64_t>(task.file().record_count, 0);
     totals.files.bytes += task.file().file_size;
     for (const auto& entry : task.deletes) totals.deletes.insert(entry.get());
   }
 
-  // A spec may name columns that have since been dropped.
-  iceberg::Schema sources;
   std::vector<Row> rows;
+  rows.reserve(partitions.size());
   for (const auto& [key, totals] : partitions) {
-    const iceberg::PartitionSpec& spec = table->metadata().spec(key.first);
-    for (const iceberg::PartitionField& field : spec.fields) {
-      const iceberg::Field* source = table->metadata().find_field(field.source_id);
-      if (source != nullptr && sources.find(field.source_id) == nullptr) sources.fields.push_back(*source);
-    }
-    rows.push_back({duckdb::Value(spec.path_of(key.second, sources)), key.first, totals.files.rows,
-                    totals.files.count, totals.files.bytes, static_cast<int64_t>(totals.deletes.size())});
+    rows.push_back({totals.name, key.first, totals.files.rows, totals.files.count, totals.files.bytes,
+                    static_cast<int64_t>(totals.deletes.size())});
   }
   return rows;
 }

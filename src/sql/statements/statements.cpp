@@ -93,6 +93,9 @@ std::optional<TranslatedStatement> translate_statement(duckdb::ClientContext& co
   if (const auto* insert = std::get_if<syntax::InsertOverwrite>(&*statement)) {
     native = insert->native;
     result.extras.overwrite = insert->partitions ? Overwrite::kPartitions : Overwrite::kTable;
+  } else if (const auto* add = std::get_if<syntax::AddRequiredColumn>(&*statement)) {
+    native = add->native;
+    result.extras.not_null = true;
   } else if (const auto* drop = std::get_if<syntax::DropPurge>(&*statement)) {
     native = drop->native;
     result.extras.purge = true;

@@ -15,6 +15,7 @@ enum class Overwrite { kNothing, kTable, kPartitions };
 // runs.
 struct StatementExtras {
   Overwrite overwrite = Overwrite::kNothing;      // INSERT OVERWRITE [PARTITIONS]
+  bool not_null = false;                          // ADD COLUMN ... NOT NULL
   bool purge = false;                             // DROP TABLE ... PURGE
   duckdb::vector<duckdb::OrderByNode> sorted_by;  // CREATE TABLE ... SORTED BY, when a key has a direction
 };

@@ -198,9 +198,20 @@ std::optional<Statement> read_drop_partition(TokenReader& reader, Name table) {
   return statement;
 }
 
-std::optional<Statement> read_alter_table(TokenReader& reader) {
+std::optional<Statement> read_add_column(TokenReader& reader, std::string_view text) {
+  for (int64_t depth = 0; depth != 0 || !reader.sees("NOT NULL"); reader.take()) {
+    if (reader.at_end()) return std::nullopt;
+    depth += reader.sees("(") - reader.sees(")");
+    if (reader.sees("IS NOT")) reader.take();
+  }
+  const size_t from = reader.take().offset;
+  return AddRequiredColumn{without(text, from, reader.peek().end())};
+}
+
+std::optional<Statement> read_alter_table(TokenReader& reader, std::string_view text) {
   std::optional<Name> table = reader.try_name();
   if (!table) return std::nullopt;
+  if (reader.accept("ADD")) return read_add_column(reader, text);
   if (reader.accept("DROP")) return read_drop_partition(reader, *std::move(table));
   if (!reader.accept("ALTER")) return std::nullopt;
   reader.accept("COLUMN");
@@ -286,7 +297,7 @@ std::optional<Statement> parse(std::string_view text) {
   TokenReader reader(text);
   if (reader.accept("OPTIMIZE")) return read_optimize(reader);
   if (reader.accept("SHOW")) return read_show(reader);
-  if (reader.accept("ALTER TABLE")) return read_alter_table(reader);
+  if (reader.accept("ALTER TABLE")) return read_alter_table(reader, text);
   if (reader.accept("DROP TABLE")) return read_drop_table(reader, text);
   if (reader.accept("CREATE")) return read_create(reader, text);
   if (reader.accept("EXPLAIN SKIPPING")) {

@@ -87,10 +87,14 @@ struct ExplainSkipping {
   Fragment query;
 };
 
-// In the next three, `native` is the statement in DuckDB's dialect, without what it lacks.
+// In the next four, `native` is the statement in DuckDB's dialect, without what it lacks.
 struct InsertOverwrite {
   std::string native;
   bool partitions = false;
+};
+
+struct AddRequiredColumn {
+  std::string native;
 };
 
 struct DropPurge {
@@ -103,7 +107,7 @@ struct CreateSorted {
 };
 
 using Statement = std::variant<Optimize, ShowPartitions, DropPartition, ShowCreateTable, AlterNestedField,
-                               ExplainSkipping, InsertOverwrite, DropPurge, CreateSorted>;
+                               ExplainSkipping, InsertOverwrite, AddRequiredColumn, DropPurge, CreateSorted>;
 
 // Nothing when the text, one statement, is none of ours; of a SELECT, only the first word is read. A mistake
 // in one of ours is kInvalidInput.

@@ -1,0 +1,79 @@
+#include "sql/catalog/target.h"
+
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/statement/alter_statement.hpp>
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include <duckdb/parser/statement/insert_statement.hpp>
+#include <duckdb/parser/statement/multi_statement.hpp>
+
+#include "base/error.h"
+#include "sql/table_entry.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::StatementType;
+
+// False when there is none, which is for DuckDB to report.
+bool is_plain_table(ClientContext& context, std::string database, std::string schema,
+                    const std::string& name) {
+  bool plain = false;
+  context.RunFunctionInTransaction([&] {
+    duckdb::Binder::BindSchemaOrCatalog(context, database, schema);
+    auto entry =
+        duckdb::Catalog::GetEntry(context, database, schema, {duckdb::CatalogType::TABLE_ENTRY, name},
+                                  duckdb::OnEntryNotFound::RETURN_NULL);
+    plain = entry && dynamic_cast<TableEntry*>(entry.get()) == nullptr;
+  });
+  return plain;
+}
+
+bool alters_plain_table(ClientContext& context, const duckdb::SQLStatement& statement) {
+  const duckdb::AlterInfo& info = *statement.Cast<duckdb::AlterStatement>().info;
+  return is_plain_table(context, info.catalog, info.schema, info.name);
+}
+
+void rejoin_add_column(ClientContext& context, duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
+  auto& parts = statement->Cast<duckdb::MultiStatement>().statements;
+  if (parts.front()->type != StatementType::ALTER_STATEMENT || alters_plain_table(context, *parts.front()))
+    return;
+  auto& add = parts.front()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
+  auto& set_default = parts.back()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::SetDefaultInfo>();
+  add.new_column.SetDefaultValue(std::move(set_default.expression));
+  auto joined = std::move(parts.front());
+  joined->query = statement->query;
+  statement = std::move(joined);
+}
+
+bool changes_plain_table(ClientContext& context, const duckdb::SQLStatement& statement) {
+  switch (statement.type) {
+    case StatementType::EXPLAIN_STATEMENT:
+      return changes_plain_table(context, *statement.Cast<duckdb::ExplainStatement>().stmt);
+    case StatementType::MULTI_STATEMENT:
+      return changes_plain_table(context, *statement.Cast<duckdb::MultiStatement>().statements.back());
+    case StatementType::ALTER_STATEMENT:
+      return alters_plain_table(context, statement);
+    case StatementType::INSERT_STATEMENT: {
+      const auto& insert = statement.Cast<duckdb::InsertStatement>();
+      return is_plain_table(context, insert.catalog, insert.schema, insert.table);
+    }
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+void fit_to_target(ClientContext& context, const StatementExtras& extras,
+                   duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
+  if (statement->type == StatementType::MULTI_STATEMENT) rejoin_add_column(context, statement);
+  const bool overwrites = extras.overwrite != Overwrite::kNothing;
+  if ((overwrites || extras.not_null) && changes_plain_table(context, *statement)) {
+    fail(ErrorKind::kUnsupported,
+         "{} works only on the warehouse's tables, not on temporary or attached ones",
+         overwrites ? "INSERT OVERWRITE" : "ADD COLUMN ... NOT NULL");
+  }
+}
+
+}  // namespace skipstone::sql
