@@ -66,6 +66,7 @@ def write_small_files(folder: Path) -> None:
 
 
 PYICEBERG_SETUP = """
+import sqlite3  # before pyarrow, which would load the system's older C++ library
 import pathlib, sys, pyarrow.parquet as pq
 from pyiceberg.catalog.sql import SqlCatalog
 import pyiceberg.io.pyarrow

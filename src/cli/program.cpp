@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/context.h"
 #include "cli/terminal.h"
+#include "ingest/fetch/passwords.h"
 
 namespace skipstone::cli {
 namespace {
@@ -60,7 +61,6 @@ class ParserArguments final : public Arguments {
 
 struct GlobalOptions {
   Options options;
-  std::vector<std::string> catalog_properties;
   std::string format = "table";
   std::string memory_limit;
   std::string threads;
@@ -68,10 +68,6 @@ struct GlobalOptions {
   void declare(Arguments& arguments) {
     arguments.add({"-w,--warehouse", "The warehouse. Default: $SKIPSTONE_WAREHOUSE, else ./warehouse", "DIR"},
                   options.warehouse);
-    arguments.add({"--catalog", "A catalog of .pyiceberg.yaml, instead of the warehouse's own", "NAME"},
-                  options.catalog);
-    arguments.add({"--catalog-property", "Sets a property of the catalog. May be repeated", "K=V"},
-                  catalog_properties);
     arguments.add({"--read-only", "Refuse every change"}, options.read_only);
     arguments.add({"--format", "How rows are printed: table (the default), csv or jsonl", "FORMAT"}, format);
     arguments.add({"--memory-limit", "Such as 2GB. Default: 80% of the machine's memory", "SIZE"},
@@ -82,12 +78,6 @@ struct GlobalOptions {
   }
 
   Context context() {
-    for (const auto& property : catalog_properties) {
-      const size_t equals = property.find('=');
-      // The text is not repeated, because it may be a secret.
-      if (equals == 0 || equals == std::string::npos) throw UsageError("--catalog-property takes KEY=VALUE");
-      options.catalog_properties[property.substr(0, equals)] = property.substr(equals + 1);
-    }
     if (!memory_limit.empty()) options.memory_limit = parse_memory_limit();
     if (!threads.empty()) options.threads = parse_threads();
     options.track_query_progress = shows_progress();
@@ -152,7 +142,8 @@ int run_program(int argc, char** argv) {
 
   const auto wrong_usage = [&](const std::exception& error) {
     const auto chosen = parser.get_subcommands();
-    print_error(fmt::format("{}\nSee `skipstone {}--help`.", error.what(),
+    const std::string typed = fmt::to_string(fmt::join(argv, argv + argc, " "));
+    print_error(fmt::format("{}\nSee `skipstone {}--help`.", ingest::hide_passwords(error.what(), typed),
                             chosen.empty() ? "" : chosen.front()->get_name() + " "));
     return kWrongUsage;
   };

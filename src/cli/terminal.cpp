@@ -7,6 +7,7 @@
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
@@ -30,6 +31,12 @@ void write_to_screen(std::string_view text) {
   const std::scoped_lock lock(screen_mutex);
   if (std::exchange(progress_is_drawn, false)) std::cerr << "\r\033[K";
   std::cerr << text << std::flush;
+}
+
+// A message may quote a damaged file.
+std::string valid_text(std::string_view message) {
+  using nlohmann::json;
+  return json::parse(json(message).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
 }
 
 void draw_progress(const ProgressState& state, std::chrono::seconds elapsed) {
@@ -67,8 +74,10 @@ void watch(const std::stop_token& stop, Warehouse& warehouse) {
 
 }  // namespace
 
-void print_notice(const std::string& message) { write_to_screen(message + "\n"); }
-void print_error(std::string_view message) { write_to_screen(fmt::format("error: {}\n", message)); }
+void print_notice(const std::string& message) { write_to_screen(valid_text(message) + "\n"); }
+void print_error(std::string_view message) {
+  write_to_screen(fmt::format("error: {}\n", valid_text(message)));
+}
 bool shows_progress() { return isatty(STDERR_FILENO) != 0; }
 
 SignalScope::SignalScope() {

@@ -80,7 +80,10 @@ table::Transaction begin_creating(const table::CatalogPtr& catalog, const table:
       .partitioning = request.partitioning.empty() ? footers.folder_partitioning() : request.partitioning,
       .properties = request.properties};
   footers.merge_into(definition.columns, {}, request.types);
-  return table::Transaction::create(catalog, name, definition);
+  table::Transaction transaction = table::Transaction::create(catalog, name, definition);
+  transaction.update_metadata(
+      [columns = definition.columns](iceberg::TableMetadata& table) { keep_field_ids(table, columns); });
+  return transaction;
 }
 
 table::Transaction begin_extending(const table::TablePtr& table, const AdoptRequest& request,

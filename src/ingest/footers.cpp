@@ -33,6 +33,13 @@ void collect_leaves(const std::vector<Field>& fields, std::vector<const Field*>&
   }
 }
 
+void collect_ids(std::vector<Field>& fields, std::vector<int*>& ids) {
+  for (Field& field : fields) {
+    ids.push_back(&field.id);
+    collect_ids(field.type.children, ids);
+  }
+}
+
 // Converts each distinct schema once. Thread-safe.
 class ShapeCache {
  public:
@@ -364,8 +371,9 @@ std::vector<table::WidenColumn> Footers::merge_into(std::vector<Field>& fields, 
       }
     }
     const auto named = types.find(to_lower(term.column));
-    fields.push_back(
-        {.name = term.column, .type = named != types.end() ? named->second : infer_folder_type(texts)});
+    fields.push_back({.id = kNoFieldId,
+                      .name = term.column,
+                      .type = named != types.end() ? named->second : infer_folder_type(texts)});
   }
   check_overrides(types, names);
   return widened;
@@ -386,6 +394,28 @@ std::vector<iceberg::DataFile> Footers::entries(const iceberg::TableMetadata& ta
   return files;
 }
 
+void keep_field_ids(iceberg::TableMetadata& table, std::vector<Field> columns) {
+  constexpr int kLargestKeptId = 1 << 30;  // leaves room for new columns, below the reserved ids
+  std::vector<int*> carried;
+  collect_ids(columns, carried);
+  std::set<int> taken;
+  for (const int* id : carried) {
+    if (*id != kNoFieldId && (*id < 1 || *id > kLargestKeptId || !taken.insert(*id).second)) return;
+  }
+  if (taken.empty()) return;
+
+  std::vector<int*> assigned;
+  collect_ids(table.schemas.back().fields, assigned);
+  table.last_column_id = *taken.rbegin();
+  std::map<int, int> new_ids;
+  for (size_t i = 0; i < assigned.size(); ++i) {
+    const int id = *carried[i] != kNoFieldId ? *carried[i] : ++table.last_column_id;
+    new_ids[std::exchange(*assigned[i], id)] = id;
+  }
+  for (iceberg::PartitionField& field : table.specs.back().fields)
+    field.source_id = new_ids.at(field.source_id);
+}
+
 ParquetFolder describe_parquet_folder(io::Storage& storage, const std::string& folder,
                                       const Resources& resources) {
   const Footers footers(storage, folder, resources);
@@ -395,6 +425,7 @@ ParquetFolder describe_parquet_folder(io::Storage& storage, const std::string& f
   footers.merge_into(definition.columns, mapping, {});
   iceberg::TableMetadata table{.format_version = 3};
   table::define_columns(table, definition);
+  keep_field_ids(table, definition.columns);
   return {table.schema(), table.spec(), footers.entries(table, mapping)};
 }
 

@@ -60,4 +60,8 @@ class Footers {
   std::vector<std::string> passed_over_;
 };
 
+// Gives a table that was just defined with `columns` the field ids that they carry from their files, if those
+// are distinct. Readers go by a file's ids before its names.
+void keep_field_ids(iceberg::TableMetadata& table, std::vector<iceberg::Field> columns);
+
 }  // namespace skipstone::ingest

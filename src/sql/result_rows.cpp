@@ -6,6 +6,7 @@
 #include <duckdb.hpp>
 #include <duckdb/common/arrow/arrow_appender.hpp>
 #include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/common/type_visitor.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
 #include <nlohmann/json.hpp>
@@ -41,6 +42,47 @@ void quote_as_json(duckdb::Vector& strings, duckdb::Vector& out, duckdb::idx_t c
       });
 }
 
+bool has_floats(const LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) { return part.IsFloating(); });
+}
+
+// DuckDB writes NaN and Infinity bare, which JSON does not allow.
+std::string with_non_finite_quoted(std::string_view json) {
+  std::string quoted;
+  bool in_string = false;
+  for (size_t at = 0; at < json.size();) {
+    const std::string_view rest = json.substr(at);
+    const bool is_bare = !in_string && (rest[0] == 'N' || rest[0] == 'I' || rest.starts_with("-I"));
+    const std::string_view token = rest.substr(0, is_bare           ? rest.find_first_of(",]}")
+                                                  : rest[0] == '\\' ? 2
+                                                                    : 1);
+    if (rest[0] == '"') in_string = !in_string;
+    quoted.append(is_bare ? 1 : 0, '"').append(token).append(is_bare ? 1 : 0, '"');
+    at += token.size();
+  }
+  return quoted;
+}
+
+void floats_as_json(duckdb::ClientContext& context, duckdb::Vector& values, duckdb::Vector& out,
+                    duckdb::idx_t count) {
+  const auto with_floats_as = [&](const LogicalType& replacement) {
+    return duckdb::TypeVisitor::VisitReplace(values.GetType(), [&](const LogicalType& part) {
+      return part.id() == duckdb::LogicalTypeId::FLOAT ? replacement : part;
+    });
+  };
+  // Through its text, the FLOAT 0.1 stays 0.1 and does not become 0.10000000149011612.
+  duckdb::Vector spelled(with_floats_as(LogicalType::VARCHAR));
+  duckdb::Vector doubles(with_floats_as(LogicalType::DOUBLE));
+  duckdb::Vector json(LogicalType::JSON());
+  duckdb::VectorOperations::Cast(context, values, spelled, count);
+  duckdb::VectorOperations::Cast(context, spelled, doubles, count);
+  duckdb::VectorOperations::Cast(context, doubles, json, count);
+  duckdb::UnaryExecutor::Execute<duckdb::string_t, duckdb::string_t>(
+      json, out, count, [&](const duckdb::string_t& text) {
+        return duckdb::StringVector::AddString(out, with_non_finite_quoted({text.GetData(), text.GetSize()}));
+      });
+}
+
 }  // namespace
 
 struct ResultRows::State {
@@ -68,6 +110,8 @@ struct ResultRows::State {
       const LogicalType& type = chunk.data[i].GetType();
       if (format == ValueFormat::kJson && type.id() == duckdb::LogicalTypeId::VARCHAR && !type.IsJSONType()) {
         quote_as_json(chunk.data[i], texts.data[i], chunk.size());
+      } else if (format == ValueFormat::kJson && has_floats(type)) {
+        floats_as_json(*context, chunk.data[i], texts.data[i], chunk.size());
       } else {
         duckdb::VectorOperations::Cast(*context, chunk.data[i], texts.data[i], chunk.size());
       }

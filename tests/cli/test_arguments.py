@@ -51,7 +51,8 @@ def test_the_examples_in_help_use_only_options_that_exist(command):
         (["sql", "SELECT 1", "--threads", "0"], "--threads"),
         (["sql", "SELECT 1", "--threads", "two"], "--threads"),
         (["sql", "SELECT 1", "--memory-limit", "lots"], "--memory-limit"),
-        (["sql", "SELECT 1", "--catalog-property", "uri"], "KEY=VALUE"),
+        (["load", "t", "--commit-every", "5"], "as in 500ms"),
+        (["load", "t", "--type", "a"], "NAME=VALUE"),
         (["sql", "SELECT 1", "-w", ""], "empty"),
         (["optimize"], "TABLE"),
         (["optimize", "t", "--sort", "a", "--zorder", "b"], "excludes"),
@@ -71,7 +72,7 @@ def test_wrong_usage_is_status_two_and_names_the_cause(tmp_path, arguments, word
 
 def test_global_options_go_before_or_after_the_command(tmp_path):
     query = "SELECT current_setting('threads') AS threads"
-    options = ["--threads", "3", "--format", "jsonl", "--catalog-property", "a=b", "--memory-limit", "1GB"]
+    options = ["--threads", "3", "--format", "jsonl", "--memory-limit", "1GB"]
 
     for arguments in ([*options, "sql", query], ["sql", query, *options], ["sql", *options, query]):
         assert skipstone(*arguments, cwd=tmp_path).stdout == '{"threads":3}\n'

@@ -48,7 +48,7 @@ def assert_fails_naming(done, *words):
         ),
         ("CREATE TABLE t (a INT)", "already exists"),
         ("OPTIMIZE t ZORDER BY (i, nope)", "nope"),
-        ("OPTIMIZE t ZORDER (i)", "ZORDER BY"),
+        ("OPTIMIZE t ZORDER (i)", "Expected BY"),
     ],
 )
 def test_bad_sql(loaded, statement, words):

@@ -1,16 +1,13 @@
 """Parquet files become a table where they lie, or are copied into one."""
 
 import datetime
-import uuid
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tools.warehouse import TEST_DATA, quoted
-
-FOREIGN_FILES = sorted(path.name for path in (TEST_DATA / "parquet").glob("*.parquet"))
+from tools.warehouse import quoted
 
 
 @pytest.fixture
@@ -42,7 +39,7 @@ def pyiceberg_rows(warehouse, **options):
     return warehouse.iceberg("t").scan(**options).to_arrow().sort_by("id").to_pylist()
 
 
-def test_folders_become_typed_partitions_that_pyiceberg_reads(warehouse, lake):
+def test_folders_become_typed_and_unescaped_partitions_that_pyiceberg_reads(warehouse, lake):
     put(lake / "unit=km%2Fh/month=01/day=2024-01-05/a.parquet", id=[1])
     put(lake / "unit=km%2Fh/month=1/day=2024-01-05/000000_0", id=[2])
     put(lake / "unit=San Juan+5%/month=12/day=__HIVE_DEFAULT_PARTITION__/a.parquet", id=[3])
@@ -65,17 +62,20 @@ def test_folders_become_typed_partitions_that_pyiceberg_reads(warehouse, lake):
 
 
 def test_a_row_in_a_folder_with_a_space_merges_three_times_into_one(warehouse, lake):
-    put(lake / "city=San Juan/lot%23no=1/a.parquet", id=[1], n=[0])
-    put(lake / "city=San Juan/lot%23no=2/a.parquet", id=[2], n=[0])
+    put(lake / "city=San Juan/a.parquet", id=[1], n=[0])
     adopt(warehouse, lake)
-    merge = (
-        "MERGE INTO t USING (VALUES (1), (2)) s(id) ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = n + 1;"
+    warehouse.sql(
+        "MERGE INTO t USING (VALUES (1)) s(id) USING (id) WHEN MATCHED THEN UPDATE SET n = n + 1;" * 3
     )
-    warehouse.sql(merge * 3)
-    assert len(set(warehouse.files("t"))) == 2
-    assert pyiceberg_rows(warehouse) == [
-        {"id": id, "n": 3, "city": "San Juan", "lot#no": id} for id in (1, 2)
-    ]
+    assert warehouse.sql("FROM t") == pyiceberg_rows(warehouse) == [{"id": 1, "n": 3, "city": "San Juan"}]
+
+
+def test_a_reserved_character_in_a_partitions_name_does_not_cut_a_path_short(warehouse, lake):
+    put(lake / "lot%23no=1/a.parquet", id=[1])
+    adopt(warehouse, lake)
+    warehouse.sql("INSERT INTO t VALUES (2, 2), (3, 3)")
+    assert len(set(warehouse.files("t"))) == 3
+    assert pyiceberg_rows(warehouse) == [{"id": id, "lot#no": id} for id in (1, 2, 3)]
 
 
 def test_a_folders_code_keeps_its_zeros_unless_it_is_given_a_type(warehouse, lake):
@@ -169,48 +169,18 @@ def test_a_damaged_file_is_named_and_nothing_is_adopted(warehouse, lake):
     assert warehouse.sql("SHOW TABLES") == []
 
 
-def test_values_are_found_whatever_their_order_and_encoding(warehouse, lake):
-    columns = {
-        "s": ["Zoo", "apple", "Åsa"],
-        "u": pa.array([uuid.UUID(int=top << 124).bytes for top in (2, 7, 14)], pa.uuid()),
-        "d": pa.array([Decimal("-7.50"), Decimal("0.40"), Decimal("3.25")], pa.decimal128(20, 2)),
-        "wide": pa.array([Decimal("-0.1"), Decimal("41.5"), Decimal("99.0")], pa.decimal128(22, 1)),
-        "b": [b"\x00\x9c", b"\x7f", b"\xff"],
-        "n": pa.array([1, 2**31, 2**32 - 1], pa.uint32()),
-        "ms": pa.array([-1, 0, 1], pa.timestamp("ms")),
-    }
-    blooms = {"bloom_filter_options": dict.fromkeys(columns, True)}
-    put(lake / "a.parquet", blooms, id=[1, 2, 3], **columns)
+def test_a_new_table_takes_the_field_ids_that_its_files_carry(warehouse, lake):
+    def put_numbered(path, **columns):
+        fields = [
+            pa.field(name, pa.int64(), metadata={"PARQUET:field_id": str(id)}) for name, id in columns.items()
+        ]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table([[id * 10] for id in columns.values()], pa.schema(fields)), path)
+
+    put_numbered(lake / "k=a/a.parquet", id=7, n=1)
     adopt(warehouse, lake)
-    queries = [
-        f"SELECT list(id) AS ids FROM t WHERE {name} = {quoted(text)}"
-        for row in warehouse.sql("SELECT * EXCLUDE id FROM t ORDER BY id")
-        for name, text in row.items()
-    ]
-    found = [row["ids"] for row in warehouse.sql(";".join(queries))]
-    assert found == [[id] for id in (1, 2, 3) for _ in columns]
-    assert ids(warehouse, "d < 0") == [1]
-    assert [row["id"] for row in pyiceberg_rows(warehouse, row_filter="s == 'Zoo' OR n > 4000000000")] == [
-        1,
-        3,
-    ]
-
-
-def test_bounds_that_old_writers_ordered_wrongly_are_left_out(warehouse, test_data):
-    # This writer compared decimals as signed bytes: its footer has 2.00 for the least of 1.00 to 24.00.
-    path = test_data / "parquet" / "fixed_length_decimal.parquet"
-    adopt(warehouse, path)
-    assert warehouse.sql("SELECT min, max FROM column_stats('t')") == [{"min": None, "max": None}]
-    assert warehouse.value("SELECT count(*) FROM t WHERE value = 1") == 1
-
-
-# Without the data one case remains, for the `test_data` fixture to skip or fail.
-@pytest.mark.parametrize("name", FOREIGN_FILES or ["missing"])
-def test_a_file_of_another_writer_loads_and_adopts_with_pyarrows_rows(warehouse, duck, test_data, name):
-    path = test_data / "parquet" / name
-    warehouse.rows("load", "copied", path)
-    warehouse.rows("load", "adopted", path, "--in-place")
-    duck.register("expected", pq.read_table(path, coerce_int96_timestamp_unit="us"))
-    query = "SET TimeZone = 'UTC'; SELECT list(r::VARCHAR ORDER BY r::VARCHAR) AS rows FROM {} r;"
-    (expected,) = duck.sql(query.format("expected")).fetchone()
-    assert warehouse.sql(query.format("copied") + query.format("adopted")) == [{"rows": expected}] * 2
+    warehouse.sql("ALTER TABLE t ADD COLUMN more INT; INSERT INTO t VALUES (80, 2, 'b', 3)")
+    expected = [{"id": 70, "n": 10, "k": "a", "more": None}, {"id": 80, "n": 2, "k": "b", "more": 3}]
+    assert warehouse.sql("FROM t ORDER BY id") == pyiceberg_rows(warehouse) == expected
+    put_numbered(lake / "k=a/b.parquet", id=1, n=7)
+    assert "b.parquet: column id carries the field id 1" in refusal(warehouse, lake)

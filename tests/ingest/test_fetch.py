@@ -82,7 +82,7 @@ def test_a_page_ends_at_the_watermark_of_its_run(source):
     numbered(source, [1, 2, 3])
     [page] = source.warehouse.rows(*source.arguments(*BY_ID, "--dry-run"))
     assert not source.warehouse.path.exists()
-    source.insert(["4, 'arrives after planning'"])
+    source.insert(["4, 'after planning'"])
     assert len(source.run(page["query"]).splitlines()) == 3
 
 
@@ -245,9 +245,8 @@ def test_odd_names_and_values_stay_text(source):
         mark + name.replace(mark, 2 * mark) + mark for name in (f"{source.name} `a'.b", 'k "; --`')
     )
     backslash = "\\\\" if mark == "`" else "\\"
-    source.run(
-        f"CREATE TABLE {table} ({column} VARCHAR(30)); INSERT INTO {table} VALUES ('a'') OR (1=1 {backslash}')"
-    )
+    source.run(f"CREATE TABLE {table} ({column} VARCHAR(30))")
+    source.run(f"INSERT INTO {table} VALUES ('a'') OR (1=1 {backslash}')")
     insert = f"INSERT INTO {table} VALUES ('b')"
     source.name = f'"{source.name} `a\'.b"'
     options = ("--cursor", '"k ""; --`"')
@@ -258,6 +257,7 @@ def test_odd_names_and_values_stay_text(source):
 
 
 def test_mistakes_are_named_and_create_nothing(source):
+    source.run("CREATE TABLE $t_other (id INT)")
     assert source.name in source.refusal()
     stamped(source, "1, '2024-03-01 12:00:00', 'a'")
     for options, words in [

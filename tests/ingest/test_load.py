@@ -94,6 +94,29 @@ def test_an_append_goes_by_name_fills_missing_columns_and_adds_new_ones_on_reque
     ]
 
 
+def test_json_keys_in_another_case_are_the_same_column(warehouse):
+    records = [
+        {"id": 1, "user": {"Name": 'a "ID": {'}, "tags": [{"ID": 1}], "": 5},
+        {"ID": 2, "User": {"name": "b"}, "tags": [{"id": 2}]},
+    ]
+    done = warehouse.run("load", "t", input="\n".join(map(json.dumps, records)))
+    assert 'standard input line 2: the key "ID" was read as "id"' in done.stderr
+    assert rows_of(warehouse) == [
+        {"id": 1, "user": {"Name": 'a "ID": {'}, "tags": [{"ID": 1}], "column0": 5},
+        {"id": 2, "user": {"Name": "b"}, "tags": [{"ID": 2}], "column0": None},
+    ]
+
+
+def test_a_nested_json_number_is_not_rounded(warehouse):
+    warehouse.sql("CREATE TABLE t (m MAP(VARCHAR, INT), l INT[])")
+    assert "2.5" in refusal(warehouse, input='{"m": {"a": 1, "b": 2.5}}')
+    assert "2.5" in refusal(warehouse, input='{"l": [2.5]}')
+    message = refusal(warehouse, input='{"l": ["007"]}')
+    assert "standard input" in message and "LINE" not in message
+    warehouse.rows("load", "t", input='{"m": {"a": 1}}\n{"m": {"b": 2.0, "c": null}}')
+    assert [row["m"] for row in rows_of(warehouse)] == [{"a": 1}, {"b": 2, "c": None}]
+
+
 def test_nested_json_gains_fields_on_request(warehouse):
     warehouse.rows("load", "t", input='{"id": 1, "user": {"zip": "01234"}, "tags": ["2024-03-01"]}\n')
     more = '{"id": 2, "user": {"age": 7}}\n'
@@ -122,6 +145,9 @@ def test_nested_json_gains_fields_on_request(warehouse):
         ("a.csv.gz", gzip.compress(b"id,price\n" + b"1,1\n" * 1000)[:-12], "Cannot read"),
         ("a.jsonl", b'{"id": 1}\n\n{"id": "x"}\n', "a.jsonl line 3: column id"),
         ("a.jsonl", b'{"id": 1}\n{"id": 2\n{"id": 3}\n', "a.jsonl line 2"),
+        ("a.jsonl", b'{"id": 1}\n{"id": 2, "ID": 3}\n', 'a.jsonl line 2: an object has the key "ID" twice'),
+        ("a.jsonl", b'{"id": "1}\n{"id": "a,", "price": "b,"}\n', "a.jsonl line 1"),
+        ("a.csv", "id\n1\n".encode("utf-16-le"), "--encoding utf-16le"),
         ("a.parquet", parquet_bytes({"id": [1.0, 2.5]}), "the value 2.5"),
         ("a.parquet", PARQUET[:-9], "a.parquet"),
         ("a.xlsx", b"PK\x03\x04......", "spreadsheet"),
@@ -187,6 +213,15 @@ def test_a_stream_is_committed_in_whole_rows_as_it_arrives(warehouse, pieces):
         load.send_signal(signal.SIGTERM)
         assert load.wait() == 0
     assert [row["note"] for row in rows_of(warehouse)] == ["a", "two\nlines", "c"]
+
+
+def test_what_a_streams_first_rows_show_of_its_spelling_holds_for_later_ones(warehouse):
+    command = warehouse.command("--format", "jsonl", "load", "t", "--commit-every", "1ms")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as load:
+        print("day;price\n25/01/2024;0,5", file=load.stdin, flush=True)
+        load.stdout.readline()
+        load.communicate("01/02/2024;1.234\n")
+    assert rows_of(warehouse) == [{"day": "2024-01-25", "price": 0.5}, {"day": "2024-02-01", "price": 1234}]
 
 
 def test_a_stream_waits_for_a_row_below_its_header_and_counts_lines_throughout(warehouse):

@@ -43,6 +43,7 @@ SAVED = {
     "thousands": CLEAN.replace("1234.5", '"1,234.5"').encode(),
     "month first": with_days("3/1/2024", "3/25/2024", "12/2/2023").encode(),
     "month names": with_days("1-Mar-2024", '"March 25, 2024"', "2 DEC 2023").encode(),
+    "weekdays": with_days('"Fri, 01 Mar 2024"', '"Monday, March 25, 2024"', '"Sat, 2023-12-02"').encode(),
 }
 
 
@@ -111,6 +112,19 @@ def test_an_empty_line_of_a_single_column_is_a_null(warehouse, load):
     assert warehouse.value("SELECT list(v) FROM t") == [1, None, 2]
 
 
-def test_a_date_format_reads_two_digit_years(warehouse, load):
-    load("n,v\n1,01.02.24\n", "--date-format", "%d.%m.%y")
-    assert warehouse.value("SELECT v FROM t") == "2024-02-01"
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["01.02.24"], ["--date-format", "%d.%m.%y"], ["2024-02-01"]),
+        (["1-Mar-24"], ["--date-format", "%-d-%b-%y"], ["2024-03-01"]),
+        (["$1,234.50", "-$2", "($3.25)", "4-", "5 €"], ["--type", "v=DOUBLE"], [1234.5, -2, -3.25, -4, 5]),
+        ([None], ["--type", "v=DATE"], [None]),
+    ],
+    ids=["two-digit years", "and a month's name", "accounts", "no values"],
+)
+def test_a_column_left_as_text_names_the_option_that_types_it(warehouse, load, cells, options, values):
+    content = "n\tv\n" + "".join(f"{n}\t{cell or ''}\n" for n, cell in enumerate(cells))
+    assert options[0] in load(content).stderr
+    assert warehouse.value("SELECT list(v ORDER BY n) FROM t; DROP TABLE t") == cells
+    load(content, *options)
+    assert warehouse.value("SELECT list(v ORDER BY n) FROM t") == values

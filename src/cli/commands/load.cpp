@@ -1,8 +1,10 @@
 #include "sql/load/load.h"
 
+#include <arrow/util/utf8.h>
 #include <unistd.h>
 
 #include "api/session_of.h"
+#include "base/error.h"
 #include "cli/argument_text.h"
 #include "cli/command.h"
 #include "cli/context.h"
@@ -89,8 +91,7 @@ class Load : public Command {
     if (request_.paths != std::vector<std::string>{"-"} || request_.skip_footer > 0) {
       throw UsageError("--commit-every reads standard input alone, and to its end");
     }
-    const auto interval =
-        std::chrono::duration_cast<std::chrono::milliseconds>(ingest::parse_duration(interval_));
+    const std::chrono::milliseconds interval = parse_interval();
     context.watch([&] {
       sql::load_stream(session, request_, interval,
                        [&](const LoadReport& report) { print(context, report); });
@@ -98,10 +99,20 @@ class Load : public Command {
   }
 
  private:
+  std::chrono::milliseconds parse_interval() const {
+    try {
+      return std::chrono::duration_cast<std::chrono::milliseconds>(ingest::parse_duration(interval_));
+    } catch (const Error& error) {
+      throw UsageError(fmt::format("--commit-every: {}", error.what()));
+    }
+  }
+
   void finish_request() {
     if (request_.paths.empty() && isatty(STDIN_FILENO) != 0)
       throw UsageError("Name a file to load, or pipe one in");
     if (request_.paths.empty()) request_.paths = {"-"};
+    arrow::util::InitializeUTF8();
+    if (!arrow::util::ValidateUTF8(request_.commit_id)) throw UsageError("--commit-id must be UTF-8 text");
     request_.table = sql_name(request_.table);
     request_.properties = pairs_of(properties_, "--property");
     request_.types = pairs_of(types_, "--type");

@@ -100,6 +100,12 @@ void ColumnSink::add_text(std::string_view text) {
 }
 
 void ColumnSink::refuse(std::string_view value) const {
+  if (!is_direct_ && !column_.is_forced && is_promotable(column_.field.type, column_.source->type)) {
+    fail(ErrorKind::kInvalidInput,
+         "Column {}, {} at the source: {} does not fit the table's type, {}. --add-columns (add_columns => "
+         "true) widens it",
+         column_.field.name, column_.source->declared_type, value, column_.field.type.to_string());
+  }
   fail(ErrorKind::kInvalidInput,
        "Column {0}, {1} at the source: {2} does not fit the type {3}. Correct the row, leave it out with "
        "--where, or fetch into a new table with another type, as in --type {0}=VARCHAR",

@@ -100,7 +100,7 @@ class Upsert::Spool {
  public:
   Spool(const Schema& schema, const std::filesystem::path& folder)
       : scratch_(folder),
-        path_(scratch_.new_file(".arrow")),
+        path_(scratch_.new_file("fetched rows")),
         output_(check(arrow::io::FileOutputStream::Open(path_), kSpooling)),
         writer_(check(arrow::ipc::MakeStreamWriter(output_, iceberg::to_arrow(schema)), kSpooling)) {}
 

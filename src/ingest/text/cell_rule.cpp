@@ -84,7 +84,7 @@ bool CellRule::is_text() const {
 
 std::optional<Number> CellRule::number(std::string_view text) const {
   std::optional<Number> number = parse_number(text, decimal_point);
-  if (!number || (number->padded && !is_forced) || (number->grouped && !takes_groups)) return std::nullopt;
+  if (!number || (number->adorned && !is_forced) || (number->grouped && !takes_groups)) return std::nullopt;
   if ((number->has_point || number->has_exponent) && !takes_point) return std::nullopt;
   return number;
 }

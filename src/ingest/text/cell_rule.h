@@ -30,7 +30,8 @@ struct CellRule {
   bool takes_null_words = false;   // outside string columns
   bool takes_any_boolean = false;  // 1, yes and t as well as true
   bool takes_naive_time = false;   // a time without an offset, as UTC, in a zoned column
-  // The user named the type, so leading zeros and digits past its precision (of a float or a time) may go.
+  // The user named the type, so a number's adornments, and digits past the precision of a float or a time,
+  // may go.
   bool is_forced = false;
   bool expects_nothing = false;  // only empty cells were seen, so the type is a guess and no value fits
 

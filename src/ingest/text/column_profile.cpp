@@ -51,7 +51,7 @@ void ColumnProfile::NumberReading::add(std::string_view cell, char point, const 
   const std::optional<Number> number = parse_number(cell, point);
   count(number.has_value(), cell, place);
   if (!number) return;
-  if (number->padded) padded.keep_first(cell, place);
+  if (number->adorned) adorned.keep_first(cell, place);
   if (cell.find_first_of(".,") != std::string_view::npos) marked.keep_first(cell, place);
   has_point |= number->has_point || number->has_exponent;
   grouped |= number->grouped;
@@ -68,7 +68,7 @@ void ColumnProfile::NumberReading::add(std::string_view cell, char point, const 
 
 void ColumnProfile::NumberReading::merge(const NumberReading& later) {
   Reading::merge(later);
-  padded.keep_first(later.padded);
+  adorned.keep_first(later.adorned);
   marked.keep_first(later.marked);
   has_point |= later.has_point;
   grouped |= later.grouped;
@@ -130,6 +130,10 @@ void ColumnProfile::add(std::string_view cell, const Place& place) {
     if (day_first && month_first && day_first->days != month_first->days)
       ambiguous_date_.keep_first(cell, place);
   }
+  if (!day_first && !month_first && is_date_with_short_year(cell)) {
+    ++short_years_;
+    short_year_.keep_first(cell, place);
+  }
   moments_[0].add(day_first, cell, place);
   moments_[1].add(month_first, cell, place);
 }
@@ -141,6 +145,8 @@ void ColumnProfile::merge(const ColumnProfile& later) {
   null_word_.keep_first(later.null_word_);
   unordered_date_.keep_first(later.unordered_date_);
   ambiguous_date_.keep_first(later.ambiguous_date_);
+  short_years_ += later.short_years_;
+  short_year_.keep_first(later.short_year_);
   booleans_.merge(later.booleans_);
   times_.merge(later.times_);
   for (size_t i = 0; i < 2; ++i) {
@@ -225,7 +231,7 @@ Type ColumnProfile::mixed_type(const Reading& best, std::string_view kind,
 
 Type ColumnProfile::number_type(const Conventions& conventions, std::vector<std::string>& notes) const {
   const NumberReading& either = numbers_[numbers_[1].fits > numbers_[0].fits ? 1 : 0];
-  if (either.padded) return text_because(either.padded, "would lose its first character as a number", notes);
+  if (either.adorned) return text_because(either.adorned, "would lose a character as a number", notes);
   const NumberReading& reading = numbers(choose_point(conventions));
   if (reading.misfit) {
     if (!either.misfit) return text_because(reading.misfit, "is spelled unlike the other numbers", notes);
@@ -259,6 +265,12 @@ Type ColumnProfile::moment_type(std::vector<std::string>& notes) const {
 Type ColumnProfile::infer_type(const Conventions& conventions, std::vector<std::string>& notes) const {
   const int64_t numbers = std::max(numbers_[0].fits, numbers_[1].fits);
   const int64_t best = std::max({best_moments().fits, numbers, booleans_.fits, times_.fits});
+  if (short_years_ * 2 > values_) {
+    notes.push_back(fmt::format(
+        "Column {} is text because {} ({}) has no four-digit year. If it is a date, give its spelling, as in "
+        "--date-format %d/%m/%y.",
+        name_, show_cell(short_year_.text), short_year_.place.to_string()));
+  }
   if (best * 2 <= values_) return {.id = TypeId::kString};
   if (best == best_moments().fits) return moment_type(notes);
   if (best == numbers) return number_type(conventions, notes);

@@ -71,7 +71,7 @@ class ColumnProfile {
     void merge(const Reading& later);
   };
   struct NumberReading : Reading {
-    Example padded;
+    Example adorned;
     Example marked;  // with a point or a thousands mark
     bool has_point = false;
     bool grouped = false;
@@ -115,6 +115,8 @@ class ColumnProfile {
   Example null_word_;
   Example unordered_date_;  // one whose meaning depends on the order
   Example ambiguous_date_;  // one that is valid in both orders, and differs
+  Example short_year_;
+  int64_t short_years_ = 0;  // dates whose century and order are both unknown
   Reading booleans_;
   Reading times_;
   std::array<NumberReading, 2> numbers_;  // with a point, with a comma

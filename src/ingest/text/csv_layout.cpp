@@ -190,6 +190,11 @@ CsvLayout find_csv_layout(const InputFile& file, const CsvOptions& options,
       options.skip || says_no_header ? first_filled : std::max(first_filled, find_table_start(head));
   const std::span<const CsvRecord> table = std::span(head).subspan(start);
   const CsvRecord& first = table.front();
+  if (first.text.find('\0') != std::string::npos) {
+    fail(ErrorKind::kInvalidInput,
+         "{} line {} holds a NUL byte. If the file is text, name its encoding, as in --encoding utf-16le",
+         file.name, first.line);
+  }
   const bool is_known = names_known_columns(first, options.names.empty() ? known_columns : options.names);
   const bool is_surely_header = is_known || (options.names.empty() && names_a_typed_column(table));
   if (start > first_filled) {

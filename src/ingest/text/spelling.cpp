@@ -79,8 +79,26 @@ void add_digits(Number& number, std::string_view digits) {
 
 // A plain space counts only in a number with a fraction, or telephone numbers would qualify.
 bool take_group_mark(Cursor& in, char point) {
-  return in.take(point == '.' ? ',' : '.') || in.take('\'') || in.take("\u00a0") || in.take("\u202f") ||
-         (in.rest().find(point) != std::string_view::npos && in.take(' '));
+  Cursor after = in;
+  const bool is_mark = after.take(point == '.' ? ',' : '.') || after.take('\'') || after.take("\u00a0") ||
+                       after.take("\u202f") ||
+                       (after.rest().find(point) != std::string_view::npos && after.take(' '));
+  if (!is_mark || !is_digit(after.peek())) return false;
+  in = after;
+  return true;
+}
+
+bool take_minus(Cursor& in) { return in.take('-') || in.take("\u2212"); }
+bool take_currency(Cursor& in) { return in.take('$') || in.take("€") || in.take("£") || in.take("¥"); }
+
+// What may follow the digits in accounts: a currency sign, a minus, the closing bracket.
+bool take_closing_marks(Cursor& in, bool is_bracketed, Number& number) {
+  Cursor spaced = in;
+  if (!spaced.take(' ')) spaced.take("\u00a0");
+  if (take_currency(spaced)) in = spaced;
+  if (!number.negative) number.negative = take_minus(in);
+  number.adorned = true;
+  return (!is_bracketed || in.take(')')) && in.at_end();
 }
 
 std::optional<Number> parse_non_finite(std::string_view word, Number number) {
@@ -101,6 +119,21 @@ int take_month_name(Cursor& in) {
     if (equals_ignoring_case(word, kMonths[i].substr(0, word.size()))) return static_cast<int>(i) + 1;
   }
   return -1;
+}
+
+// As in "Friday, " or "Fri, ". Returns days since Sunday.
+std::optional<unsigned> take_weekday(Cursor& in) {
+  static constexpr std::array<std::string_view, 7> kDays = {"sunday",   "monday", "tuesday", "wednesday",
+                                                            "thursday", "friday", "saturday"};
+  Cursor after = in;
+  const std::string_view word = after.take_letters();
+  if (word.size() < 3 || !after.take(", ")) return std::nullopt;
+  for (unsigned day = 0; day < kDays.size(); ++day) {
+    if (!equals_ignoring_case(word, kDays[day].substr(0, word.size()))) continue;
+    in = after;
+    return day;
+  }
+  return std::nullopt;
 }
 
 std::optional<int64_t> days_of(int year, int month, int day) {
@@ -217,8 +250,14 @@ std::optional<Number> parse_number(std::string_view text, char point) {
   Cursor in(text);
   Number number;
   const bool plus = in.take('+');
-  number.negative = !plus && (in.take('-') || in.take("\u2212"));
-  if (is_letter(in.peek())) return parse_non_finite(in.rest(), number);
+  const bool is_bracketed = !plus && in.take('(');
+  number.negative = is_bracketed || (!plus && take_minus(in));
+  if (is_letter(in.peek()) && !is_bracketed) return parse_non_finite(in.rest(), number);
+  if (take_currency(in)) {
+    number.adorned = true;
+    in.take(' ');
+    if (!number.negative) number.negative = take_minus(in);
+  }
 
   const std::string_view whole = in.take_digits();
   add_digits(number, whole);
@@ -243,8 +282,8 @@ std::optional<Number> parse_number(std::string_view text, char point) {
     number.has_exponent = true;
     number.scale += down ? exponent : -exponent;
   }
-  if (!in.at_end()) return std::nullopt;
-  number.padded = (whole.size() > 1 && whole.front() == '0') || (plus && !number.has_point);
+  if ((is_bracketed || !in.at_end()) && !take_closing_marks(in, is_bracketed, number)) return std::nullopt;
+  number.adorned |= (whole.size() > 1 && whole.front() == '0') || (plus && !number.has_point);
   return number;
 }
 
@@ -254,8 +293,12 @@ int64_t Moment::utc_micros() const {
 
 std::optional<Moment> parse_moment(std::string_view text, DateOrder order) {
   Cursor in(text);
+  const std::optional<unsigned> weekday = take_weekday(in);
   const std::optional<int64_t> days = take_date(in, order);
   if (!days) return std::nullopt;
+  if (weekday &&
+      std::chrono::weekday(std::chrono::sys_days(std::chrono::days(*days))).c_encoding() != weekday)
+    return std::nullopt;
   Moment moment{.days = *days};
   if (in.at_end()) return moment;
   if (!in.take('T') && !in.take(' ') && !in.take(", ")) return std::nullopt;
@@ -265,6 +308,13 @@ std::optional<Moment> parse_moment(std::string_view text, DateOrder order) {
   moment.offset_seconds = take_offset(in);
   if (!moment.offset_seconds || !in.at_end()) return std::nullopt;
   return moment;
+}
+
+bool is_date_with_short_year(std::string_view text) {
+  const size_t end = std::min(text.find(' '), text.size());
+  if (end < 6 || end > 9 || !is_digit(text.front()) || is_digit(text[end - 3])) return false;
+  const std::string whole = std::string(text).insert(end - 2, "20");
+  return parse_moment(whole, DateOrder::kDayFirst) || parse_moment(whole, DateOrder::kMonthFirst);
 }
 
 std::optional<TimeOfDay> parse_time(std::string_view text) {

@@ -32,7 +32,7 @@ struct Number {
   bool has_point = false;
   bool has_exponent = false;
   bool grouped = false;  // "1,234", "1'234"
-  bool padded = false;   // "007" or "+49": a code, perhaps, whose spelling matters
+  bool adorned = false;  // "007", "+49", "$5", "(5)" or "5-": its spelling may matter
   bool finite = true;    // else NaN when `digits` is 0, and infinity when it is 1
 
   int whole_digits() const { return significant_digits - scale; }
@@ -61,6 +61,7 @@ struct Moment {
 };
 
 std::optional<Moment> parse_moment(std::string_view text, DateOrder order);
+bool is_date_with_short_year(std::string_view text);  // 1/3/24, 1-Mar-24 12:00
 std::optional<TimeOfDay> parse_time(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);      // also t, yes, y, 1 and their opposites
 std::optional<std::string> parse_uuid(std::string_view text);  // to 16 bytes

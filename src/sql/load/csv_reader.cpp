@@ -93,6 +93,7 @@ class CsvReader final : public Reader {
     form_groups();
     choose_rules(plan.notes);
     for (const Group& group : groups_) plan.queries.push_back(query_of(group));
+    if (groups_.size() == 1) plan.conventions = groups_.front().conventions;
     return plan;
   }
 
@@ -145,7 +146,7 @@ class CsvReader final : public Reader {
     if (rows.needs_cleaning() && !survey.is_cleaned) {
       empty_rows = write_cleaned_copy(survey);
     } else if (survey.path.empty()) {
-      survey.path = rows.records().is_native() ? file.path : job_.scratch.new_file(".csv");
+      survey.path = rows.records().is_native() ? file.path : job_.scratch.new_file(file.name);
       if (survey.path != file.path) write_plain_copy(file, survey.path);
     }
     if (empty_rows > 0)
@@ -153,7 +154,7 @@ class CsvReader final : public Reader {
   }
 
   int64_t write_cleaned_copy(Survey& survey) const {
-    const std::string path = job_.scratch.new_file(".csv");
+    const std::string path = job_.scratch.new_file(survey.file->name);
     ingest::TextSink sink(path);
     // Being a header, this line shields the first row from what DuckDB does at a file's start.
     sink.write(fmt::format("x{}\n", std::string(survey.layout.names.size() - 1, ',')));
@@ -210,6 +211,7 @@ class CsvReader final : public Reader {
 
   void choose_rules(std::vector<std::string>& notes) {
     const std::map<std::string, iceberg::Type> inferred = infer_types(notes);
+    std::vector<std::string> without_values;
     for (Group& group : groups_) {
       for (const ColumnProfile& profile : group.profiles) {
         const iceberg::Type* type = wanted_type(job_, profile.name());
@@ -221,9 +223,12 @@ class CsvReader final : public Reader {
           fail(ErrorKind::kInvalidInput, "The first rows do not show the type of column {}", profile.name());
         }
         if (const auto note = profile.null_word_note(); note && !rule.is_text()) notes.push_back(*note);
+        if (rule.expects_nothing && !group.is_dropped(group.rules.size()))
+          without_values.push_back(profile.name());
         group.rules.push_back(std::move(rule));
       }
     }
+    note_columns_without_values(std::move(without_values), notes);
   }
 
   SourceQuery query_of(const Group& group) const {
@@ -307,9 +312,12 @@ class DetectingCsvReader final : public Reader {
     options["nullstr"] = fmt::format("[{}]", fmt::join(nulls, ", "));
     query.from = reader_call("read_csv", paths, options, job_.request.reader_options);
     query.columns = columns_of(job_.session.context(), query.from);
-    return {
+    SourcePlan plan{
         {query},
         {fmt::format("With the option {}, DuckDB's own detection chose the layout and the types.", option_)}};
+    if (job_.option("ignore_errors") || job_.option("store_rejects"))
+      plan.notes.emplace_back("It may have left out rows that it could not read.");
+    return plan;
   }
 
  private:

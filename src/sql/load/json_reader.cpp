@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "ingest/text/json_keys.h"
 #include "sql/errors.h"
 #include "sql/load/reader.h"
 #include "sql/load/text_columns.h"
@@ -35,6 +36,13 @@ LogicalType read_type(const LogicalType& found, const iceberg::Type* wanted) {
       type = read_type(type, field == nullptr ? nullptr : &field->type);
     }
     return LogicalType::STRUCT(std::move(fields));
+  }
+  if (found.id() == LogicalTypeId::STRUCT && wanted->id == iceberg::TypeId::kMap) {
+    LogicalType values = LogicalType::SQLNULL;
+    for (const auto& [name, type] : duckdb::StructType::GetChildTypes(found))
+      values = LogicalType::ForceMaxLogicalType(values, type);
+    return LogicalType::MAP(to_duckdb(wanted->children[0].type),
+                            read_type(values, &wanted->children[1].type));
   }
   if (found.id() == LogicalTypeId::HUGEINT || found.id() == LogicalTypeId::UBIGINT)
     return LogicalType::DECIMAL(38, 0);
@@ -88,6 +96,7 @@ class JsonReader final : public Reader {
     SourceQuery query;
     for (const SourceFile& file : job_.files) add_file(file, query, plan.notes);
     if (paths_.empty()) return plan;
+    plan.notes.insert(plan.notes.end(), keys_.notes().begin(), keys_.notes().end());
     std::vector<SourceColumn> found = detect_columns();
 
     std::vector<std::string> declared;
@@ -112,13 +121,17 @@ class JsonReader final : public Reader {
     profiles.reserve(texts_.size());
     for (const Text& text : texts_) profiles.push_back(text.profile);
     conventions_.decimal_point = conventions_.decimal_point.value_or('.');
-    const ingest::Conventions conventions = ColumnProfile::settle(profiles, conventions_);
+    plan.conventions = ColumnProfile::settle(profiles, conventions_);
+    const ingest::Conventions& conventions = plan.conventions;
+    std::vector<std::string> without_values;
     for (Text& text : texts_) {
       const std::string& name = text.profile.name();
+      if (text.profile.is_empty() && wanted_type(job_, name) == nullptr) without_values.push_back(name);
       text.rule = make_rule(job_, text.profile, choose_type(text, conventions, plan.notes), conventions);
       *std::ranges::find(found, name, &SourceColumn::name) =
           read_by_rule(job_, name, text_of(name), text.rule);
     }
+    note_columns_without_values(std::move(without_values), plan.notes);
     query.columns = std::move(found);
     plan.queries.push_back(std::move(query));
     return plan;
@@ -145,9 +158,10 @@ class JsonReader final : public Reader {
       notes.push_back(fmt::format("{} is empty.", file.name));
       return;
     }
-    const bool is_plain = stream.is_native() && !stream.had_byte_order_mark();
-    paths_.push_back(is_plain ? file.path : job_.scratch.new_file(".json"));
-    if (!is_plain) write_plain_copy(file, paths_.back());
+    const bool is_plain =
+        stream.is_native() && !stream.had_byte_order_mark() && !keys_.needs_respelling(file);
+    paths_.push_back(is_plain ? file.path : job_.scratch.new_file(file.name));
+    if (!is_plain) keys_.write_respelled_copy(file, paths_.back());
     query.files.push_back(&file);
   }
 
@@ -242,9 +256,9 @@ class JsonReader final : public Reader {
       return text.profile.infer_type(conventions, notes);
     }
     if (text.found.IsJSONType() && text.profile.has_values()) {
-      notes.push_back(fmt::format(
-          "Column {} is text because its values are of several kinds. --type gives it another type.",
-          text.profile.name()));
+      notes.push_back(
+          fmt::format("Column {} is text because its values have no one type. --type gives it another type.",
+                      text.profile.name()));
     }
     return {.id = iceberg::TypeId::kString};
   }
@@ -256,6 +270,7 @@ class JsonReader final : public Reader {
   std::vector<std::string> paths_;
   std::vector<const SourceFile*> files_;
   std::vector<Text> texts_;
+  ingest::JsonKeys keys_;
 };
 
 }  // namespace

@@ -249,7 +249,9 @@ class Load {
     LoadReport report{.table = display_name(name_),
                       .action = table_ ? LoadReport::Action::kAppended : LoadReport::Action::kCreated,
                       .files = static_cast<int64_t>(job_.files.size()),
-                      .notes = plan.notes};
+                      .notes = plan.notes,
+                      .decimal_point = plan.conventions.decimal_point,
+                      .date_order = plan.conventions.date_order};
     const std::string& id = job_.request.commit_id;
     Session& session = job_.session;
     session.run("BEGIN");
@@ -296,13 +298,18 @@ LoadReport load_files(Session& session, const LoadRequest& request, std::vector<
       encoding != request.reader_options.end()) {
     for (SourceFile& file : files) file.encoding = encoding->second;
   }
+  // The user wrote no query, and knows nothing of our copies.
+  const auto for_the_user = [&](const Error& error) {
+    const std::string message = error.what();
+    return Error(error.kind(), scratch.with_names_for_paths(message.substr(0, message.find("\n\nLINE "))));
+  };
   for (int retries = 0;; ++retries) {
     try {
       return Load(session, request, files, scratch).run();
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict || retries == kConflictRetries) throw;
+      if (error.kind() != ErrorKind::kConflict || retries == kConflictRetries) throw for_the_user(error);
     } catch (const duckdb::Exception& error) {
-      throw to_error(duckdb::ErrorData(error));
+      throw for_the_user(to_error(duckdb::ErrorData(error)));
     }
   }
 }
@@ -356,7 +363,7 @@ void load_stream(Session& session, const LoadRequest& request, std::chrono::mill
   for (bool is_first = true;; is_first = false) {
     ingest::ScratchFolder scratch(resources.temp_dir);
     const std::optional<ingest::InputFile> piece =
-        cutter.next(scratch.new_file(""), interval, *resources.progress);
+        cutter.next(scratch.new_file("standard input"), interval, *resources.progress);
     if (!piece) return;
     if (is_first && (compression_of(*piece) != arrow::Compression::UNCOMPRESSED ||
                      format_of(*piece) == FileFormat::kParquet)) {
@@ -364,8 +371,9 @@ void load_stream(Session& session, const LoadRequest& request, std::chrono::mill
            "--commit-every needs lines of text, and the input is compressed or Parquet");
     }
     resources.progress->reset();
+    LoadReport report;
     try {
-      committed(load_files(session, next, {{*piece}}, scratch));
+      report = load_files(session, next, {{*piece}}, scratch);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kCancelled) throw;
       // These rows have left the pipe, so they are committed before the stream ends.
@@ -373,6 +381,10 @@ void load_stream(Session& session, const LoadRequest& request, std::chrono::mill
       committed(load_files(session, next, {{*piece}}, scratch));
       return;
     }
+    committed(report);
+    // What one piece has shown holds for the rest, as it would in a file.
+    if (report.date_order != ingest::DateOrder::kUnknown) next.date_order = report.date_order;
+    if (report.decimal_point) next.reader_options["decimal_separator"] = *report.decimal_point;
     if (is_first) keep_layout({*piece}, session, next);
   }
 }

@@ -41,6 +41,9 @@ struct LoadReport {
   int64_t rows = 0;
   std::vector<Column> new_columns;
   std::vector<std::string> notes;  // choices that the user should know of
+  // As far as the text showed them.
+  std::optional<char> decimal_point;
+  ingest::DateOrder date_order = ingest::DateOrder::kUnknown;
 };
 
 // One commit, or none.

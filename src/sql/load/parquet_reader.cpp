@@ -27,7 +27,7 @@ class ParquetReader final : public Reader {
     std::vector<std::string> paths;
     for (const SourceFile& file : job_.files) {
       const bool is_packed = compression_of(file) != arrow::Compression::UNCOMPRESSED;
-      paths.push_back(is_packed ? job_.scratch.new_file(".parquet") : file.path);
+      paths.push_back(is_packed ? job_.scratch.new_file(file.name) : file.path);
       if (is_packed) write_plain_copy(file, paths.back());
       query.files.push_back(&file);
     }

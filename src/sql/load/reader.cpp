@@ -46,9 +46,9 @@ std::string option_sql(const std::string& name, const std::string& text) {
   return expressions.front()->ToString();
 }
 
-SourceFile copy_of_pipe(int descriptor, std::string name, duckdb::ClientContext& context,
+SourceFile copy_of_pipe(int descriptor, const std::string& name, duckdb::ClientContext& context,
                         ingest::ScratchFolder& scratch) {
-  SourceFile file{{.path = scratch.new_file(""), .name = std::move(name)}};
+  SourceFile file{{.path = scratch.new_file(name), .name = name}};
   ingest::copy_stream(descriptor, file.path, *resources_of(context).progress);
   return file;
 }

@@ -17,6 +17,7 @@
 #include "ingest/columns.h"
 #include "ingest/hive_path.h"
 #include "ingest/scratch_folder.h"
+#include "ingest/text/column_profile.h"
 #include "ingest/text/csv_layout.h"
 #include "sql/load/load.h"
 
@@ -42,6 +43,7 @@ struct SourceQuery {
 struct SourcePlan {
   std::vector<SourceQuery> queries;
   std::vector<std::string> notes;
+  ingest::Conventions conventions;  // that the files showed
 };
 
 struct ReadJob {

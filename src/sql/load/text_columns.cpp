@@ -193,13 +193,22 @@ void check_cell(const ReadJob& job, const std::string& column, const CellRule& r
   const std::string way_out =
       forced.read(cell)
           ? fmt::format(
-                "A leading zero or sign, a time zone or last digits would be lost: --type {} allows that",
+                "A leading zero, a mark, a time zone or last digits would be lost: --type {} allows that",
                 quote_string(column + "=" + type))
       : rule.type.id >= TypeId::kDate && rule.type.id <= TypeId::kTimestampTzNs
           ? "Correct the line, read that text as NULL with --null, or give its spelling with --date-format"
           : "Correct the line, or read that text as NULL with --null";
   fail(ErrorKind::kInvalidInput, "{}: column {}: {} does not fit the type {}. {}", place.to_string(), column,
        ingest::show_cell(cell), type, way_out);
+}
+
+void note_columns_without_values(std::vector<std::string> names, std::vector<std::string>& notes) {
+  if (names.empty()) return;
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  notes.push_back(
+      fmt::format("These columns are text because they hold no value: {}. --type gives another type.",
+                  fmt::join(names, ", ")));
 }
 
 void register_cell_reader(duckdb::ExtensionLoader& loader) {

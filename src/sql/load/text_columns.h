@@ -33,6 +33,8 @@ void forget_rules(duckdb::ClientContext& context);
 void check_cell(const ReadJob& job, const std::string& column, const ingest::CellRule& rule,
                 std::string_view cell, const ingest::Place& place);
 
+void note_columns_without_values(std::vector<std::string> names, std::vector<std::string>& notes);
+
 void register_cell_reader(duckdb::ExtensionLoader& loader);
 
 }  // namespace skipstone::sql
