@@ -3,17 +3,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <string>
 
 namespace skipstone {
 
 struct Options {
-  // A folder or URI. Empty means $SKIPSTONE_WAREHOUSE, or else ./warehouse. The first write creates it.
+  // A folder. Empty means $SKIPSTONE_WAREHOUSE, or else ./warehouse. The first write creates it.
   std::string warehouse;
-  // A catalog of .pyiceberg.yaml. Empty means catalog.db in the warehouse.
-  std::string catalog;
-  std::map<std::string, std::string> catalog_properties;
   bool read_only = false;
 
   int64_t memory_limit = 0;  // in bytes; 0 means 80% of the machine's

@@ -113,6 +113,20 @@ std::vector<HashedRow> hash_rows(const Source& source, const std::vector<FileRow
   return result;
 }
 
+void erase_pairs(std::vector<HashedRow>& rows) {
+  std::ranges::sort(rows, {}, [](const HashedRow& row) { return std::tie(row.hash[0], row.hash[1]); });
+  // Within a run of equal hashes, what is kept is all added or all removed.
+  size_t kept = 0;
+  for (const HashedRow& row : rows) {
+    if (kept > 0 && rows[kept - 1].hash == row.hash && rows[kept - 1].added != row.added) {
+      --kept;
+    } else {
+      rows[kept++] = row;
+    }
+  }
+  rows.resize(kept);
+}
+
 // Takes from `files` each pair of equal rows of which one is added and the other removed. Rows are equal when
 // their 128-bit hashes are. Where these do not fit in memory, the files are read once for each share of them.
 void cancel_equal_rows(const Source& source, std::vector<FileRows>& files, const Resources& resources) {
@@ -128,20 +142,15 @@ void cancel_equal_rows(const Source& source, std::vector<FileRows>& files, const
     shares += 1 + shares / 4;
   }
 
+  std::vector<roaring::Roaring64Map> changed(files.size());
   for (uint64_t share = 0; share < shares; ++share) {
     std::vector<HashedRow> rows = hash_rows(source, files, share, shares, capacity(), resources);
-    std::ranges::sort(rows, {}, [](const HashedRow& row) { return std::tie(row.hash, row.added); });
-    for (auto run = rows.begin(); run != rows.end();) {
-      const auto end =
-          std::find_if(run, rows.end(), [&](const HashedRow& row) { return row.hash != run->hash; });
-      const auto added = std::find_if(run, end, [](const HashedRow& row) { return row.added; });
-      const ptrdiff_t pairs = std::min(added - run, end - added);
-      for (auto row = added - pairs; row != added + pairs; ++row) {
-        files[row->file].positions.remove(static_cast<uint64_t>(row->position));
-      }
-      run = end;
-    }
+    erase_pairs(rows);
+    // A bitmap takes its positions far faster in order.
+    std::ranges::sort(rows, {}, &HashedRow::position);
+    for (const HashedRow& row : rows) changed[row.file].add(static_cast<uint64_t>(row.position));
   }
+  for (size_t i = 0; i < files.size(); ++i) files[i].positions = std::move(changed[i]);
 }
 
 auto delete_files_of(const table::FileTask& task) {

@@ -50,8 +50,6 @@ Options with_defaults(Options options) {
 }
 
 std::shared_ptr<catalog::Catalog> open_catalog(const Options& options, std::shared_ptr<io::Storage> storage) {
-  if (!options.catalog.empty() || !options.catalog_properties.empty())
-    fail(ErrorKind::kUnsupported, "Only the warehouse's own catalog, catalog.db, is supported");
   catalog::WarehouseOptions warehouse{.folder = options.warehouse, .read_only = options.read_only};
   if (storage) warehouse.storage = std::move(storage);
   if (options.on_notice) {
