@@ -335,6 +335,8 @@ ManifestEntry ManifestReader::entry(size_t index, const ManifestFile& manifest, 
     if ((stored.file.content == FileContent::kData) != (manifest.content == ManifestContent::kData)) {
       avro::fail_damaged("it mixes data files and delete files");
     }
+    if (!stored.file.key_metadata.value_or("").empty())
+      fail(ErrorKind::kUnsupported, "encryption is not supported");
     if (with_metrics) stored.file.metrics = read_metrics(index);
     return stored;
   });

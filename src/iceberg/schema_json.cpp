@@ -238,16 +238,6 @@ Json json_of(const SortOrder& order) {
   return json;
 }
 
-Schema parse_schema(std::string_view json) {
-  return parsing("the schema", [&] { return schema_from_json(parse_json(json)); });
-}
-
-PartitionSpec parse_partition_spec(std::string_view json) {
-  return parsing("the partition spec", [&] { return spec_from_json(parse_json(json)); });
-}
-
 std::string to_json(const Schema& schema) { return dump_json(json_of(schema)); }
-std::string to_json(const PartitionSpec& spec) { return dump_json(json_of(spec)); }
-std::string to_json(const SortOrder& order) { return dump_json(json_of(order)); }
 
 }  // namespace skipstone::iceberg

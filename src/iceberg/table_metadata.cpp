@@ -82,23 +82,62 @@ Snapshot parse_snapshot(const Json& json) {
   return snapshot;
 }
 
-Json json_of(const Snapshot& snapshot) {
-  Json json = object_from(snapshot.unknown_json);
-  json["snapshot-id"] = snapshot.snapshot_id;
-  put(json, "parent-snapshot-id", snapshot.parent_id);
-  if (snapshot.sequence_number != 0) json["sequence-number"] = snapshot.sequence_number;
-  json["timestamp-ms"] = snapshot.timestamp_ms;
-  if (snapshot.manifest_list.empty()) {
-    json["manifests"] = snapshot.manifests;
-  } else {
-    json["manifest-list"] = snapshot.manifest_list;
+// Every commit writes the whole history, and building a tree for it would take most of a small commit's time.
+class ObjectText {
+ public:
+  // Continues `object`, the text of one, if there is any.
+  explicit ObjectText(std::string& out, std::string_view object = {}) : out_(out) {
+    out_ += object.empty() ? "{" : object.substr(0, object.size() - 1);
   }
-  if (!snapshot.summary.empty()) json["summary"] = snapshot.summary;
-  if (!snapshot.operation.empty()) json["summary"]["operation"] = snapshot.operation;
-  put(json, "schema-id", snapshot.schema_id);
-  put(json, "first-row-id", snapshot.first_row_id);
-  put(json, "added-rows", snapshot.added_rows);
-  return json;
+
+  std::string& key(std::string_view name) {
+    if (out_.back() != '{') out_ += ',';
+    quote(name);
+    return out_ += ':';
+  }
+  void put(std::string_view name, std::optional<int64_t> number) {
+    if (number) key(name) += fmt::format_int(*number).c_str();
+  }
+  void put(std::string_view name, std::string_view text) {
+    key(name);
+    quote(text);
+  }
+  void close() { out_ += '}'; }
+
+ private:
+  void quote(std::string_view text) {
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    if (std::ranges::all_of(text, is_plain)) {
+      out_.append(1, '"').append(text).append(1, '"');
+    } else {
+      out_ += dump_json(text);
+    }
+  }
+
+  std::string& out_;
+};
+
+void append_json(std::string& out, const Snapshot& snapshot) {
+  ObjectText object(out, snapshot.unknown_json);
+  object.put("snapshot-id", snapshot.snapshot_id);
+  object.put("parent-snapshot-id", snapshot.parent_id);
+  if (snapshot.sequence_number != 0) object.put("sequence-number", snapshot.sequence_number);
+  object.put("timestamp-ms", snapshot.timestamp_ms);
+  if (snapshot.manifest_list.empty()) {
+    object.key("manifests") += dump_json(snapshot.manifests);
+  } else {
+    object.put("manifest-list", snapshot.manifest_list);
+  }
+  if (!snapshot.summary.empty() || !snapshot.operation.empty()) {
+    ObjectText summary(object.key("summary"));
+    if (!snapshot.operation.empty()) summary.put("operation", snapshot.operation);
+    for (const auto& [key, value] : snapshot.summary) summary.put(key, value);
+    summary.close();
+  }
+  object.put("schema-id", snapshot.schema_id);
+  object.put("first-row-id", snapshot.first_row_id);
+  object.put("added-rows", snapshot.added_rows);
+  object.close();
 }
 
 SnapshotRef parse_ref(const Json& json) {
@@ -140,22 +179,32 @@ SnapshotLogEntry parse_snapshot_log_entry(const Json& json) {
   return {to_long(member(json, "timestamp-ms")), to_snapshot_id(member(json, "snapshot-id"))};
 }
 
-Json json_of(const SnapshotLogEntry& entry) {
-  Json json;
-  json["timestamp-ms"] = entry.timestamp_ms;
-  json["snapshot-id"] = entry.snapshot_id;
-  return json;
+void append_json(std::string& out, const SnapshotLogEntry& entry) {
+  ObjectText object(out);
+  object.put("timestamp-ms", entry.timestamp_ms);
+  object.put("snapshot-id", entry.snapshot_id);
+  object.close();
 }
 
 MetadataLogEntry parse_metadata_log_entry(const Json& json) {
   return {to_long(member(json, "timestamp-ms")), member(json, "metadata-file").get<std::string>()};
 }
 
-Json json_of(const MetadataLogEntry& entry) {
-  Json json;
-  json["timestamp-ms"] = entry.timestamp_ms;
-  json["metadata-file"] = entry.location;
-  return json;
+void append_json(std::string& out, const MetadataLogEntry& entry) {
+  ObjectText object(out);
+  object.put("timestamp-ms", entry.timestamp_ms);
+  object.put("metadata-file", entry.location);
+  object.close();
+}
+
+template <typename T>
+void append_json(std::string& out, const std::vector<T>& items) {
+  out += '[';
+  for (const T& item : items) {
+    if (out.back() != '[') out += ',';
+    append_json(out, item);
+  }
+  out += ']';
 }
 
 template <typename T>
@@ -343,18 +392,20 @@ std::string to_json(const TableMetadata& metadata) {
   json["default-sort-order-id"] = metadata.default_sort_order_id;
   json["properties"] = metadata.properties;
   put(json, "current-snapshot-id", metadata.current_snapshot_id);
-  json["snapshots"] = list_of(metadata.snapshots);
   Json& refs = json["refs"] = Json::object();
   for (const auto& [name, ref] : metadata.refs) refs[name] = json_of(ref);
-  json["snapshot-log"] = list_of(metadata.snapshot_log);
-  json["metadata-log"] = list_of(metadata.metadata_log);
   json["statistics"] = list_of(metadata.statistics);
   json["partition-statistics"] = list_of(metadata.partition_statistics);
-  return dump_json(json);
+
+  std::string text;
+  ObjectText object(text, dump_json(json));
+  append_json(object.key("snapshots"), metadata.snapshots);
+  append_json(object.key("snapshot-log"), metadata.snapshot_log);
+  append_json(object.key("metadata-log"), metadata.metadata_log);
+  object.close();
+  return text;
 }
 
 std::string gzip(std::string_view bytes) { return compress(Codec::kGzip, bytes); }
-std::string to_json(const Snapshot& snapshot) { return dump_json(json_of(snapshot)); }
-std::string to_json(const SnapshotRef& ref) { return dump_json(json_of(ref)); }
 
 }  // namespace skipstone::iceberg

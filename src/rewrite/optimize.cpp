@@ -107,6 +107,23 @@ void add_note(OptimizeResult& result, const std::string& note) {
   if (!note.empty()) result.note += (result.note.empty() ? "" : " ") + note;
 }
 
+// Whether a partition whose rows were all deleted may be among those that get no new file.
+bool may_empty_a_partition(const table::FileChanges& changes) {
+  std::set<std::pair<int, iceberg::PartitionTuple>> left;
+  int64_t dropped_rows = 0;
+  for (const iceberg::DataFile& file : changes.removed) {
+    if (file.content != iceberg::FileContent::kData) continue;
+    if (!file.partition.empty()) left.emplace(file.spec_id, file.partition);
+    dropped_rows += file.record_count;
+  }
+  for (const iceberg::DataFile& file : changes.added) {
+    if (file.content != iceberg::FileContent::kData) continue;
+    left.erase({file.spec_id, file.partition});
+    dropped_rows -= file.record_count;
+  }
+  return dropped_rows > 0 && !left.empty();
+}
+
 // Gathers finished jobs, from any thread, and commits them. Removes the files of those it never commits.
 class Committer {
  public:
@@ -137,13 +154,17 @@ class Committer {
     table::Transaction transaction(table_);
     count(pending_);
     pending_bytes_ = 0;
+    const bool empties_a_partition = may_empty_a_partition(pending_);
     transaction.replace(std::exchange(pending_, {}));
+    const std::optional<int64_t> snapshot_id = transaction.table()->metadata().current_snapshot_id;
+    // A further snapshot leaves behind the manifests of the removed files, which name the deleted partition.
+    if (empties_a_partition) transaction.replace({});
     if (layout_text_)
       transaction.set_properties({{layout::kLayoutProperty, *std::exchange(layout_text_, {})}});
     const table::TablePtr committed = transaction.commit();
-    if (!makes_snapshot) return;
+    if (!makes_snapshot || !snapshot_id) return;
     // The commit knows best: it also drops the delete files that no longer reach anything.
-    const iceberg::Properties& summary = committed->current_snapshot()->summary;
+    const iceberg::Properties& summary = committed->snapshot(*snapshot_id).summary;
     if (const auto removed = summary.find("removed-delete-files"); removed != summary.end()) {
       result_.delete_files_removed += std::strtoll(removed->second.c_str(), nullptr, 10);
     }

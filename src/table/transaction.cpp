@@ -228,8 +228,10 @@ class Transaction::State {
   // Whether a file is missing because later commits have come, and expiry after them.
   bool is_overtaken(const Error& error) const {
     if (error.kind() != ErrorKind::kNotFound || !base_) return false;
-    const std::optional<int64_t> id = base_->metadata().current_snapshot_id;
-    return id && load_latest()->metadata().find_snapshot(*id) == nullptr;
+    const TablePtr latest = load_latest();
+    return std::ranges::any_of(base_->metadata().snapshots, [&](const iceberg::Snapshot& snapshot) {
+      return latest->metadata().find_snapshot(snapshot.snapshot_id) == nullptr;
+    });
   }
   [[noreturn]] void fail_expired() const {
     fail_conflict(*staged_, "has expired the snapshot that this transaction read");

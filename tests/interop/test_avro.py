@@ -28,8 +28,9 @@ def read(location):
         return reader.metadata, list(reader)
 
 
-def rewrite(location, change_schema=lambda schema: None, **options):
+def rewrite(location, change_schema=lambda schema: None, change_records=lambda records: None, **options):
     header, records = read(location)
+    change_records(records)
     schema = json.loads(header["avro.schema"])
     change_schema(schema)
     kept = {key: value for key, value in header.items() if not key.startswith("avro.")}
@@ -138,6 +139,16 @@ def test_a_codec_that_we_lack_is_refused_by_name(table):
     done = table.run("sql", "FROM t")
     assert (done.returncode, done.stdout) == (1, "")
     assert "the Avro codec bzip2 is not supported" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "words"), [({"file_format": "ORC"}, "ORC"), ({"key_metadata": b"k"}, "encryption")]
+)
+def test_a_data_file_that_we_cannot_read_is_refused_by_name(table, change, words):
+    rewrite(avro_files(table)[1], change_records=lambda entries: entries[0]["data_file"].update(change))
+    done = table.run("sql", "SELECT sum(id) FROM t")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert words in done.stderr
 
 
 def test_a_manifest_cut_between_blocks_is_refused(table):

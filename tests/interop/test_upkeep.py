@@ -14,6 +14,7 @@ from tools.warehouse import Warehouse, quoted
 # The greatest value of its column, and short enough for a bound to hold it whole.
 SECRET = "zz-secret"
 EXPIRE = "CALL expire_snapshots('t', older_than => now());"
+LEARNED = "FOR WORKLOAD {}"
 ON_READ = "'write.delete.mode' = 'merge-on-read'"
 
 
@@ -29,7 +30,7 @@ def content_of(path):
 
 
 def kinds_that_hold_the_secret(warehouse):
-    paths = (warehouse.path / "main").rglob("*")
+    paths = warehouse.path.rglob("*")
     return {path.suffix for path in paths if SECRET in (content_of(path) if path.is_file() else path.name)}
 
 
@@ -38,28 +39,33 @@ def ids_in(table, **scan):
 
 
 @pytest.mark.parametrize(
-    ("clauses", "deleted"),
+    ("clauses", "layout", "deleted"),
     [
-        ("", "id = 0"),
-        (f"WITH ({ON_READ})", "id = 0"),
-        (f"WITH ('format-version' = '3', {ON_READ})", "id = 0"),
-        ("PARTITIONED BY (name)", "id = 0"),
-        ("PARTITIONED BY (name)", "true"),
+        ("", LEARNED, f"name = '{SECRET}'"),
+        (f"WITH ({ON_READ})", LEARNED, "id < 5000"),
+        (f"WITH ('format-version' = '3', {ON_READ})", LEARNED, f"name = '{SECRET}'"),
+        ("PARTITIONED BY (name)", LEARNED, "id < 5000"),
+        ("PARTITIONED BY (name)", LEARNED, "true"),
+        (f"WITH ({ON_READ})", "SORT BY (name)", f"name = '{SECRET}'"),
+        ("", "ZORDER BY (name, id)", "id < 5000"),
+        ("", "HILBERT BY (name, id)", "true"),
     ],
 )
-def test_delete_optimize_and_expiry_leave_the_value_in_no_file(warehouse, tmp_path, clauses, deleted):
+def test_delete_optimize_and_expiry_leave_the_value_in_no_file(warehouse, tmp_path, clauses, layout, deleted):
     workload = tmp_path / "queries.sql"
     workload.write_text(f"SELECT * FROM t WHERE name = '{SECRET}'; SELECT * FROM t WHERE name = 'n1';")
     warehouse.sql(f"""
         CREATE TABLE t (id BIGINT, name VARCHAR) {clauses};
-        INSERT INTO t SELECT range, if(range = 0, '{SECRET}', 'n' || range % 3) FROM range(20000);
-        OPTIMIZE t FOR WORKLOAD {quoted(workload)} WITH (row_group_rows = 2000);
+        INSERT INTO t SELECT range, if(range < 5000, '{SECRET}', 'n' || range % 3) FROM range(20000);
+        OPTIMIZE t {layout.format(quoted(workload))} WITH (row_group_rows = 2000);
         DELETE FROM t WHERE {deleted};
     """)
-    assert kinds_that_hold_the_secret(warehouse) >= {".parquet", ".avro", ".json"}
+    assert kinds_that_hold_the_secret(warehouse) >= {".parquet", ".avro"} | (
+        {".json"} if layout == LEARNED else set()
+    )
     warehouse.sql(f"OPTIMIZE t WITH (full = true); {EXPIRE}")
     assert kinds_that_hold_the_secret(warehouse) == set()
-    assert warehouse.value("SELECT count(*) FROM t") == (0 if deleted == "true" else 19999)
+    assert warehouse.value("SELECT count(*) FROM t") == (0 if deleted == "true" else 15000)
 
 
 def test_its_tags_branches_and_properties_outlast_our_commits_and_upkeep(warehouse):
@@ -153,3 +159,13 @@ def test_a_folder_with_two_newest_versions_is_not_guessed_at(warehouse, foreign)
 def test_a_stale_version_hint_hides_no_commit(warehouse, foreign):
     Path(foreign.location().removeprefix("file://"), "metadata", "version-hint.text").write_text("1")
     assert warehouse.value(f"SELECT count(*) FROM iceberg_scan({quoted(foreign.location())})") == 3
+
+
+def test_a_date_that_another_engine_widened_to_a_timestamp_is_read_and_skipped_as_one(warehouse, tmp_path):
+    warehouse.sql("CREATE TABLE t WITH ('format-version' = '3') AS SELECT DATE '1969-12-31' AS day")
+    metadata = Path(warehouse.iceberg("t").metadata_location).read_text()
+    widened = tmp_path / "widened.metadata.json"
+    widened.write_text(metadata.replace('"type":"date"', '"type":"timestamp"'))
+    scan = f"SELECT day::VARCHAR AS day FROM iceberg_scan({quoted(widened)}) t WHERE t.day"
+    assert warehouse.sql(f"{scan} = TIMESTAMP '1969-12-31'") == [{"day": "1969-12-31 00:00:00"}]
+    assert warehouse.sql(f"{scan} > TIMESTAMP '1969-12-31'") == []

@@ -20,6 +20,7 @@ class EqualityDeletes : public SqlTest {
     table::Transaction transaction(latest());
     write::Target target = write::target_of(*transaction.table());
     target.schema.fields.resize(1);
+    target.spec = transaction.table()->metadata().spec(0);  // unpartitioned, so it reaches every partition
     const iceberg::Field& column = target.schema.fields.front();
     write::FileWriter writer(target, {}, {});
     writer.write(arrow::RecordBatch::Make(iceberg::to_arrow(target.schema), 1,
@@ -77,6 +78,22 @@ TEST_F(EqualityDeletes, AreNotUndoneByOurUpdatesOrByDroppingTheirColumn) {
   EXPECT_THAT(sorted_rows("FROM t"), ElementsAre("2|a", "3|c", "4|e"));
   run("ALTER TABLE t DROP k");
   EXPECT_THAT(sorted_rows("FROM t"), ElementsAre("a", "c", "e"));
+}
+
+TEST_F(EqualityDeletes, OfAWholePartitionLeaveItsValueInNoManifestAfterOptimizeAndExpiry) {
+  run("ALTER TABLE t SET PARTITIONED BY (v); INSERT INTO t VALUES (1, 'kept'), (2, 'secret')");
+  delete_key(2);
+  EXPECT_EQ(rewrite::optimize(*latest(), {.full = true}, {}).delete_files_removed, 1);
+  run("CALL expire_snapshots('t', older_than => '2999-01-01')");
+
+  const table::TablePtr table = latest();
+  ASSERT_EQ(table->metadata().snapshots.size(), 1);
+  std::vector<std::string> partitions;
+  for (const auto& manifest : iceberg::read_manifest_list(*table->storage(), *table->current_snapshot())) {
+    for (const auto& entry : iceberg::read_manifest(*table->storage(), manifest, table->metadata()))
+      partitions.push_back(entry.file.partition.at(0).as_bytes());
+  }
+  EXPECT_THAT(partitions, ElementsAre("kept"));
 }
 
 TEST_F(EqualityDeletes, AreTheOnlyDeletesThatOptimizeCommitsBeside) {

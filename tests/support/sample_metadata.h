@@ -48,7 +48,8 @@ constexpr std::string_view kSampleMetadata = R"json({
      "summary": {"operation": "append", "flink.max-committed-checkpoint-id": "12"}},
     {"snapshot-id": 9007199254740993, "parent-snapshot-id": 5, "sequence-number": 2, "schema-id": 1,
      "timestamp-ms": 1700000002000, "manifest-list": "s3://lake/trips/metadata/snap-9.avro",
-     "first-row-id": 10, "added-rows": 20, "summary": {"operation": "overwrite"}, "signed-by": ["a", 1]}],
+     "first-row-id": 10, "added-rows": 20, "signed-by": ["a", 1],
+     "summary": {"operation": "overwrite", "{\"": "\\", "by": "Zoë\n"}}],
   "refs": {
     "main": {"snapshot-id": 9007199254740993, "type": "branch", "min-snapshots-to-keep": 3,
              "max-snapshot-age-ms": 86400000},

@@ -108,7 +108,9 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
   }
   filter_ = std::make_shared<const scan::Filter>(source_, std::move(conjuncts));
   const Predicate wanted = Predicate::all_of({binding.filter(), joined});
-  if (binding.target.on_query) binding.target.on_query(wanted);
+  // A statement that changes rows reads their addresses. Its filter may name a value that is being erased.
+  const bool changes_rows = std::ranges::count(input.column_ids, duckdb::COLUMN_IDENTIFIER_ROW_ID) > 0;
+  if (binding.target.on_query && !changes_rows) binding.target.on_query(wanted);
   plan_ = binding.plan(skipping_ ? wanted : Predicate::always(),
                        duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
 
