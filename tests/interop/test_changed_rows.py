@@ -53,6 +53,13 @@ def test_it_reads_the_snapshot_of_each_change(warehouse, duck, version, mode):
     assert has_deletes == (mode == "merge-on-read")
 
 
+def test_it_reads_a_column_that_has_the_name_of_the_row_id(warehouse):
+    warehouse.sql(
+        "CREATE TABLE t WITH ('format-version' = '3') AS SELECT 7 AS _row_id; UPDATE t SET _row_id = 8"
+    )
+    assert warehouse.iceberg("t").scan().to_arrow().to_pylist() == [{"_row_id": 8}]
+
+
 def test_we_change_its_rows_and_it_changes_ours(warehouse):
     catalog = warehouse.catalog()
     catalog.create_namespace("main")

@@ -166,6 +166,7 @@ std::unique_ptr<duckdb::SchemaCatalogEntry> make_namespace_entry(duckdb::Catalog
                                                                  const std::string& name) {
   duckdb::CreateSchemaInfo info;
   info.schema = name;
+  info.internal = name == catalog::kDefaultNamespace;  // or EXPORT DATABASE would create it again
   return std::make_unique<NamespaceEntry>(warehouse, info);
 }
 

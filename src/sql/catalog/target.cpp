@@ -1,6 +1,7 @@
 #include "sql/catalog/target.h"
 
 #include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/qualified_name.hpp>
 #include <duckdb/parser/statement/alter_statement.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
@@ -14,6 +15,11 @@ namespace {
 
 using duckdb::ClientContext;
 using duckdb::StatementType;
+
+[[noreturn]] void refuse(std::string_view what) {
+  fail(ErrorKind::kUnsupported, "{} works only on the warehouse's tables, not on temporary or attached ones",
+       what);
+}
 
 // False when there is none, which is for DuckDB to report.
 bool is_plain_table(ClientContext& context, std::string database, std::string schema,
@@ -65,15 +71,17 @@ bool changes_plain_table(ClientContext& context, const duckdb::SQLStatement& sta
 
 }  // namespace
 
+void refuse_plain_table(ClientContext& context, const std::string& sql_name) {
+  const auto name = duckdb::QualifiedName::Parse(sql_name);
+  if (is_plain_table(context, name.catalog, name.schema, name.name)) refuse("This statement");
+}
+
 void fit_to_target(ClientContext& context, const StatementExtras& extras,
                    duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
   if (statement->type == StatementType::MULTI_STATEMENT) rejoin_add_column(context, statement);
   const bool overwrites = extras.overwrite != Overwrite::kNothing;
-  if ((overwrites || extras.not_null) && changes_plain_table(context, *statement)) {
-    fail(ErrorKind::kUnsupported,
-         "{} works only on the warehouse's tables, not on temporary or attached ones",
-         overwrites ? "INSERT OVERWRITE" : "ADD COLUMN ... NOT NULL");
-  }
+  if ((overwrites || extras.not_null) && changes_plain_table(context, *statement))
+    refuse(overwrites ? "INSERT OVERWRITE" : "ADD COLUMN ... NOT NULL");
 }
 
 }  // namespace skipstone::sql

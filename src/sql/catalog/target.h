@@ -6,6 +6,9 @@
 
 namespace skipstone::sql {
 
+// For a statement of our own, which would pass over a table of DuckDB's and take one of ours that it hides.
+void refuse_plain_table(duckdb::ClientContext& context, const std::string& sql_name);
+
 // Refuses `extras` on a table of DuckDB's, which would run the statement without them.
 //
 // DuckDB parses ADD COLUMN with a default that is no bare literal, such as DATE '2024-01-01', into three

@@ -3,6 +3,7 @@
 #include <duckdb/parser/parser.hpp>
 
 #include "base/text.h"
+#include "sql/catalog/target.h"
 #include "sql/context.h"
 #include "sql/dml/plan.h"
 #include "sql/errors.h"
@@ -107,6 +108,11 @@ std::optional<TranslatedStatement> translate_statement(duckdb::ClientContext& co
   } else if (const auto* explain = std::get_if<syntax::ExplainSkipping>(&*statement)) {
     native = fmt::format("FROM skipstone_explain_skipping({})", quote_string(explain->query.text));
   } else {
+    std::visit(
+        [&](const auto& own) {
+          if constexpr (requires { own.table; }) refuse_plain_table(context, own.table.quoted());
+        },
+        *statement);
     native = fmt::format("CALL {}({})", kRunner, quote_string(text));
   }
   result.statement = parse_native(context, native);

@@ -158,9 +158,13 @@ std::shared_ptr<arrow::RecordBatch> Format::conform(const arrow::RecordBatch& ba
 }
 
 iceberg::Schema with_lineage_fields(iceberg::Schema schema) {
-  schema.fields.push_back({.id = iceberg::kRowIdFieldId, .name = "_row_id"});
-  schema.fields.push_back(
-      {.id = iceberg::kLastUpdatedSequenceFieldId, .name = "_last_updated_sequence_number"});
+  const auto add = [&](int id, std::string name) {
+    // Readers go by the id, but some refuse a file that has one name twice.
+    while (schema.find(name) != nullptr) name += '_';
+    schema.fields.push_back({.id = id, .name = std::move(name)});
+  };
+  add(iceberg::kRowIdFieldId, "_row_id");
+  add(iceberg::kLastUpdatedSequenceFieldId, "_last_updated_sequence_number");
   return schema;
 }
 
