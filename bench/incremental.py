@@ -21,16 +21,17 @@ def arrivals(folder: Path) -> list[Path]:
     return paths
 
 
-def keep_up(bench: Bench, label: str, layout: str, parts: list[Path]) -> None:
-    """The layout is named once, after the first append."""
+def keep_up(bench: Bench, label: str, layout: str, sizes: str, parts: list[Path]) -> None:
+    """The layout is named once, after the first append. The yardstick names it again, on all the rows."""
     warehouse = bench.warehouse(label)
     first, *later = (f"FROM read_parquet({quoted(part)})" for part in parts)
-    script = [f"CREATE TABLE flights AS {first}", f"OPTIMIZE flights {layout}"]
+    lay_out = f"OPTIMIZE flights {layout} WITH (full = true{sizes})"
+    script = [f"CREATE TABLE flights AS {first}", lay_out]
     script += [f"INSERT INTO flights {rows}; OPTIMIZE flights" for rows in later]
     rewritten = sum(row.get("rows_rewritten", 0) for row in warehouse.sql(";\n".join(script)))
     kept_up = warehouse.files("flights")
     check_same(f"{label} against the source", digest([str(data.flights())]), digest(kept_up))
-    [again, full] = warehouse.sql("OPTIMIZE flights; OPTIMIZE flights WITH (full = true)")
+    [again, full] = warehouse.sql(f"OPTIMIZE flights; {lay_out}")
 
     queries = data.statements(data.flights("test.sql"))
     read, at_best = (
@@ -46,11 +47,8 @@ def keep_up(bench: Bench, label: str, layout: str, parts: list[Path]) -> None:
 def run(bench: Bench) -> None:
     parts = arrivals(bench.scratch)
     learned = f"FOR WORKLOAD {quoted(data.flights('train.sql'))}"
-    small_groups = "WITH (row_group_rows = 11719)"
-    for label, layout in {
-        "learned at default sizes": learned,
-        "learned": f"{learned} {small_groups}",
-        "Hilbert": f"HILBERT BY (date, origin, destination) {small_groups}",
-        "sorted": f"SORT BY (origin, date) {small_groups}",
-    }.items():
-        keep_up(bench, label, layout, parts)
+    small_groups = ", row_group_rows = 11719"
+    keep_up(bench, "learned at default sizes", learned, "", parts)
+    keep_up(bench, "learned", learned, small_groups, parts)
+    keep_up(bench, "Hilbert", "HILBERT BY (date, origin, destination)", small_groups, parts)
+    keep_up(bench, "sorted", "SORT BY (origin, date)", small_groups, parts)

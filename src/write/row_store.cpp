@@ -50,8 +50,10 @@ class RowStore::SpillFile {
     check(arrow::ipc::GetRecordBatchPayload(batch, options, &payload), doing_);
 
     auto block = std::make_shared<Block>();
-    block->schema = batch.schema();
+    std::vector<int> widths;
+    for (const auto& column : batch.column_data()) widths.push_back(column->type->byte_width());
     const std::scoped_lock lock(mutex_);
+    block->schema = schemas_.try_emplace(std::move(widths), batch.schema()).first->second;
     block->file_offset = check(output_->Tell(), doing_);
     int32_t metadata_size = 0;
     check(arrow::ipc::WriteIpcPayload(payload, options, output_.get(), &metadata_size), doing_);
@@ -71,6 +73,8 @@ class RowStore::SpillFile {
  private:
   std::string doing_;
   std::mutex mutex_;
+  // By the columns' widths. Blocks share them, since there may be millions.
+  std::map<std::vector<int>, std::shared_ptr<arrow::Schema>> schemas_;
   std::shared_ptr<arrow::io::FileOutputStream> output_;
   std::shared_ptr<arrow::io::ReadableFile> input_;
 };

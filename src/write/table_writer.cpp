@@ -47,6 +47,12 @@ std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec) {
   return Ordering{std::move(*spec), tag};
 }
 
+// Each has a batch at hand, a copy of it, and two in the backlog, none of which can be spilled.
+int routing_threads(const Resources& resources) {
+  const int64_t affordable = std::max<int64_t>(2, resources.memory->limit() / (4 * kBatchBytes));
+  return static_cast<int>(std::min<int64_t>(resources.threads, affordable));
+}
+
 std::vector<FileSequence::Border> borders_of(const std::vector<Bucket>& buckets) {
   std::vector<FileSequence::Border> borders;
   int64_t row = 0;
@@ -73,7 +79,7 @@ class TableWriter::Impl {
         store_(format_.arrow_schema(), resources_),
         encoder_(format_, row_group_bytes_,
                  for_all_ && for_all_->spec.row_group_rows > 0 ? std::nullopt : std::optional(file_size_)),
-        tasks_(resources_.threads - 1) {
+        tasks_(routing_threads(resources_) - 1) {
     check_routable(target_.schema, target_.spec);
   }
 

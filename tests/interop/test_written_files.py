@@ -1,5 +1,7 @@
 """Three other Parquet readers get the same rows from our files, in every encoding, also when they skip."""
 
+import os
+
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -81,6 +83,19 @@ def test_every_encoding_of_every_type(path, duck):
     for reader, rows in readings(duck, path):
         duck.register("arrow_rows", rows)
         assert duck.sql(digest.format("arrow_rows")).to_arrow_table().to_pylist() == expected, reader
+
+
+def test_every_type_comes_back_from_being_spilled(warehouse, duck, tmp_path):
+    spill = tmp_path / "spill"
+    spill.mkdir()
+    os.utime(spill, (0, 0))
+    create = f"CREATE TABLE t PARTITIONED BY (bucket(3, id)) SORTED BY (int_gaps) AS {ROWS}"
+    warehouse.rows("--memory-limit", "32MB", "--temp-dir", spill, "sql", create)
+    written = f"FROM read_parquet({warehouse.files('t')}, hive_partitioning = false)"
+
+    assert spill.stat().st_mtime > 0
+    digest = "SELECT count(*), sum(hash(id, COLUMNS(*))) FROM ({})"
+    assert duck.sql(digest.format(written)).fetchall() == duck.sql(digest.format(ROWS)).fetchall()
 
 
 def test_filters_lose_no_row_to_bounds_or_bloom_filters(path, duck):
