@@ -47,23 +47,29 @@ std::optional<Value> exactly_as(duckdb::ClientContext& context, const duckdb::Va
   return from_duckdb(value, type);
 }
 
-// A year, month, day or hour as SHOW PARTITIONS spells it, or the time at which it starts, in UTC.
-std::optional<Value> period_value(duckdb::ClientContext& context, const duckdb::Value& given,
-                                  const iceberg::Transform& transform) {
-  std::string text = given.type().id() == duckdb::LogicalTypeId::TIMESTAMP_TZ
-                         ? duckdb::Value::TIMESTAMP(given.GetValueUnsafe<duckdb::timestamp_t>()).ToString()
-                         : given.ToString();
+// A year, month, day or hour as SHOW PARTITIONS spells it, or the time at which it starts: in UTC, unless it
+// has an offset and the column has a zone.
+std::optional<Value> period_value(const duckdb::Value& given, const iceberg::Transform& transform,
+                                  const iceberg::Type& source) {
+  // Neither this nor the cast below asks the session for its zone.
+  std::string text = given.ToString();
   const auto dashes = std::ranges::count(text, '-');
   if (transform.kind == TransformKind::kYear && dashes == 0) text += "-01-01";
   if (transform.kind == TransformKind::kMonth && dashes == 1) text += "-01";
   if (transform.kind == TransformKind::kHour && dashes == 3 && text.find(':') == std::string::npos) {
     text.replace(text.rfind('-'), 1, " ").append(":00:00");
   }
+  const bool has_zone =
+      source.id == iceberg::TypeId::kTimestampTz || source.id == iceberg::TypeId::kTimestampTzNs;
+  duckdb::Value instant;
+  std::string problem;
+  if (!duckdb::Value(text).DefaultTryCastAs(has_zone ? LogicalType::TIMESTAMP_TZ : LogicalType::TIMESTAMP,
+                                            instant, &problem))
+    return std::nullopt;
+  const auto start = instant.GetValueUnsafe<int64_t>();
   const iceberg::Type timestamp{.id = iceberg::TypeId::kTimestamp};
-  const std::optional<Value> start = exactly_as(context, duckdb::Value(text), timestamp);
-  if (!start) return std::nullopt;
-  Value period = transform.apply(*start, timestamp);
-  if (transform.apply(Value::integer(start->as_integer() - 1), timestamp) == period) return std::nullopt;
+  Value period = transform.apply(Value::integer(start), timestamp);
+  if (transform.apply(Value::integer(start - 1), timestamp) == period) return std::nullopt;
   return period;
 }
 
@@ -86,7 +92,7 @@ Value partition_value(duckdb::ClientContext& context, const duckdb::Value& given
       value.reset();
     }
   } else {
-    value = period_value(context, given, transform);
+    value = period_value(given, transform, source);
     expected = fmt::format("a whole {}, such as '{}'", transform.to_string(),
                            transform.to_human(Value::integer(0), source));
   }
