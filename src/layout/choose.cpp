@@ -19,8 +19,12 @@ constexpr double kMinQueries = 12;
 constexpr size_t kWidenedQueries = 1024;
 constexpr size_t kMaxTrialColumns = 4;
 constexpr int64_t kMaxTrialBlocks = 128;
+constexpr int64_t kMinTrialBlockRows = 8;
 // A sort or curve is simpler to keep up, so the tree has to beat it by this factor.
 constexpr double kTreeMargin = 0.98;
+// The trial lays out the table as a whole. In each partition a tree is then learned anew, whereas a sort or
+// curve still spends its order on what the partitions already tell apart.
+constexpr double kTreeMarginInPartitions = 1.25;
 
 struct Scored {
   Method method = Method::kSort;
@@ -156,8 +160,8 @@ Choice without_rows(const Workload& workload, const std::vector<int>& fields) {
 
 }  // namespace
 
-Choice choose_layout(const Workload& workload, const Sample& sample, BlockSizes sizes,
-                     const iceberg::SortOrder& table_order, int threads) {
+Choice choose_layout(const Workload& workload, const Sample& sample, const iceberg::SortOrder& table_order,
+                     bool is_partitioned, int threads) {
   Workload filtering = workload;
   std::erase_if(filtering, [](const Query& query) { return query.filter.field_ids().empty(); });
   if (filtering.empty()) return without_queries(workload, table_order);
@@ -169,8 +173,8 @@ Choice choose_layout(const Workload& workload, const Sample& sample, BlockSizes 
   const auto [training, held_out] = training_and_held_out(filtering);
   const double queries = std::max(static_cast<double>(filtering.size()), total_weight(filtering));
   const bool has_enough = queries >= kMinQueries && !training.empty() && !held_out.empty();
-  // A small table is given some blocks all the same, since the layout stays as it grows.
-  const int64_t blocks = std::clamp<int64_t>(even.total_rows / sizes.page_rows, 16, kMaxTrialBlocks);
+  // Whatever the table's size, since the layout stays as it grows.
+  const int64_t blocks = std::clamp<int64_t>(even.rows->num_rows() / kMinTrialBlockRows, 2, kMaxTrialBlocks);
   const Trial trial(has_enough ? training : filtering, fields, thinned(even, kRowsToChooseOn), blocks);
 
   Scored sort;
@@ -201,7 +205,8 @@ Choice choose_layout(const Workload& workload, const Sample& sample, BlockSizes 
   sort.share = trial.share_read(unseen, trial.arrange(sort));
   curve.share = trial.share_read(unseen, trial.arrange(curve));
   Choice choice{trial.spec_of(curve.share < sort.share ? curve : sort)};
-  if (tree_share < kTreeMargin * std::min(sort.share, curve.share) && fields.size() > 1)
+  const double margin = is_partitioned ? kTreeMarginInPartitions : kTreeMargin;
+  if (tree_share < margin * std::min(sort.share, curve.share) && fields.size() > 1)
     choice.spec = {.method = Method::kLearned};
   choice.spec.workload = std::move(filtering);
   const auto against = [&](const Scored& other) {

@@ -18,23 +18,29 @@ struct Choice {
 // The best of a learned tree, sorts and curves, each scored on queries that it was not built from.
 // `workload` has been through usable_part(), and the sample has its filtered_fields(). With too few queries
 // this is a sort or curve on the columns that they use; with none, the table's sort order or that of arrival.
-Choice choose_layout(const Workload& workload, const Sample& sample, BlockSizes sizes,
-                     const iceberg::SortOrder& table_order, int threads);
+Choice choose_layout(const Workload& workload, const Sample& sample, const iceberg::SortOrder& table_order,
+                     bool is_partitioned, int threads);
 
 // Mean shares of the table's rows that a query reads, for engines that skip at each level.
 struct SharesRead {
   double by_files = 1;
   double by_row_groups = 1;
   double by_pages = 1;
+
+  void add(const SharesRead& other, double weight) {
+    by_files += weight * other.by_files;
+    by_row_groups += weight * other.by_row_groups;
+    by_pages += weight * other.by_pages;
+  }
 };
 
 // How many rows are worth sampling for choose_layout(), and for predict().
 constexpr int64_t kRowsToChooseOn = 16384;
 int64_t rows_to_predict_on(BlockSizes sizes, int64_t total_rows);
 
-// What `workload` would read once the sampled rows were laid out, in files of `file_rows` rows. Blocks too
-// small to show in the sample are extrapolated from larger ones.
+// What queries like `workload` would read once the sampled rows were laid out, in files of `file_rows` rows.
+// A tree is cross-validated. Blocks too small to show in the sample are extrapolated from larger ones.
 SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
-                   int64_t file_rows);
+                   int64_t file_rows, int threads);
 
 }  // namespace skipstone::layout

@@ -64,8 +64,8 @@ struct BlockSizes {
   int64_t page_rows = 0;
 };
 
-// The spec's sizes or, where it has none, those that are fastest to query in a table of this many rows.
-BlockSizes block_sizes(const LayoutSpec& spec, int64_t table_rows);
+// The spec's sizes or, where it has none, those that are fastest to query in a table of this size.
+BlockSizes block_sizes(const LayoutSpec& spec, int64_t table_rows, const iceberg::Schema& schema);
 
 struct Sample {
   iceberg::Schema schema;                    // of `rows`; it has at least the spec's field_ids()

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/resources.h"
 #include "layout/choose.h"
 #include "layout/methods.h"
 #include "layout/space.h"
@@ -13,6 +14,7 @@ namespace {
 // The bounds of fewer sampled rows than this say too little of their block's.
 constexpr double kMinBlockRows = 64;
 constexpr int64_t kCoarserBy = 8;
+constexpr size_t kFolds = 4;
 
 std::vector<int> most_filtered(const Workload& workload) {
   std::vector<int> fields = filtered_fields(workload);
@@ -77,16 +79,8 @@ std::vector<uint32_t> file_ends(const std::vector<uint32_t>& row_group_ends, dou
   return ends;
 }
 
-}  // namespace
-
-int64_t rows_to_predict_on(BlockSizes sizes, int64_t total_rows) {
-  return std::min(total_rows, std::clamp<int64_t>(256 * (total_rows / sizes.page_rows), 262144, 1048576));
-}
-
-SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
-                   int64_t file_rows) {
-  const Sample even = evenly_weighted(sample);
-  if (!even.rows || workload.empty()) return {};
+SharesRead predict_once(const LayoutSpec& spec, const Workload& workload, const Sample& even,
+                        BlockSizes sizes, int64_t file_rows) {
   const double scale = static_cast<double>(even.rows->num_rows()) / static_cast<double>(even.total_rows);
   const double row_group_rows = scale * static_cast<double>(sizes.row_group_rows);
   const double page_rows = scale * static_cast<double>(sizes.page_rows);
@@ -105,6 +99,44 @@ SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sampl
     shares.by_pages = std::min(shares.by_row_groups, share_at(page_rows));
   }
   return shares;
+}
+
+// The queries of each shape, dealt out in turn.
+std::vector<Workload> deal(Workload workload, size_t hands) {
+  std::ranges::stable_sort(workload, {}, [](const Query& query) { return query.filter.field_ids(); });
+  std::vector<Workload> dealt(std::min(hands, workload.size()));
+  for (size_t i = 0; i < workload.size(); ++i) dealt[i % hands].push_back(std::move(workload[i]));
+  return dealt;
+}
+
+// A query that was asked once stands for others that the tree has never seen. One that recurs does not.
+LayoutSpec without_single_queries(const LayoutSpec& spec, const Workload& held_out) {
+  LayoutSpec blind = spec;
+  std::erase_if(blind.workload, [&](const Query& query) {
+    return query.weight < 1.5 && std::ranges::find(held_out, query.filter, &Query::filter) != held_out.end();
+  });
+  return blind.field_ids() == spec.field_ids() ? blind : spec;
+}
+
+}  // namespace
+
+int64_t rows_to_predict_on(BlockSizes sizes, int64_t total_rows) {
+  return std::min(total_rows, std::clamp<int64_t>(256 * (total_rows / sizes.page_rows), 262144, 1048576));
+}
+
+SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
+                   int64_t file_rows, int threads) {
+  const Sample even = evenly_weighted(sample);
+  if (!even.rows || workload.empty()) return {};
+  const std::vector<Workload> folds = deal(workload, spec.method == Method::kLearned ? kFolds : 1);
+  std::vector<SharesRead> shares(folds.size());
+  parallel_for(threads, folds.size(), [&](size_t i) {
+    shares[i] = predict_once(without_single_queries(spec, folds[i]), folds[i], even, sizes, file_rows);
+  });
+  SharesRead mean{0, 0, 0};
+  for (size_t i = 0; i < folds.size(); ++i)
+    mean.add(shares[i], total_weight(folds[i]) / total_weight(workload));
+  return mean;
 }
 
 }  // namespace skipstone::layout

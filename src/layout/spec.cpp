@@ -148,12 +148,14 @@ std::string LayoutSpec::describe(const iceberg::Schema& schema) const {
   return fmt::format("{} on ({})", kKinds[static_cast<size_t>(method)], fmt::join(names, ", "));
 }
 
-BlockSizes block_sizes(const LayoutSpec& spec, int64_t table_rows) {
-  // Smaller blocks skip more rows, but every reader pays for each block's metadata on every query. The best
-  // balance grows slowly with the table; docs/layouts.md has the method.
-  const double root = std::sqrt(static_cast<double>(std::max<int64_t>(table_rows, 0)));
-  BlockSizes sizes{.row_group_rows = std::clamp<int64_t>(std::llround(32 * root), 32768, 1048576),
-                   .page_rows = std::clamp<int64_t>(std::llround(4 * root), 4096, 20000)};
+BlockSizes block_sizes(const LayoutSpec& spec, int64_t table_rows, const iceberg::Schema& schema) {
+  // Smaller blocks skip more rows, but a query pays for each page that it opens, and for every column of
+  // every row group in the footer. The factors are those that were timed fastest; see docs/layouts.md.
+  const auto rows = static_cast<double>(std::max<int64_t>(table_rows, 0));
+  const auto columns = static_cast<double>(schema.scalar_fields().size());
+  BlockSizes sizes{
+      .row_group_rows = std::clamp<int64_t>(std::llround(8 * std::sqrt(rows * columns)), 16384, 1048576),
+      .page_rows = std::clamp<int64_t>(std::llround(9 * std::sqrt(rows)), 4096, 20000)};
   if (spec.page_rows > 0) sizes.page_rows = std::min(spec.page_rows, kMaxBlockRows);
   sizes.row_group_rows = spec.row_group_rows > 0 ? std::min(spec.row_group_rows, kMaxBlockRows)
                                                  : std::max(sizes.row_group_rows, sizes.page_rows);

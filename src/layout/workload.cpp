@@ -73,24 +73,26 @@ void shorten_strings(Interval& interval) {
 
 // Whether a value lies at the far edge of its type's range, where no data is.
 bool is_remote(const Value& value, const iceberg::Type& type) {
-  constexpr double kDaysToYear9000 = 2.57e6;
+  constexpr double kDayInYear1100 = -317700;
+  constexpr double kDayInYear9000 = 2567700;
   if (value.kind() == Value::Kind::kReal) return std::abs(value.as_real()) >= 1e30;
   if (value.kind() == Value::Kind::kDecimal) {
     return std::abs(static_cast<double>(value.as_decimal())) >=
            0.999999 * std::pow(10, std::min(type.precision, 37));
   }
   if (value.kind() != Value::Kind::kInteger) return false;
-  const double size = std::abs(static_cast<double>(value.as_integer()));
+  const auto number = static_cast<double>(value.as_integer());
+  const auto is_remote_day = [](double day) { return day >= kDayInYear9000 || day <= kDayInYear1100; };
   switch (type.id) {
     case iceberg::TypeId::kInt:
-      return size >= 0.99 * 0x1p31;
+      return std::abs(number) >= 0.99 * 0x1p31;
     case iceberg::TypeId::kDate:
-      return size >= kDaysToYear9000;
+      return is_remote_day(number);
     case iceberg::TypeId::kTimestamp:
     case iceberg::TypeId::kTimestampTz:
-      return size >= kDaysToYear9000 * 86400e6;
+      return is_remote_day(number / 86400e6);
     default:
-      return size >= 0.99 * 0x1p63;
+      return std::abs(number) >= 0.99 * 0x1p63;
   }
 }
 

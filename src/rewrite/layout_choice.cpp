@@ -32,23 +32,16 @@ LayoutSpec named_spec(const OptimizeOptions& options, const iceberg::Schema& sch
   return spec;
 }
 
-void set_block_sizes(LayoutSpec& spec, const OptimizeOptions& options) {
-  spec.row_group_rows = options.row_group_rows.value_or(spec.row_group_rows);
-  spec.page_rows = options.page_rows.value_or(spec.page_rows);
-}
-
 layout::Choice learn(const table::Table& table, const write::Target& target,
                      std::span<const table::FileTask> files, const OptimizeOptions& options,
                      const Resources& resources) {
   resources.progress->begin("Learning the layout", 0);
-  LayoutSpec tree{.method = Method::kLearned, .workload = usable(options.workload, target)};
-  set_block_sizes(tree, options);
-  const layout::BlockSizes sizes = layout::block_sizes(tree, target.table_rows);
+  const layout::Workload workload = usable(options.workload, target);
   constexpr int64_t kMaxRowsRead = int64_t{4} << 20;
-  const layout::Sample sample =
-      sample_files(scan::source_of(table), files, layout::filtered_fields(tree.workload),
-                   layout::kRowsToChooseOn, resources, kMaxRowsRead);
-  return layout::choose_layout(tree.workload, sample, sizes, target.sort_order, resources.threads);
+  const layout::Sample sample = sample_files(scan::source_of(table), files, layout::filtered_fields(workload),
+                                             layout::kRowsToChooseOn, resources, kMaxRowsRead);
+  return layout::choose_layout(workload, sample, target.sort_order, !target.spec.is_unpartitioned(),
+                               resources.threads);
 }
 
 std::string drift_note(const LayoutSpec& kept, const layout::Workload& recorded) {
@@ -95,7 +88,8 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
     choice.spec = named_spec(options, target.schema);
   }
   if (!choice.spec) return choice;
-  set_block_sizes(*choice.spec, options);
+  choice.spec->row_group_rows = options.row_group_rows.value_or(choice.spec->row_group_rows);
+  choice.spec->page_rows = options.page_rows.value_or(choice.spec->page_rows);
   if (!choice.is_kept) return choice;
 
   const bool rewrites_table =

@@ -133,7 +133,7 @@ std::shared_ptr<const layout::Layout> Rewriter::fit_layout(const Job& job, const
   const layout::LayoutSpec& spec = *options_.layout;
   const int64_t bucket_rows = write::bucket_rows(job.rows, guess_row_bytes(target_.schema, job), resources);
   if (job.rows <= 2 * bucket_rows || spec.field_ids().empty()) return nullptr;
-  const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows);
+  const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows, target_.schema);
   const layout::Sample sample = sample_files(source_, job.files, spec.field_ids(),
                                              layout::sample_rows_wanted(spec, sizes, job.rows), resources);
   return layout::Layout::fit(spec, sizes, sample, bucket_rows);

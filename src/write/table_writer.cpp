@@ -214,8 +214,8 @@ class TableWriter::Impl {
   std::vector<Bucket> ordered_buckets(const Partition& partition, const Ordering& ordering,
                                       int64_t table_rows) {
     const layout::LayoutSpec& spec = ordering.spec;
-    const BucketSplitter splitter{store_, target_.schema, spec, layout::block_sizes(spec, table_rows),
-                                  resources_};
+    const BucketSplitter splitter{store_, target_.schema, spec,
+                                  layout::block_sizes(spec, table_rows, target_.schema), resources_};
     std::vector<Bucket> buckets;
     for (int32_t number = 0; number < bucket_count(); ++number) {
       splitter.split({store_.take(partition.first_bin + number), options_.fitted,

@@ -67,6 +67,18 @@ def test_each_partition_gets_its_own_tree(warehouse, learn):
         assert share_read(pages([path]), mixed_queries(seed=2)) < 0.05
 
 
+def test_a_layout_learned_on_few_rows_suits_many(warehouse, learn):
+    warehouse.sql(
+        f"{SALES} CREATE TABLE later AS FROM sales WHERE id % 30 > 0; DELETE FROM sales WHERE id % 30 > 0"
+    )
+    assert learn(";".join(mixed_queries(seed=1)), SMALL_BLOCKS)["layout"].startswith("a learned tree")
+    older = warehouse.files("sales")
+    warehouse.sql("INSERT INTO sales FROM later")
+    inserted = share_read(pages(set(warehouse.files("sales")) - set(older)), mixed_queries(seed=2))
+    learn(";".join(mixed_queries(seed=3)), SMALL_BLOCKS)
+    assert inserted < 1.2 * share_read(pages(warehouse.files("sales")), mixed_queries(seed=2))
+
+
 def test_queries_of_other_processes_teach_and_then_drift(warehouse):
     warehouse.sql(SALES + ";".join(mixed_queries(seed=1)))
     [learned] = warehouse.rows("optimize", "sales", "--recorded-workload")

@@ -222,7 +222,7 @@ function showSummary() {
     ["Files", count(report.files.count)],
     ["Row groups", count(report.rowGroups.count)],
   ];
-  if (report.fileSizes && report.shapes.length > 0) figures.push(["Mean share read, by pages", percent(meanShare("pages"))]);
+  if (report.fileSizes && report.shapes.length > 0) figures.push(["Read, by pages", percent(meanShare("pages"))]);
   for (const [name, value] of figures) byId("figures").append(element("div", "", element("dt", "", name), element("dd", "", value)));
   const committed = new Date(report.committedMs).toUTCString();
   byId("footer").textContent =

@@ -23,12 +23,6 @@ constexpr size_t kMaxFilesMeasured = 512;
 constexpr size_t kMaxPartitionsSampled = 12;
 constexpr int64_t kMaxRowsRead = int64_t{16} << 20;
 
-void add(SharesRead& sum, const SharesRead& shares, double weight) {
-  sum.by_files += weight * shares.by_files;
-  sum.by_row_groups += weight * shares.by_row_groups;
-  sum.by_pages += weight * shares.by_pages;
-}
-
 SharesRead measure(const table::Table& table, const std::vector<table::FileTask>& files,
                    const Workload& workload, const Resources& resources) {
   layout::Survey survey;
@@ -40,7 +34,7 @@ SharesRead measure(const table::Table& table, const std::vector<table::FileTask>
   const double total = layout::total_weight(workload);
   SharesRead mean{0, 0, 0};
   for (size_t query = 0; query < shares.size(); ++query)
-    add(mean, shares[query], workload[query].weight / total);
+    mean.add(shares[query], workload[query].weight / total);
   return mean;
 }
 
@@ -119,7 +113,8 @@ SharesRead predict(const table::Table& table, const std::vector<table::FileTask>
     if (stands_for > 0) picks.emplace_back(&partition, stands_for / rows);
   }
 
-  const layout::BlockSizes sizes = layout::block_sizes(spec, write::target_of(table).table_rows);
+  const layout::BlockSizes sizes =
+      layout::block_sizes(spec, write::target_of(table).table_rows, table.schema());
   std::vector<int> fields = layout::filtered_fields(workload);
   fields.resize(std::min(fields.size(), layout::kMaxTreeColumns));
   std::ranges::copy(spec.field_ids(), std::back_inserter(fields));
@@ -135,7 +130,7 @@ SharesRead predict(const table::Table& table, const std::vector<table::FileTask>
                                                         resources, kMaxRowsRead / std::ssize(picks));
     const auto file_rows = static_cast<int64_t>(
         std::min<Int128>(Int128{file_size} * partition->rows / (partition->bytes + 1) + 1, partition->rows));
-    add(mean, layout::predict(spec, readers, sample, sizes, file_rows), weight);
+    mean.add(layout::predict(spec, readers, sample, sizes, file_rows, resources.threads), weight);
     resources.progress->advance(1);
   }
   return mean;
