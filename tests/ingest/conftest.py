@@ -2,7 +2,7 @@
 
 import itertools
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
 import pytest
@@ -20,6 +20,9 @@ class SqliteFile:
     @property
     def url(self):
         return f"sqlite:{self.path}"
+
+    def session(self):
+        return nullcontext(self)
 
     def run(self, statements):
         with closing(sqlite3.connect(self.path, timeout=60, autocommit=True)) as connection:

@@ -168,13 +168,13 @@ def test_an_update_keeps_the_columns_that_are_not_fetched(sqlite, properties):
 
 def test_keys_are_matched_in_several_passes_when_memory_is_short(sqlite):
     sqlite.run(
-        "CREATE TABLE $t AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 150000) "
+        "CREATE TABLE $t AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 300000) "
         "SELECT id, 'k' || nullif(id % 7, 0) AS kind, 0 AS version FROM n"
     )
     options = ("--key", "kind,id", "--delete-missing", "--memory-limit", "32MB")
     sqlite.fetch(*options)
     sqlite.run("UPDATE $t SET version = 1 WHERE id % 100 = 1; UPDATE $t SET id = -id WHERE id % 1000 = 0")
-    assert sqlite.changes(*options) == (150, 1500, 150)
+    assert sqlite.changes(*options) == (300, 3000, 300)
     totals = "count(*), sum(id), sum(id * version)"
     sqlite.assert_copied(totals)
 

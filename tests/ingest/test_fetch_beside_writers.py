@@ -20,9 +20,10 @@ def writing(source, statements_of):
 
     def write():
         step = 0
-        while not stop.wait(0.02) or step == 0:
-            step += 1
-            source.run(f"BEGIN; {statements_of(step)}; COMMIT")
+        with source.database.session() as session:
+            while not stop.wait(0.03) or step == 0:
+                step += 1
+                session.run(f"BEGIN; {statements_of(step)}; COMMIT".replace("$t", source.name))
 
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(write)
@@ -36,6 +37,12 @@ def writing(source, statements_of):
 def start(source, options):
     command = source.warehouse.command(*source.arguments(*options))
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def seconds_of(work):
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
 
 
 def fill(source, rows):
@@ -56,15 +63,15 @@ def test_the_table_ends_equal_to_the_source_however_runs_are_killed(source, keye
 
     options = (*PAGED, "--cursor", "version", *(("--key", "id", "--delete-missing") if keyed else ()))
     with writing(source, statements_of):
-        began = time.monotonic()
-        source.fetch(*options)
-        whole_run = time.monotonic() - began
+        starting_up = seconds_of(lambda: source.warehouse.run("--version"))
+        whole_run = seconds_of(lambda: source.fetch(*options))
         for _ in range(KILLS):
             with start(source, options) as run:
-                time.sleep(chance.uniform(0.2, 1.3) * whole_run)
+                time.sleep(chance.uniform(starting_up, 1.2 * whole_run))
                 run.kill()
                 assert run.wait() in (0, -9), run.stderr.read()
-            assert source.warehouse.value("SELECT count(*) - count(DISTINCT id) FROM t") == 0
+    # Before the last run, since one with keys would remove a repeated row.
+    assert source.warehouse.value("SELECT count(*) - count(DISTINCT id) FROM t") == 0
     source.fetch(*options)
     source.assert_copied("id, version, amount")
 

@@ -7,11 +7,11 @@
 
 #include <atomic>
 #include <mutex>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "iceberg/arrow_schema.h"
 #include "iceberg/single_value.h"
+#include "ingest/fetch/key_index.h"
 #include "ingest/scratch_folder.h"
 #include "rewrite/row_changes.h"
 #include "scan/batch_reader.h"
@@ -25,8 +25,7 @@ using iceberg::Field;
 using iceberg::Schema;
 using write::Batch;
 
-constexpr int64_t kBytesForEachKey = 128;  // in the hash table
-constexpr int kShareOfMemory = 4;          // the hash table takes a quarter
+constexpr int kShareOfMemory = 4;  // the index of keys takes a quarter
 constexpr int64_t kMostListedKeys = 10'000;
 constexpr std::string_view kSpooling = "Keeping fetched rows in the temporary folder";
 
@@ -35,39 +34,6 @@ int index_of(const Schema& schema, int field_id) {
   const auto found = std::ranges::find(schema.fields, field_id, &Field::id);
   return found == schema.fields.end() ? -1 : static_cast<int>(found - schema.fields.begin());
 }
-
-// The keys of a batch's rows, as bytes that are equal when the keys are.
-class KeyReader {
- public:
-  KeyReader(const arrow::RecordBatch& batch, const Schema& schema, const Schema& keys) : keys_(keys) {
-    for (const Field& field : keys.fields) columns_.push_back(batch.column(index_of(schema, field.id)));
-  }
-
-  const std::string& at(int64_t row) {
-    key_.clear();
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      const Value value = iceberg::value_at(*columns_[i], row);
-      const std::string bytes = value.is_null() ? "" : iceberg::encode_value(value, keys_.fields[i].type);
-      const int32_t length = value.is_null() ? -1 : static_cast<int32_t>(bytes.size());
-      key_.append(reinterpret_cast<const char*>(&length), sizeof length).append(bytes);
-    }
-    return key_;
-  }
-
-  std::string show(int64_t row) const {
-    std::vector<std::string> parts;
-    for (const Field& field : keys_.fields) {
-      parts.push_back(field.name + "=" +
-                      iceberg::format_value(iceberg::value_at(*columns_[parts.size()], row), field.type));
-    }
-    return fmt::to_string(fmt::join(parts, ", "));
-  }
-
- private:
-  const Schema& keys_;
-  arrow::ArrayVector columns_;
-  std::string key_;
-};
 
 // Passes at least the rows that hold one of a column's values.
 prune::Predicate covering(const arrow::RecordBatchVector& batches, int column, int field_id,
@@ -149,13 +115,16 @@ class Upsert::Merge {
     const std::vector<table::FileTask> tasks =
         transaction.table()->plan(filter, {.threads = resources_.threads}).tasks;
 
-    for (const Batch& batch : keys_) keys += batch->num_rows();
-    passes_ = 1 + keys * kBytesForEachKey / std::max<int64_t>(1, resources_.memory->limit() / kShareOfMemory);
-    resources_.progress->begin("Matching keys", static_cast<int64_t>(passes_ * tasks.size()));
-    for (pass_ = 0; pass_ < passes_; ++pass_) {
-      index_keys(keys / passes_);
-      parallel_for(resources_.threads, tasks.size(), [&](size_t i) { match(tasks[i]); });
-      insert_unmatched();
+    std::vector<KeyColumns> sources;
+    sources.reserve(rows_.size() + keys_.size());
+    for (const Batch& batch : rows_) sources.emplace_back(*batch, fetched_, key_schema_);
+    for (const Batch& batch : keys_) sources.emplace_back(*batch, key_schema_, key_schema_);
+    KeyIndex index(std::move(sources), resources_.memory->limit() / kShareOfMemory);
+    resources_.progress->begin("Matching keys", static_cast<int64_t>(index.shares() * tasks.size()));
+    for (size_t share = 0; share < index.shares(); ++share) {
+      index.load_share(share, rows_.size(), *resources_.progress);
+      parallel_for(resources_.threads, tasks.size(), [&](size_t i) { match(tasks[i], index); });
+      insert_unmatched(index);
     }
     transaction.depends_on(filter);
     changes_.stage(transaction);
@@ -163,44 +132,17 @@ class Upsert::Merge {
   }
 
  private:
-  static constexpr uint32_t kNotFetched = UINT32_MAX;
+  using SourceRow = KeyIndex::Entry;
 
-  struct SourceRow {
-    uint32_t batch = kNotFetched;
-    uint32_t row = 0;
-    std::atomic<bool> is_matched = false;
-  };
   struct Matches {
     std::vector<int64_t> positions;
     std::vector<const SourceRow*> rows;
   };
 
-  template <typename Visit>
-  void for_each_key(const arrow::RecordBatch& batch, const Schema& schema, Visit visit) const {
-    resources_.progress->throw_if_cancelled();
-    KeyReader keys(batch, schema, key_schema_);
-    for (uint32_t row = 0; row < batch.num_rows(); ++row) {
-      const std::string& key = keys.at(row);
-      if (passes_ == 1 || std::hash<std::string>()(key) % passes_ == pass_) visit(key, row);
-    }
-  }
+  // Else only its key was fetched, or the entry is unused.
+  bool is_fetched(const SourceRow& source) const { return source.batch < rows_.size(); }
 
-  void index_keys(size_t expected) {
-    index_.clear();
-    index_.reserve(expected);
-    for (uint32_t batch = 0; batch < rows_.size(); ++batch) {
-      for_each_key(*rows_[batch], fetched_, [&](const std::string& key, uint32_t row) {
-        if (index_.try_emplace(key, batch, row).second) return;
-        fail(ErrorKind::kInvalidInput, "Several source rows have the key {}",
-             KeyReader(*rows_[batch], fetched_, key_schema_).show(row));
-      });
-    }
-    for (const Batch& batch : keys_) {
-      for_each_key(*batch, key_schema_, [&](const std::string& key, uint32_t) { index_.try_emplace(key); });
-    }
-  }
-
-  void match(const table::FileTask& task) {
+  void match(const table::FileTask& task, KeyIndex& index) {
     const scan::BatchReader reader(source_, task);
     Schema projection = key_schema_;
     projection.fields.push_back(scan::position_field());
@@ -209,15 +151,15 @@ class Upsert::Merge {
       std::vector<int64_t> gone;
       reader.read(group, {.projection = projection}, [&](const Batch& batch) {
         const auto* positions = batch->column_data().back()->GetValues<int64_t>(1);
-        for_each_key(*batch, projection, [&](const std::string& key, uint32_t row) {
-          const auto found = index_.find(key);
-          if (found == index_.end() ? !deletes_missing_ : found->second.batch == kNotFetched) return;
+        resources_.progress->throw_if_cancelled();
+        index.look_up(KeyColumns(*batch, projection, key_schema_), [&](uint32_t row, SourceRow* source) {
+          if (source == nullptr ? !deletes_missing_ : !is_fetched(*source)) return;
           // Where the table holds a key twice, as runs without keys can leave it, one row stays.
-          if (found == index_.end() || found->second.is_matched.exchange(true)) {
+          if (source == nullptr || source->is_matched.exchange(true)) {
             gone.push_back(positions[row]);
           } else {
             matches.positions.push_back(positions[row]);
-            matches.rows.push_back(&found->second);
+            matches.rows.push_back(source);
           }
         });
       });
@@ -275,10 +217,10 @@ class Upsert::Merge {
     return check(builder->Finish());
   }
 
-  void insert_unmatched() {
+  void insert_unmatched(const KeyIndex& index) {
     std::vector<std::vector<uint32_t>> unmatched(rows_.size());
-    for (const auto& [key, source] : index_) {
-      if (source.batch != kNotFetched && !source.is_matched) unmatched[source.batch].push_back(source.row);
+    for (const SourceRow& source : index.entries()) {
+      if (is_fetched(source) && !source.is_matched) unmatched[source.batch].push_back(source.row);
     }
     for (size_t batch = 0; batch < rows_.size(); ++batch) {
       if (unmatched[batch].empty()) continue;
@@ -298,9 +240,6 @@ class Upsert::Merge {
   scan::Source source_;
   rewrite::RowChanges changes_;
 
-  size_t passes_ = 1;
-  size_t pass_ = 0;
-  std::unordered_map<std::string, SourceRow> index_;  // the source's keys of this pass
   int64_t inserted_ = 0;
   std::atomic<int64_t> updated_ = 0;
   std::atomic<int64_t> deleted_ = 0;
