@@ -24,8 +24,9 @@ TOOLS = ROOT / "tools"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "skipstone"
 
 RATTLER = "py-rattler==0.30.0"
-DUCKDB_VERSION = "1.5.1"  # that of libduckdb in toolchain.txt
-DUCKDB_SOURCE_SHA256 = "b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d"
+# Source packages on PyPI: name, version and hash. DuckDB's version is that of libduckdb in toolchain.txt.
+DUCKDB = ("duckdb", "1.5.1", "b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d")
+DATASKETCHES = ("datasketches", "4.1.0", "6a57e4d1e93ccf1035604e3d9181dbe490281673833ce5be477c197b1195c840")
 
 
 def toolchain() -> Path:
@@ -35,6 +36,9 @@ def toolchain() -> Path:
         install_conda_packages(prefix, packages)
         # conda-forge has DuckDB's library, but not the internal headers that match it.
         copy_duckdb_source("src/include", prefix / "include")
+        # Nor has it DataSketches' C++ library, which is only headers.
+        headers = [f"{family}/include" for family in ("common", "theta", "fi")]
+        copy_source(DATASKETCHES, headers, prefix / "include" / "DataSketches")
 
     return environment("toolchain", install)
 
@@ -99,20 +103,26 @@ def install_conda_packages(prefix: Path, packages: Path) -> None:
         run(python, TOOLS / "rattler_install.py", prefix, *listed(packages))
 
 
-def copy_duckdb_source(folder: str, destination: Path) -> None:
-    """Copies a folder of DuckDB's source tree, from its package on PyPI."""
+def copy_source(package: tuple[str, str, str], folders: list[str], destination: Path) -> None:
+    """Copies the contents of folders of a source package on PyPI."""
+    name, version, digest = package
     programs = locate("toolchain") / "bin"
     with tempfile.TemporaryDirectory() as scratch:
         requirement = Path(scratch, "requirement.txt")
-        requirement.write_text(f"duckdb=={DUCKDB_VERSION} --hash=sha256:{DUCKDB_SOURCE_SHA256}")
+        requirement.write_text(f"{name}=={version} --hash=sha256:{digest}")
         # pip reads the package's metadata with CMake, which must be on PATH.
         env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-        download = ("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "duckdb")
+        download = ("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name)
         run(programs / "python", *download, "--dest", scratch, "--requirement", requirement, env=env)
-        wanted = f"duckdb-{DUCKDB_VERSION}/external/duckdb/{folder}/"
-        with tarfile.open(Path(scratch, f"duckdb-{DUCKDB_VERSION}.tar.gz")) as archive:
+        wanted = tuple(f"{name}-{version}/{folder}/" for folder in folders)
+        with tarfile.open(Path(scratch, f"{name}-{version}.tar.gz")) as archive:
             archive.extractall(scratch, (member for member in archive if member.name.startswith(wanted)))
-        shutil.copytree(Path(scratch, wanted), destination, dirs_exist_ok=True)
+        for folder in wanted:
+            shutil.copytree(Path(scratch, folder), destination, dirs_exist_ok=True)
+
+
+def copy_duckdb_source(folder: str, destination: Path) -> None:
+    copy_source(DUCKDB, [f"external/duckdb/{folder}"], destination)
 
 
 def main() -> None:

@@ -48,6 +48,27 @@ def tpch_queries() -> dict[str, str]:
     return {path.stem: path.read_text().strip().removesuffix(";") for path in sorted(queries.glob("*.sql"))}
 
 
+def tpcds(scale: int) -> dict[str, Path]:
+    """The TPC-DS tables by name, each as a Parquet file."""
+
+    def generate(path: Path) -> None:
+        program = Path(sys.executable).with_name("tpcgen-cli")
+        subprocess.run(
+            [str(program), "tpcds", "parquet", f"--scale-factor={scale}", f"--output-dir={path}"], check=True
+        )
+
+    files = sorted(cached(f"tpcds-sf{scale}", generate).glob("*.parquet"))
+    return {path.stem: path for path in files if path.stem != "dbgen_version"}
+
+
+def tpcds_queries() -> dict[str, str]:
+    """The 99 queries by name, as DuckDB's source has them."""
+    queries = cached("tpcds-queries", lambda path: copy_duckdb_source("extension/tpcds/dsdgen/queries", path))
+    return {
+        f"q{path.stem}": path.read_text().strip().removesuffix(";") for path in sorted(queries.glob("*.sql"))
+    }
+
+
 def flights(name: str = "flights-3m.parquet") -> Path:
     """Three million flights, or one of their files of queries: train.sql and test.sql."""
     path = TEST_DATA / "flights" / name

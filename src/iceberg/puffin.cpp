@@ -37,6 +37,7 @@ Json json_of(const BlobMetadata& blob) {
   json["sequence-number"] = blob.sequence_number;
   json["offset"] = blob.offset;
   json["length"] = blob.length;
+  if (!blob.compression.empty()) json["compression-codec"] = blob.compression;
   if (!blob.properties.empty()) json["properties"] = blob.properties;
   return json;
 }
@@ -95,9 +96,9 @@ PuffinWriter::PuffinWriter() : file_(kMagic) {}
 
 BlobMetadata PuffinWriter::add(BlobMetadata blob, std::string_view bytes) {
   blob.offset = static_cast<int64_t>(file_.size());
-  blob.length = static_cast<int64_t>(bytes.size());
-  blob.compression.clear();
-  file_ += bytes;
+  const Codec codec = codec_named(blob.compression);
+  file_ += codec == Codec::kNone ? std::string(bytes) : compress(codec, bytes);
+  blob.length = std::ssize(file_) - blob.offset;
   return blobs_.emplace_back(std::move(blob));
 }
 

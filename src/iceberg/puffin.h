@@ -35,7 +35,7 @@ struct PuffinFooter {
 PuffinFooter parse_puffin_footer(std::string_view file, std::string_view location);
 std::string read_blob(std::string_view file, const BlobMetadata& blob, std::string_view location);
 
-// Builds a file in memory. Blobs are stored uncompressed.
+// Builds a file in memory. A blob is compressed as its description says: with "zstd", or not at all.
 class PuffinWriter {
  public:
   PuffinWriter();

@@ -16,7 +16,8 @@ constexpr double kEngineTestCost = 2;
 
 }  // namespace
 
-RowGroupScan::RowGroupScan(ScanRequest request) : request_(std::move(request)), nested_(request_.columns.size()) {
+RowGroupScan::RowGroupScan(ScanRequest request)
+    : request_(std::move(request)), nested_(request_.columns.size()) {
   for (const iceberg::Field& field : request_.columns) {
     if (!field.type.is_nested()) columns_[field.id].is_output = true;
   }
@@ -42,7 +43,8 @@ void RowGroupScan::plan_steps() {
     }
   }
   for (const RowTest& test : request_.tests) {
-    steps_.push_back({.test = &test, .proofs = test.proofs, .field_ids = test.field_ids, .optional = test.optional});
+    steps_.push_back(
+        {.test = &test, .proofs = test.proofs, .field_ids = test.field_ids, .optional = test.optional});
   }
   for (auto& [id, column] : columns_) column.tests = 0;
   for (const Step& step : steps_) {
@@ -58,7 +60,8 @@ void RowGroupScan::estimate_costs() {
     for (const int id : step.field_ids) {
       const FieldSource& source = file_->field(id);
       if (!source.conversion) continue;
-      step.cost += static_cast<double>(file_->parquet().chunk(choice_.row_group, source.leaf()).bytes.size()) / rows;
+      step.cost +=
+          static_cast<double>(file_->parquet().chunk(choice_.row_group, source.leaf()).bytes.size()) / rows;
     }
   }
 }
@@ -71,7 +74,8 @@ void RowGroupScan::order_steps() {
   });
 }
 
-void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice, std::shared_ptr<const Filter> filter) {
+void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
+                         std::shared_ptr<const Filter> filter) {
   for (Nested& nested : nested_) nested = {};
   for (auto& [id, column] : columns_) column.opened = false;
   file_ = std::move(file);
@@ -96,9 +100,11 @@ void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
 void RowGroupScan::restrict_to(std::span<const int64_t> positions) {
   const int64_t base = file_->first_row(choice_.row_group);
   const auto begin = std::ranges::lower_bound(positions, base);
-  positions_.emplace(begin, std::lower_bound(begin, positions.end(), file_->first_row(choice_.row_group + 1)));
+  positions_.emplace(begin,
+                     std::lower_bound(begin, positions.end(), file_->first_row(choice_.row_group + 1)));
   choice_.spans.clear();
-  if (!positions_->empty()) choice_.spans.push_back({positions_->front() - base, positions_->back() - base + 1});
+  if (positions_->empty()) return;
+  choice_.spans.push_back({positions_->front() - base, positions_->back() - base + 1, Filter::kAllConjuncts});
 }
 
 void RowGroupScan::take_positions(int64_t end) {

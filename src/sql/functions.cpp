@@ -4,6 +4,7 @@
 #include "sql/metadata_functions.h"
 #include "sql/scan/table_scan.h"
 #include "sql/statements/statements.h"
+#include "sql/statistics/functions.h"
 #include "sql/table_clustering.h"
 #include "sql/workload/advice_function.h"
 #include "sql/workload/recording.h"
@@ -15,6 +16,7 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   register_metadata_functions(loader);
   register_table_clustering(loader);
   register_procedures(loader);
+  register_statistics(loader);
   register_recording(loader);
   register_layout_advice(loader);
   register_ingest_functions(loader);

@@ -15,6 +15,7 @@
 #include "sql/functions.h"
 #include "sql/result_rows.h"
 #include "sql/statements/lexer.h"
+#include "sql/statistics/functions.h"
 #include "table/table.h"
 
 namespace skipstone::sql {
@@ -125,7 +126,7 @@ struct Session::Engine {
       ~Reset() {
         engine.running.extras = {};
         engine.running.is_drop = false;
-        engine.running.written = nullptr;
+        engine.running.committed = nullptr;
         engine.environment->progress().begin({}, 0);
       }
     } const reset{*this};
@@ -139,7 +140,9 @@ struct Session::Engine {
       const Error error = to_error(located);
       throw Error(error.kind(), ingest::hide_passwords(error.what(), text));
     }
-    if (running.written) optimize_after_write(*running.written);
+    if (!running.committed) return;
+    if (running.changed_rows) optimize_after_write(*running.committed);
+    refresh_statistics(context, running.committed);
   }
 
   void optimize_after_write(const table::Table& table) const {

@@ -1,11 +1,11 @@
 #include "sql/table_entry.h"
 
-#include <charconv>
 #include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/parsed_data/create_table_info.hpp>
 #include <duckdb/storage/table_storage_info.hpp>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "sql/catalog/transaction.h"
 #include "sql/dml/plan.h"
@@ -17,12 +17,6 @@
 
 namespace skipstone::sql {
 namespace {
-
-std::optional<int64_t> parse_integer(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 void add_column(duckdb::CreateTableInfo& info, const iceberg::Field& field) {
   if (field.required) {

@@ -37,7 +37,8 @@ struct RunningStatement : duckdb::ClientContextState {
 
   StatementExtras extras;
   bool is_drop = false;
-  std::shared_ptr<const table::Table> written;  // as committed, if the statement's commit changed rows
+  std::shared_ptr<const table::Table> committed;  // if the statement committed a change
+  bool changed_rows = false;
 };
 
 }  // namespace skipstone::sql

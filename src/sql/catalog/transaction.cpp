@@ -21,8 +21,7 @@ class TransactionManager : public duckdb::TransactionManager {
   duckdb::ErrorData CommitTransaction(duckdb::ClientContext& context,
                                       duckdb::Transaction& transaction) override {
     try {
-      if (auto written = take(transaction)->commit())
-        RunningStatement::of(context).written = std::move(written);
+      take(transaction)->commit(RunningStatement::of(context));
       return {};
     } catch (const Error& error) {
       return to_commit_failure(error);
@@ -143,15 +142,15 @@ table::Transaction& WarehouseTransaction::create(const TableName& name,
   return changes_.emplace(std::move(created));
 }
 
-table::TablePtr WarehouseTransaction::commit() {
+void WarehouseTransaction::commit(RunningStatement& statement) {
   const std::scoped_lock lock(mutex_);
-  if (!changes_ || !changes_->has_changes()) return nullptr;
+  if (!changes_ || !changes_->has_changes()) return;
   const table::TablePtr staged = changes_->table();
   for (prune::Predicate& filter : reads_[staged->name()]) changes_->depends_on(std::move(filter));
   const auto before = tables_.find(staged->name());
   const int64_t old_sequence = before == tables_.end() ? 0 : before->second->metadata().last_sequence_number;
-  const table::TablePtr committed = changes_->commit();
-  return staged->metadata().last_sequence_number > old_sequence ? committed : nullptr;
+  statement.committed = changes_->commit();
+  statement.changed_rows = staged->metadata().last_sequence_number > old_sequence;
 }
 
 TableEntry& WarehouseTransaction::keep(std::shared_ptr<TableEntry> entry) {

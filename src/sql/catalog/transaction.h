@@ -15,6 +15,7 @@
 namespace skipstone::sql {
 
 class TableEntry;
+struct RunningStatement;
 
 class WarehouseTransaction : public duckdb::Transaction {
  public:
@@ -34,7 +35,7 @@ class WarehouseTransaction : public duckdb::Transaction {
   table::Transaction& write(const table::TablePtr& table);
   table::Transaction& create(const table::TableName& name, const table::TableDefinition& definition,
                              bool or_replace);
-  table::TablePtr commit();  // gives the table if that got a new snapshot
+  void commit(RunningStatement& statement);  // tells it what was committed
 
   // Plans refer to entries without owning them.
   TableEntry& keep(std::shared_ptr<TableEntry> entry);

@@ -7,6 +7,7 @@
 #include "sql/load/named_types.h"
 #include "sql/load/text_columns.h"
 #include "sql/row_function.h"
+#include "sql/statistics/functions.h"
 #include "sql/types.h"
 
 namespace skipstone::sql {
@@ -117,6 +118,7 @@ std::vector<Row> fetch_table(duckdb::ClientContext& context, const Arguments& ar
   if (report.committed) {
     const auto optimized = rewrite::optimize_after_write(*report.table, resources);
     if (optimized && !optimized->note.empty()) tell(context, {optimized->note});
+    refresh_statistics(context, report.table);
   }
   return {{report.fetched_rows, report.rows.inserted, report.rows.updated, report.rows.deleted,
            duckdb::Value::BIGINT(std::ssize(report.queries)),

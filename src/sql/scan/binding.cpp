@@ -87,6 +87,18 @@ void ScanBinding::push_filters(duckdb::ClientContext& context, duckdb::LogicalGe
     if (column.depth > 0 || column.binding.table_index != get.table_index) return nullptr;
     return field_of(get.GetColumnIds()[column.binding.column_index]);
   };
+  const size_t offered = filters.size();
+  take_filters(context, field_of_column, filters);
+  if (shows_filter && filters.size() < offered && get.table_filters.filters.empty()) {
+    get.AddColumnId(duckdb::COLUMN_IDENTIFIER_EMPTY);
+    get.table_filters.filters[duckdb::COLUMN_IDENTIFIER_EMPTY] =
+        duckdb::make_uniq<duckdb::OptionalFilter>(duckdb::make_uniq<duckdb::IsNullFilter>());
+  }
+}
+
+void ScanBinding::take_filters(duckdb::ClientContext& context, const FieldOfColumn& field_of_column,
+                               duckdb::vector<duckdb::unique_ptr<Expression>>& filters) {
+  if (!filters.empty()) estimate.reset();
   // With skipping off DuckDB judges every row, so that the setting checks the translation as well.
   const bool trusts_translation = is_switched_on(context, kSkippingSetting);
   duckdb::vector<duckdb::unique_ptr<Expression>> left;
@@ -95,6 +107,7 @@ void ScanBinding::push_filters(duckdb::ClientContext& context, duckdb::LogicalGe
     Predicate predicate =
         movable ? translate_filter(context, *filter, field_of_column) : Predicate::opaque(filter->ToString());
     if (trusts_translation && predicate.is_exact()) {
+      if (stage) unstaged = Predicate::all_of({std::move(unstaged), predicate});
       exact = Predicate::all_of({std::move(exact), std::move(predicate)});
       continue;
     }
@@ -108,11 +121,6 @@ void ScanBinding::push_filters(duckdb::ClientContext& context, duckdb::LogicalGe
     }
     if (std::ranges::find(hints, predicate) == hints.end()) hints.push_back(std::move(predicate));
     left.push_back(std::move(filter));
-  }
-  if (shows_filter && left.size() < filters.size() && get.table_filters.filters.empty()) {
-    get.AddColumnId(duckdb::COLUMN_IDENTIFIER_EMPTY);
-    get.table_filters.filters[duckdb::COLUMN_IDENTIFIER_EMPTY] =
-        duckdb::make_uniq<duckdb::OptionalFilter>(duckdb::make_uniq<duckdb::IsNullFilter>());
   }
   filters = std::move(left);
 }
@@ -130,7 +138,8 @@ std::vector<scan::Conjunct> ScanBinding::conjuncts() const {
   all.reserve(engine_filters.size());
   for (const EngineFilter& engine_filter : engine_filters)
     all.push_back({engine_filter.shadow, Use::kSkipOnly});
-  scan::add_conjuncts(exact, Use::kRequired, all);
+  scan::add_conjuncts(exact, stage ? Use::kSkipOnly : Use::kRequired, all);
+  scan::add_conjuncts(unstaged, Use::kRequired, all);
   for (const Predicate& hint : hints) all.push_back({hint, Use::kSkipOnly});
   return all;
 }

@@ -7,12 +7,16 @@
 #include "scan/block_answers.h"
 #include "scan/morsel_queue.h"
 #include "sql/scan/table_scan.h"
+#include "sql/scan/translate.h"
+#include "stats/estimate.h"
 #include "table/plan.h"
 
 namespace skipstone::sql {
 
 constexpr const char* kSkippingSetting = "skipstone_skipping";
 constexpr const char* kFilterFirstSetting = "skipstone_filter_first";
+constexpr const char* kStatisticsSetting = "skipstone_statistics";
+constexpr const char* kAdaptiveSetting = "skipstone_adaptive";
 bool is_switched_on(duckdb::ClientContext& context, const char* setting);
 
 // A filter that the scan applies by asking DuckDB.
@@ -31,6 +35,22 @@ struct TopN {
   prune::Predicate current_bound(const iceberg::Schema& schema) const;  // the values that can still get in
 };
 
+// The outcome of a filter that was run during planning. See adaptive.h.
+struct Stage {
+  size_t engine_filters = 0;  // how many of the binding's it applied
+  int64_t rows = 0;
+  int64_t estimated_rows = 0;
+  std::map<std::string, std::vector<int64_t>, std::less<>> positions;  // by file, ascending
+  std::map<int, prune::ValueSet> keys;  // the values of joined fields, where they are few
+};
+
+// The only values of a field that a join will accept, by another scan's stage.
+struct StagedKeys {
+  int field_id = 0;
+  std::shared_ptr<const prune::ValueSet> values;
+  std::string table;
+};
+
 // Hidden columns that an aggregation adds up in place of counting rows. Their meaning is in `needs`.
 constexpr duckdb::column_t kFirstCountColumn = kFileColumn + 100;
 
@@ -45,10 +65,12 @@ struct ScanBinding final : duckdb::TableFunctionData {
   // Takes over the filters that the scan can apply, and notes the others.
   void push_filters(duckdb::ClientContext& context, duckdb::LogicalGet& get,
                     duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
+  void take_filters(duckdb::ClientContext& context, const FieldOfColumn& field_of_column,
+                    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
   const iceberg::Field* field_of(const duckdb::ColumnIndex& column) const;  // null for a hidden one
 
   prune::Predicate filter() const;
-  // First the engine filters' shadows, in their order.
+  // First the engine filters' shadows, in their order. What a stage has applied only skips.
   std::vector<scan::Conjunct> conjuncts() const;
 
   const iceberg::Snapshot* snapshot() const;
@@ -71,6 +93,15 @@ struct ScanBinding final : duckdb::TableFunctionData {
   bool shows_filter = false;
   std::optional<TopN> top;
   std::vector<scan::Need> needs;  // for each column; empty unless statistics may stand in for rows
+
+  bool is_weighed = false;  // its size may decide the plan, or is shown, so statistics are worth loading
+  mutable std::optional<stats::Knowledge> knowledge;
+  mutable std::optional<stats::Estimate> estimate;  // of the filters so far
+
+  mutable int64_t rows_of_largest = 0;  // table in the query; 0 unless the scan may be staged
+  mutable std::shared_ptr<const Stage> stage;
+  prune::Predicate unstaged;  // the part of `exact` that came after the stage
+  std::vector<StagedKeys> staged_keys;
 
   mutable prune::Predicate planned_by;
   mutable std::shared_ptr<const table::ScanPlan> planned;

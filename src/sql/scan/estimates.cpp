@@ -4,6 +4,8 @@
 #include <duckdb/storage/statistics/base_statistics.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
+#include "base/error.h"
+#include "sql/scan/adaptive.h"
 #include "sql/types.h"
 
 namespace skipstone::sql {
@@ -11,77 +13,77 @@ namespace {
 
 using prune::ColumnSummary;
 using prune::Predicate;
+using stats::summarise;
 
-// Past this, gathering bounds would take longer than it saves.
-constexpr size_t kMaxSummarisedFiles = 20'000;
-constexpr double kUnknownShare = 0.2;
-constexpr double kPointShare = 0.05;
-
-// Bounds are NULL, and the count of NULLs negative, unless every file gives them.
-ColumnSummary summarise(const table::ScanPlan& plan, int field_id) {
-  if (plan.tasks.empty() || plan.tasks.size() > kMaxSummarisedFiles) return {};
-  ColumnSummary whole{.row_count = plan.files_kept.rows, .null_count = 0};
-  bool bounded = true;
-  for (const table::FileTask& task : plan.tasks) {
-    const ColumnSummary file = scan::file_stats(task, field_id);
-    whole.null_count = whole.null_count < 0 || file.null_count < 0 ? prune::kUnknownCount : whole.null_count + file.null_count;
-    if (file.min.is_null() || file.max.is_null()) {
-      bounded = bounded && file.null_count >= 0 && file.null_count == task.file().record_count;
-      continue;
-    }
-    if (whole.min.is_null() || file.min < whole.min) whole.min = file.min;
-    if (whole.max.is_null() || file.max > whole.max) whole.max = file.max;
+// Statistics are advice, so a query does without those that cannot be read. table_stats says why.
+const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding) {
+  if (binding.knowledge) return *binding.knowledge;
+  try {
+    const bool is_wanted = binding.is_weighed && is_switched_on(context, kStatisticsSetting);
+    return binding.knowledge.emplace(
+        is_wanted ? stats::knowledge_of(*binding.target.table, binding.snapshot(), *binding.target.schema)
+                  : stats::Knowledge());
+  } catch (const Error&) {
+    return binding.knowledge.emplace();
   }
-  if (!bounded) whole.min = whole.max = {};
-  return whole;
 }
 
-double as_number(const Value& value) {
-  if (value.kind() == Value::Kind::kReal) return value.as_real();
-  return static_cast<double>(value.kind() == Value::Kind::kDecimal ? value.as_decimal() : value.as_integer());
+std::optional<std::vector<size_t>> select_rows(duckdb::ClientContext& context, const EngineFilter& filter,
+                                               const iceberg::Schema& schema,
+                                               const std::vector<std::vector<const Value*>>& columns) try {
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const int id : filter.field_ids) types.push_back(to_duckdb(schema.find(id)->type));
+  duckdb::DataChunk chunk;
+  chunk.Initialize(context, types);
+  chunk.SetCardinality(columns[0].size());
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const iceberg::Type& type = schema.find(filter.field_ids[column])->type;
+    for (size_t row = 0; row < chunk.size(); ++row)
+      chunk.SetValue(column, row, to_duckdb(*columns[column][row], type));
+  }
+  duckdb::SelectionVector selection(STANDARD_VECTOR_SIZE);
+  const size_t count =
+      chunk.size() == 0
+          ? 0
+          : duckdb::ExpressionExecutor(context, *filter.expression).SelectExpression(chunk, selection);
+  std::vector<size_t> places(count);
+  for (size_t i = 0; i < count; ++i) places[i] = count == chunk.size() ? i : selection.get_index(i);
+  return places;
+} catch (const duckdb::Exception&) {
+  return std::nullopt;
 }
 
-// Values are taken to be spread evenly between the bounds.
-double share_of_values(const prune::ValueSet& values, const ColumnSummary& stats) {
-  if (values.is_everything()) return 1;
-  const bool measurable = !stats.min.is_null() && stats.min.kind() != Value::Kind::kBytes && stats.min < stats.max;
-  const double step = stats.min.kind() == Value::Kind::kReal ? 0 : 1;
-  double share = 0;
-  for (const prune::Interval& interval : values.intervals()) {
-    if (!measurable || (interval.is_point() && step == 0)) {
-      const bool open_ended = interval.low.is_null() || interval.high.is_null();
-      share += interval.is_point() ? kPointShare : (open_ended ? 0.45 : kUnknownShare);
-      continue;
-    }
-    const double low = as_number(interval.low.is_null() ? stats.min : std::max(interval.low, stats.min));
-    const double high = as_number(interval.high.is_null() ? stats.max : std::min(interval.high, stats.max));
-    if (low <= high) share += (high - low + step) / (as_number(stats.max) - as_number(stats.min) + step);
+stats::Expression describe_filter(duckdb::ClientContext& context, const EngineFilter& filter,
+                                  const iceberg::Schema& schema) {
+  using duckdb::ExpressionType;
+  using Comparison = stats::Expression::Comparison;
+  stats::Expression described{.field_ids = filter.field_ids, .shadow = filter.shadow};
+  described.select = [&](const auto& columns) { return select_rows(context, filter, schema, columns); };
+  if (filter.expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COMPARISON ||
+      filter.field_ids.size() != 2)
+    return described;
+  const auto& both = filter.expression->Cast<duckdb::BoundComparisonExpression>();
+  if (both.left->type != ExpressionType::BOUND_REF || both.right->type != ExpressionType::BOUND_REF)
+    return described;
+  const auto is = [&](auto... types) { return ((both.type == types) || ...); };
+  if (is(ExpressionType::COMPARE_EQUAL, ExpressionType::COMPARE_NOT_DISTINCT_FROM)) {
+    described.comparison = Comparison::kEqual;
+  } else {
+    described.comparison = is(ExpressionType::COMPARE_NOTEQUAL, ExpressionType::COMPARE_DISTINCT_FROM)
+                               ? Comparison::kUnequal
+                               : Comparison::kLess;
   }
-  return std::isfinite(share) ? std::min(share, 1.0) : kUnknownShare;
-}
-
-double share_passing(const Predicate& predicate, const table::ScanPlan& plan) {
-  if (predicate.kind == Predicate::Kind::kFalse) return 0;
-  if (predicate.kind == Predicate::Kind::kOpaque) return kUnknownShare;
-  if (predicate.kind == Predicate::Kind::kColumn) {
-    const ColumnSummary stats = summarise(plan, predicate.field_id);
-    const double nulls = stats.null_count < 0 ? kPointShare
-                                              : static_cast<double>(stats.null_count) / static_cast<double>(std::max<int64_t>(stats.row_count, 1));
-    return (predicate.matches_null ? nulls : 0) + ((1 - nulls) * share_of_values(predicate.values, stats));
-  }
-  const bool any = predicate.kind == Predicate::Kind::kOr;
-  double product = 1;
-  for (const Predicate& child : predicate.children) {
-    const double share = share_passing(child, plan);
-    product *= any ? 1 - share : share;
-  }
-  return any ? 1 - product : product;
+  if (is(ExpressionType::COMPARE_GREATERTHAN, ExpressionType::COMPARE_GREATERTHANOREQUALTO))
+    std::ranges::reverse(described.field_ids);
+  return described;
 }
 
 int64_t most_distinct(const table::ScanPlan& plan, const ColumnSummary& stats) {
   const int64_t rows = std::max<int64_t>(plan.files_total.rows, 1);
-  if (stats.min.kind() != Value::Kind::kInteger || plan.files_kept.count < plan.files_total.count) return rows;
-  return static_cast<int64_t>(std::min<Int128>(rows, Int128{stats.max.as_integer()} - stats.min.as_integer() + 1));
+  if (stats.min.kind() != Value::Kind::kInteger || plan.files_kept.count < plan.files_total.count)
+    return rows;
+  return static_cast<int64_t>(
+      std::min<Int128>(rows, Int128{stats.max.as_integer()} - stats.min.as_integer() + 1));
 }
 
 // Narrows the bounds to what the scan's own filter lets through.
@@ -104,7 +106,8 @@ class EquatedColumns {
  public:
   void collect(duckdb::LogicalOperator& op) {
     for (const auto& child : op.children) collect(*child);
-    if (ScanBinding::of(op) != nullptr) scans_[op.Cast<duckdb::LogicalGet>().table_index] = &op.Cast<duckdb::LogicalGet>();
+    if (ScanBinding::of(op) != nullptr)
+      scans_[op.Cast<duckdb::LogicalGet>().table_index] = &op.Cast<duckdb::LogicalGet>();
     if (op.type == duckdb::LogicalOperatorType::LOGICAL_PROJECTION) {
       projections_[op.Cast<duckdb::LogicalProjection>().table_index] = &op;
     }
@@ -113,7 +116,8 @@ class EquatedColumns {
       for (const auto& condition : op.expressions) collect(*condition);
     } else if (op.type == duckdb::LogicalOperatorType::LOGICAL_COMPARISON_JOIN) {
       for (const duckdb::JoinCondition& condition : op.Cast<duckdb::LogicalComparisonJoin>().conditions) {
-        if (condition.comparison == duckdb::ExpressionType::COMPARE_EQUAL) equate(*condition.left, *condition.right);
+        if (condition.comparison == duckdb::ExpressionType::COMPARE_EQUAL)
+          equate(*condition.left, *condition.right);
       }
     }
   }
@@ -126,7 +130,8 @@ class EquatedColumns {
       const auto& both = condition.Cast<duckdb::BoundComparisonExpression>();
       equate(*both.left, *both.right);
     } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CONJUNCTION) {
-      duckdb::ExpressionIterator::EnumerateChildren(condition, [&](const duckdb::Expression& child) { collect(child); });
+      duckdb::ExpressionIterator::EnumerateChildren(condition,
+                                                    [&](const duckdb::Expression& child) { collect(child); });
     }
   }
 
@@ -156,17 +161,34 @@ class EquatedColumns {
 
 }  // namespace
 
-duckdb::unique_ptr<duckdb::NodeStatistics> estimate_rows(duckdb::ClientContext& context, const ScanBinding& binding) {
+stats::Estimate estimate_of(duckdb::ClientContext& context, const ScanBinding& binding) {
+  if (binding.estimate) return *binding.estimate;
   const table::ScanPlan& plan = binding.plan(context);
-  double rows = static_cast<double>(plan.files_kept.rows) * share_passing(binding.exact, plan);
-  for (const EngineFilter& filter : binding.engine_filters) rows *= share_passing(filter.shadow, plan);
-  const auto estimate = static_cast<duckdb::idx_t>(std::max(rows, 1.0));
-  const bool counted = std::ranges::all_of(plan.tasks, [](const table::FileTask& task) { return task.file().record_count >= 0; });
+  std::vector<stats::Expression> expressions;
+  for (const EngineFilter& filter : binding.engine_filters)
+    expressions.push_back(describe_filter(context, filter, *binding.target.schema));
+  try {
+    binding.estimate = stats::estimate_rows(knowledge_of(context, binding), plan, binding.exact, expressions);
+  } catch (const Error&) {  // the sample is decoded only now
+    binding.estimate = stats::estimate_rows({}, plan, binding.exact, expressions);
+  }
+  return *binding.estimate;
+}
+
+duckdb::unique_ptr<duckdb::NodeStatistics> count_rows(duckdb::ClientContext& context,
+                                                      const ScanBinding& binding) {
+  const bool is_staged = binding.stage || try_stage(context, binding, estimate_of(context, binding));
+  const auto estimate = static_cast<duckdb::idx_t>(std::max<int64_t>(
+      is_staged ? binding.stage->rows : std::llround(estimate_of(context, binding).rows), 1));
+  const table::ScanPlan& plan = binding.plan(context);
+  const bool counted = std::ranges::all_of(
+      plan.tasks, [](const table::FileTask& task) { return task.file().record_count >= 0; });
   if (!counted || plan.tasks.empty()) return duckdb::make_uniq<duckdb::NodeStatistics>(estimate);
   return duckdb::make_uniq<duckdb::NodeStatistics>(estimate, plan.files_kept.rows);
 }
 
-duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext& context, const ScanBinding& binding,
+duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext& context,
+                                                           const ScanBinding& binding,
                                                            duckdb::column_t column) {
   const iceberg::Field* field = binding.field_of(duckdb::ColumnIndex(column));
   if (field == nullptr || field->type.is_nested()) return nullptr;
@@ -174,9 +196,12 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
   const Value::Kind kind = field->type.value_kind();
   const bool is_exact = kind == Value::Kind::kInteger || kind == Value::Kind::kDecimal;
   ColumnSummary stats = summarise(plan, field->id);
+  const auto counted = knowledge_of(context, binding).distinct(field->id);
   auto described = duckdb::BaseStatistics::CreateUnknown(to_duckdb(field->type)).ToUnique();
   const auto shared = binding.distinct_counts.find(field->id);
-  described->SetDistinctCount(shared != binding.distinct_counts.end() ? shared->second : most_distinct(plan, stats));
+  described->SetDistinctCount(shared != binding.distinct_counts.end()
+                                  ? shared->second
+                                  : std::max<int64_t>(counted.value_or(most_distinct(plan, stats)), 1));
   if (!is_switched_on(context, kSkippingSetting)) return described;
 
   if (!is_exact) stats.min = stats.max = {};
@@ -189,14 +214,18 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
   return described;
 }
 
-void share_distinct_counts(duckdb::LogicalOperator& plan) {
+void share_distinct_counts(duckdb::ClientContext& context, duckdb::LogicalOperator& plan) {
   EquatedColumns equated;
   equated.collect(plan);
+  const auto counted = [&](const ScannedColumn& column) {
+    return knowledge_of(context, *ScanBinding::of(*column.first)).distinct(column.second->id);
+  };
   const auto count_of = [&](const ScannedColumn& column) -> int64_t& {
     ScanBinding& binding = *ScanBinding::of(*column.first);
-    const auto [count, is_new] = binding.distinct_counts.try_emplace(column.second->id);
-    if (is_new) {
-      const table::ScanPlan files = binding.survey(kMaxSummarisedFiles);
+    const auto [count, is_new] = binding.distinct_counts.try_emplace(
+        column.second->id, std::max<int64_t>(counted(column).value_or(1), 1));
+    if (is_new && !counted(column)) {
+      const table::ScanPlan files = binding.survey(stats::kMaxSummarisedFiles);
       count->second = most_distinct(files, summarise(files, column.second->id));
     }
     return count->second;
@@ -204,8 +233,10 @@ void share_distinct_counts(duckdb::LogicalOperator& plan) {
   for (bool changed = true; changed;) {
     changed = false;
     for (const auto& [left, right] : equated.pairs()) {
-      changed = changed || count_of(left) != count_of(right);
-      count_of(left) = count_of(right) = std::min(count_of(left), count_of(right));
+      const int64_t least = std::min(count_of(left), count_of(right));
+      for (const ScannedColumn& column : {left, right}) {
+        if (!counted(column)) changed = std::exchange(count_of(column), least) != least || changed;
+      }
     }
   }
 }

@@ -1,20 +1,22 @@
-// What DuckDB's optimizer is told about a scan, from the manifests of the files that its filter leaves.
-//
-// Row and distinct counts are guesses. Bounds and NULL flags are promises, on which DuckDB narrows types and
-// drops filters, so they are given only for exact numbers and times, and never with skipping off.
+// What DuckDB's optimizer is told of a scan. Bounds and the absence of NULLs are promises, and so come from
+// the manifests. Row counts and distinct counts are guesses.
 #pragma once
 
 #include "sql/scan/binding.h"
 
 namespace skipstone::sql {
 
-duckdb::unique_ptr<duckdb::NodeStatistics> estimate_rows(duckdb::ClientContext& context, const ScanBinding& binding);
-// Null for a hidden or nested column.
-duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext& context, const ScanBinding& binding,
+// After the filters that the scan has taken over, which DuckDB therefore does not discount again. Remembered.
+stats::Estimate estimate_of(duckdb::ClientContext& context, const ScanBinding& binding);
+// That estimate, or the true size if the scan is staged for it.
+duckdb::unique_ptr<duckdb::NodeStatistics> count_rows(duckdb::ClientContext& context,
+                                                      const ScanBinding& binding);
+duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext& context,
+                                                           const ScanBinding& binding,
                                                            duckdb::column_t column);
 
-// Columns that the plan equates have at most as many distinct values in common as the poorest of them. DuckDB
-// goes by the richest, so each is told the poorest's count. Call it before the plan is optimized.
-void share_distinct_counts(duckdb::LogicalOperator& plan);
+// Notes the distinct count of each column that a join equates. One without statistics is taken to have no
+// more values than its partner, as a foreign key has.
+void share_distinct_counts(duckdb::ClientContext& context, duckdb::LogicalOperator& plan);
 
 }  // namespace skipstone::sql

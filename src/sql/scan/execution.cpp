@@ -81,8 +81,10 @@ const table::FileTask& numbered_file(duckdb::ClientContext& context, int64_t fil
 }
 
 Predicate SharedScan::take_join_filters(const duckdb::TableFunctionInitInput& input) {
-  if (!input.filters || !skipping_) return Predicate::always();
   std::vector<Predicate> parts;
+  for (const StagedKeys& keys : binding_.staged_keys)
+    parts.push_back(Predicate::column(keys.field_id, *keys.values));
+  if (!input.filters || !skipping_) return Predicate::all_of(std::move(parts));
   for (const auto& [place, filter] : input.filters->filters) {
     const iceberg::Field* field = binding_.field_of(input.column_indexes[place]);
     if (field == nullptr || field->type.is_nested()) continue;
@@ -116,7 +118,9 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
 
   std::vector<const table::FileTask*> tasks;
   for (const table::FileTask& task : plan_->tasks) {
-    if (!binding.taken_files.contains(task.file().path)) tasks.push_back(&task);
+    const std::string& path = task.file().path;
+    if (!binding.taken_files.contains(path) && (!binding.stage || binding.stage->positions.contains(path)))
+      tasks.push_back(&task);
   }
   scan::MorselQueue::Options options;
   if (skipping_) options.filter = filter_;
@@ -168,10 +172,7 @@ ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
   for (size_t i = 0; i < columns.size(); ++i) {
     outputs_.push_back(plan_output(columns[i], binding.needs.empty() ? nullptr : &binding.needs[i], request));
   }
-  for (size_t i = 0; i < binding.engine_filters.size(); ++i) {
-    request.tests.push_back(expression_test(context, binding.engine_filters[i], *binding.target.schema));
-    request.tests.back().proofs = scan::Filter::bit_of(i);
-  }
+  request.tests = expression_tests(context, binding, binding.stage ? binding.stage->engine_filters : 0);
   for (const auto& [keys, field] : shared.join_keys_)
     request.tests.push_back(join_key_test(context, *keys, *field));
   scan_.emplace(std::move(request));
@@ -221,6 +222,8 @@ void ThreadScan::start_row_group() {
   for (const scan::RowSpan& span : choice.spans) shared_.rows_read_ += span.end - span.begin;
   file_number_.reset();
   scan_->start(morsel_.file, std::move(choice), filter_);
+  if (const auto& stage = shared_.binding_.stage)
+    scan_->restrict_to(stage->positions.at(morsel_.task->file().path));
 }
 
 bool ThreadScan::take_batch() {

@@ -6,6 +6,7 @@
 #include <duckdb/planner/filter/constant_filter.hpp>
 #include <ranges>
 
+#include "sql/scan/adaptive.h"
 #include "sql/scan/binding.h"
 #include "sql/scan/estimates.h"
 
@@ -279,8 +280,20 @@ void shield_try_casts(duckdb::unique_ptr<Expression>& expression) {
 
 }  // namespace
 
-void prepare_scans(LogicalOperator& plan) {
-  share_distinct_counts(plan);
+void prepare_scans(duckdb::ClientContext& context, LogicalOperator& plan) {
+  const std::vector<duckdb::LogicalGet*> scans = scans_in(plan);
+  const bool explains = plan.type == Type::LOGICAL_EXPLAIN;
+  bool has_choices = false;
+  for_each_operator(plan,
+                    [&](const LogicalOperator& op) { has_choices = has_choices || op.children.size() > 1; });
+  for (const duckdb::LogicalGet* get : scans) ScanBinding::of(*get)->is_weighed = has_choices || explains;
+  share_distinct_counts(context, plan);
+  const bool runs =
+      explains ? plan.Cast<duckdb::LogicalExplain>().explain_type == duckdb::ExplainType::EXPLAIN_ANALYZE
+               : plan.type != Type::LOGICAL_PREPARE;
+  if (scans.size() > 1 && runs && is_switched_on(context, kAdaptiveSetting) &&
+      is_switched_on(context, kSkippingSetting))
+    allow_stages(scans);
   for_each_operator(plan, [](LogicalOperator& op) {
     if (op.type == Type::LOGICAL_DELIM_JOIN) {
       for (const duckdb::LogicalGet* get : scans_in(op)) ScanBinding::of(*get)->shows_filter = true;
@@ -300,9 +313,13 @@ std::vector<duckdb::LogicalGet*> scans_in(LogicalOperator& plan) {
 
 void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
   const std::vector<duckdb::LogicalGet*> scans = scans_in(plan);
-  for (duckdb::LogicalGet* get : scans) get->table_filters.filters.erase(duckdb::COLUMN_IDENTIFIER_EMPTY);
+  for (duckdb::LogicalGet* get : scans) {
+    get->table_filters.filters.erase(duckdb::COLUMN_IDENTIFIER_EMPTY);
+    ScanBinding::of(*get)->rows_of_largest = 0;  // too late for a stage to help
+  }
   if (scans.empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
   open_to_join_keys(optimizer, plan);
+  pass_on_staged_keys(plan);
   for_each_operator(plan, [](LogicalOperator& op) {
     if (op.type == Type::LOGICAL_TOP_N) rank_scan(op.Cast<duckdb::LogicalTopN>());
     if (op.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY)

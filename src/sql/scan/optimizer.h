@@ -10,7 +10,7 @@
 
 namespace skipstone::sql {
 
-void prepare_scans(duckdb::LogicalOperator& plan);
+void prepare_scans(duckdb::ClientContext& context, duckdb::LogicalOperator& plan);
 void finish_scans(duckdb::Optimizer& optimizer, duckdb::LogicalOperator& plan);
 
 std::vector<duckdb::LogicalGet*> scans_in(duckdb::LogicalOperator& plan);  // ours, from left to right

@@ -42,8 +42,8 @@ class ChunkedTest {
   duckdb::SelectionVector selection_{STANDARD_VECTOR_SIZE};
 };
 
-decltype(scan::RowTest::run) in_chunks(duckdb::ClientContext& context, const duckdb::vector<duckdb::LogicalType>& types,
-                                       Select select) {
+decltype(scan::RowTest::run) in_chunks(duckdb::ClientContext& context,
+                                       const duckdb::vector<duckdb::LogicalType>& types, Select select) {
   return std::bind_front(&ChunkedTest::run, std::make_shared<ChunkedTest>(context, types, std::move(select)));
 }
 
@@ -54,23 +54,38 @@ bool can_fail(const duckdb::Expression& expression) {
   bool fails = kind == duckdb::ExpressionClass::BOUND_CAST ||
                (kind == duckdb::ExpressionClass::BOUND_FUNCTION &&
                 !harmless.contains(expression.Cast<duckdb::BoundFunctionExpression>().function.name));
-  duckdb::ExpressionIterator::EnumerateChildren(expression, [&](const duckdb::Expression& child) { fails = fails || can_fail(child); });
+  duckdb::ExpressionIterator::EnumerateChildren(
+      expression, [&](const duckdb::Expression& child) { fails = fails || can_fail(child); });
   return fails;
 }
 
-}  // namespace
-
-scan::RowTest expression_test(duckdb::ClientContext& context, const EngineFilter& filter, const iceberg::Schema& schema) {
+scan::RowTest expression_test(duckdb::ClientContext& context, const EngineFilter& filter,
+                              const iceberg::Schema& schema) {
   duckdb::vector<duckdb::LogicalType> types;
   for (const int id : filter.field_ids) types.push_back(to_duckdb(schema.find(id)->type));
   const auto executor = std::make_shared<duckdb::ExpressionExecutor>(context, *filter.expression);
   const auto select = [executor](duckdb::DataChunk& chunk, duckdb::SelectionVector& selection) {
     return executor->SelectExpression(chunk, selection);
   };
-  return {.field_ids = filter.field_ids, .can_fail = can_fail(*filter.expression), .run = in_chunks(context, types, select)};
+  return {.field_ids = filter.field_ids,
+          .can_fail = can_fail(*filter.expression),
+          .run = in_chunks(context, types, select)};
 }
 
-scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys, const iceberg::Field& field) {
+}  // namespace
+
+std::vector<scan::RowTest> expression_tests(duckdb::ClientContext& context, const ScanBinding& binding,
+                                            size_t first) {
+  std::vector<scan::RowTest> tests;
+  for (size_t i = first; i < binding.engine_filters.size(); ++i) {
+    tests.push_back(expression_test(context, binding.engine_filters[i], *binding.target.schema));
+    tests.back().proofs = scan::Filter::bit_of(i);
+  }
+  return tests;
+}
+
+scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys,
+                            const iceberg::Field& field) {
   const auto state = std::make_shared<duckdb::BFTableFilterState>(keys.GetKeyType());
   const auto select = [state, &keys](duckdb::DataChunk& chunk, duckdb::SelectionVector& selection) {
     duckdb::idx_t count = chunk.size();
@@ -79,7 +94,10 @@ scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTabl
     if (found.IsSet()) selection.Initialize(found);
     return count;
   };
-  return {.field_ids = {field.id}, .optional = true, .can_fail = false, .run = in_chunks(context, {keys.GetKeyType()}, select)};
+  return {.field_ids = {field.id},
+          .optional = true,
+          .can_fail = false,
+          .run = in_chunks(context, {keys.GetKeyType()}, select)};
 }
 
 void find_join_keys(const duckdb::TableFilter& filter, std::vector<const duckdb::BFTableFilter*>& found) {
@@ -88,7 +106,8 @@ void find_join_keys(const duckdb::TableFilter& filter, std::vector<const duckdb:
   } else if (filter.filter_type == duckdb::TableFilterType::OPTIONAL_FILTER) {
     find_join_keys(*filter.Cast<duckdb::OptionalFilter>().child_filter, found);
   } else if (filter.filter_type == duckdb::TableFilterType::CONJUNCTION_AND) {
-    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) find_join_keys(*child, found);
+    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters)
+      find_join_keys(*child, found);
   }
 }
 

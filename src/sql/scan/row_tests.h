@@ -9,8 +9,10 @@
 namespace skipstone::sql {
 
 // The filters must outlive the tests.
-scan::RowTest expression_test(duckdb::ClientContext& context, const EngineFilter& filter, const iceberg::Schema& schema);
-scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys, const iceberg::Field& field);
+std::vector<scan::RowTest> expression_tests(duckdb::ClientContext& context, const ScanBinding& binding,
+                                            size_t first);
+scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys,
+                            const iceberg::Field& field);
 
 // The Bloom filters of join keys within a filter that arrived at run time.
 void find_join_keys(const duckdb::TableFilter& filter, std::vector<const duckdb::BFTableFilter*>& found);

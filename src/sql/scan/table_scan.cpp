@@ -23,6 +23,14 @@ duckdb::InsertionOrderPreservingMap<std::string> describe(const ScanBinding& bin
     filters.push_back(binding.exact.to_string(*binding.target.schema));
   for (const EngineFilter& filter : binding.engine_filters) filters.push_back(filter.expression->ToString());
   if (!filters.empty()) lines["Filters"] = fmt::format("{}", fmt::join(filters, "\n"));
+  if (binding.stage) {
+    lines["Re-planned"] = fmt::format("ran first, and gave {} rows for an estimated {}", binding.stage->rows,
+                                      binding.stage->estimated_rows);
+  }
+  std::set<std::string> keys;
+  for (const auto& [field_id, values, table] : binding.staged_keys)
+    keys.insert(fmt::format("{} from {}", binding.target.schema->name_of(field_id), table));
+  if (!keys.empty()) lines["Exact Keys"] = fmt::format("{}", fmt::join(keys, "\n"));
   if (binding.top) lines["Ranked By"] = binding.target.schema->name_of(binding.top->ranking.field_id);
   if (!binding.needs.empty()) lines["Answers"] = "from statistics where exact";
   return lines;
@@ -35,7 +43,7 @@ void add_planning(duckdb::TableFunction& function) {
     guarded([&] { data->Cast<ScanBinding>().push_filters(context, get, filters); });
   };
   function.cardinality = [](ClientContext& context, const FunctionData* data) {
-    return guarded([&] { return estimate_rows(context, data->Cast<ScanBinding>()); });
+    return guarded([&] { return count_rows(context, data->Cast<ScanBinding>()); });
   };
   function.statistics = [](ClientContext& context, const FunctionData* data, duckdb::column_t column) {
     return guarded([&] { return describe_column(context, data->Cast<ScanBinding>(), column); });
@@ -119,17 +127,23 @@ void register_scan(duckdb::ExtensionLoader& loader) {
   config.AddExtensionOption(kFilterFirstSetting,
                             "Decode other columns only for the rows that pass the filter",
                             duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
+  config.AddExtensionOption(kStatisticsSetting, "Plan with the statistics that ANALYZE gathers",
+                            duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
+  config.AddExtensionOption(kAdaptiveSetting,
+                            "Run the filters of small tables first, and plan joins by their outcome",
+                            duckdb::LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
   // A join with no more keys than this hands over the keys themselves, which skip more than their range.
   config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(1024));
   duckdb::OptimizerExtension hooks;
-  hooks.pre_optimize_function = [](duckdb::OptimizerExtensionInput&,
+  hooks.pre_optimize_function = [](duckdb::OptimizerExtensionInput& input,
                                    duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
-    guarded([&] { prepare_scans(*plan); });
+    guarded([&] { prepare_scans(input.context, *plan); });
   };
   hooks.optimize_function = [](duckdb::OptimizerExtensionInput& input,
                                duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
     forget_serialized_bindings();
     guarded([&] { finish_scans(input.optimizer, *plan); });
+    show_estimates(input.optimizer, plan);
   };
   duckdb::OptimizerExtension::Register(config, std::move(hooks));
 }

@@ -24,7 +24,9 @@ constexpr size_t kMaxSolvedValues = 16;
 
 // Unlike a stored value, a constant compared with a fixed-length column may have any length.
 Value constant_for(const iceberg::Field& field, const duckdb::Value& constant) {
-  return from_duckdb(constant, field.type.id == iceberg::TypeId::kFixed ? iceberg::Type{iceberg::TypeId::kBinary} : field.type);
+  return from_duckdb(constant, field.type.id == iceberg::TypeId::kFixed
+                                   ? iceberg::Type{iceberg::TypeId::kBinary}
+                                   : field.type);
 }
 
 // `above(or_equal)` solves "greater than the constant". Nothing for an operator that does not compare.
@@ -68,7 +70,8 @@ Solution any_of(const iceberg::Field& field, const std::vector<duckdb::Value>& c
 // Each function gives the rows for which an expression is true, or else, if `negated`, false.
 class Translator {
  public:
-  Translator(duckdb::ClientContext& context, const FieldOfColumn& field_of) : context_(context), field_of_(field_of) {}
+  Translator(duckdb::ClientContext& context, const FieldOfColumn& field_of)
+      : context_(context), field_of_(field_of) {}
 
   Predicate translate(const Expression& filter, bool negated) {
     std::optional<Predicate> known;
@@ -102,7 +105,8 @@ class Translator {
       return expression.Cast<duckdb::BoundConstantExpression>().value;
     }
     duckdb::Value value;
-    if (!expression.IsFoldable() || !duckdb::ExpressionExecutor::TryEvaluateScalar(context_, expression, value)) {
+    if (!expression.IsFoldable() ||
+        !duckdb::ExpressionExecutor::TryEvaluateScalar(context_, expression, value)) {
       return std::nullopt;
     }
     return value;
@@ -114,7 +118,8 @@ class Translator {
   }
 
   std::unique_ptr<MonotoneTerm> monotone(const Expression& term) const {
-    return MonotoneTerm::make(context_, term, [&](const Expression& inner) { return primitive_field(inner); });
+    return MonotoneTerm::make(context_, term,
+                              [&](const Expression& inner) { return primitive_field(inner); });
   }
 
   std::optional<Predicate> translate_operation(const Expression& filter, bool negated) {
@@ -129,7 +134,8 @@ class Translator {
       case ExpressionClass::BOUND_COMPARISON: {
         const auto& both = filter.Cast<duckdb::BoundComparisonExpression>();
         if (constant_of(*both.right)) return compare(filter, *both.left, filter.type, *both.right, negated);
-        return compare(filter, *both.right, duckdb::FlipComparisonExpression(filter.type), *both.left, negated);
+        return compare(filter, *both.right, duckdb::FlipComparisonExpression(filter.type), *both.left,
+                       negated);
       }
       case ExpressionClass::BOUND_BETWEEN:
         return between(filter.Cast<duckdb::BoundBetweenExpression>(), negated);
@@ -147,16 +153,18 @@ class Translator {
   }
 
   std::optional<Predicate> between(const duckdb::BoundBetweenExpression& range, bool negated) {
-    const auto lower = range.lower_inclusive ? ExpressionType::COMPARE_GREATERTHANOREQUALTO : ExpressionType::COMPARE_GREATERTHAN;
-    const auto upper = range.upper_inclusive ? ExpressionType::COMPARE_LESSTHANOREQUALTO : ExpressionType::COMPARE_LESSTHAN;
+    const auto lower = range.lower_inclusive ? ExpressionType::COMPARE_GREATERTHANOREQUALTO
+                                             : ExpressionType::COMPARE_GREATERTHAN;
+    const auto upper =
+        range.upper_inclusive ? ExpressionType::COMPARE_LESSTHANOREQUALTO : ExpressionType::COMPARE_LESSTHAN;
     const Predicate unknown = opaque(range, negated);
     return combine({compare(range, *range.input, lower, *range.lower, negated).value_or(unknown),
                     compare(range, *range.input, upper, *range.upper, negated).value_or(unknown)},
                    !negated);
   }
 
-  std::optional<Predicate> compare(const Expression& filter, const Expression& term, ExpressionType comparison,
-                                   const Expression& other, bool negated) {
+  std::optional<Predicate> compare(const Expression& filter, const Expression& term,
+                                   ExpressionType comparison, const Expression& other, bool negated) {
     const auto constant = constant_of(other);
     if (!constant) return std::nullopt;
     const bool same = comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
@@ -171,7 +179,8 @@ class Translator {
     const auto solver = monotone(term);
     if (!solver) return std::nullopt;
     const auto truth = solve(comparison, [&](bool or_equal) { return solver->above(*constant, or_equal); });
-    return truth ? std::optional(leaf(filter, solver->field().id, *truth, negated, matches_null)) : std::nullopt;
+    return truth ? std::optional(leaf(filter, solver->field().id, *truth, negated, matches_null))
+                 : std::nullopt;
   }
 
   std::optional<Predicate> test_null(const Expression& term, bool is_null) const {
@@ -183,10 +192,12 @@ class Translator {
   std::optional<Predicate> test_membership(const Expression& filter, const Expression& term,
                                            std::vector<duckdb::Value> list, bool negated) {
     std::erase_if(list, [](const duckdb::Value& value) { return value.IsNull(); });
-    if (std::ranges::any_of(list, [&](const duckdb::Value& value) { return value.type() != term.return_type; })) {
+    if (std::ranges::any_of(list,
+                            [&](const duckdb::Value& value) { return value.type() != term.return_type; })) {
       return std::nullopt;
     }
-    if (const iceberg::Field* field = primitive_field(term)) return leaf(filter, field->id, any_of(*field, list), negated);
+    if (const iceberg::Field* field = primitive_field(term))
+      return leaf(filter, field->id, any_of(*field, list), negated);
     const auto solver = monotone(term);
     if (!solver) return std::nullopt;
     const auto from_to = [&](const duckdb::Value& low, const duckdb::Value& high) {
@@ -202,7 +213,8 @@ class Translator {
     return leaf(filter, solver->field().id, truth, negated);
   }
 
-  std::optional<Predicate> translate_operator(const duckdb::BoundOperatorExpression& operation, bool negated) {
+  std::optional<Predicate> translate_operator(const duckdb::BoundOperatorExpression& operation,
+                                              bool negated) {
     const ExpressionType type = operation.type;
     if (type == ExpressionType::OPERATOR_NOT) return translate(*operation.children[0], !negated);
     if (type == ExpressionType::OPERATOR_IS_NULL || type == ExpressionType::OPERATOR_IS_NOT_NULL) {
@@ -252,7 +264,8 @@ class Translator {
 
 const iceberg::Field* named_field(const Expression& expression, const FieldOfColumn& field_of) {
   const ExpressionClass kind = expression.GetExpressionClass();
-  if (kind == ExpressionClass::BOUND_COLUMN_REF || kind == ExpressionClass::BOUND_REF) return field_of(expression);
+  if (kind == ExpressionClass::BOUND_COLUMN_REF || kind == ExpressionClass::BOUND_REF)
+    return field_of(expression);
   if (kind != ExpressionClass::BOUND_FUNCTION) return nullptr;
   const auto& call = expression.Cast<duckdb::BoundFunctionExpression>();
   if (call.function.name != "struct_extract" && call.function.name != "struct_extract_at") return nullptr;
@@ -261,17 +274,22 @@ const iceberg::Field* named_field(const Expression& expression, const FieldOfCol
   return &parent->type.children.at(call.bind_info->Cast<duckdb::StructExtractBindData>().index);
 }
 
-Predicate translate_filter(duckdb::ClientContext& context, const Expression& filter, const FieldOfColumn& field_of) {
+Predicate translate_filter(duckdb::ClientContext& context, const Expression& filter,
+                           const FieldOfColumn& field_of) {
   return Translator(context, field_of).translate(filter, false);
 }
 
 Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& column) {
-  const auto fits = [&](const duckdb::Value& value) { return !value.IsNull() && value.type() == to_duckdb(column.type); };
+  const auto fits = [&](const duckdb::Value& value) {
+    return !value.IsNull() && value.type() == to_duckdb(column.type);
+  };
   switch (filter.filter_type) {
     case duckdb::TableFilterType::CONSTANT_COMPARISON: {
       const auto& comparison = filter.Cast<duckdb::ConstantFilter>();
-      if (!fits(comparison.constant) || comparison.comparison_type == ExpressionType::COMPARE_DISTINCT_FROM) break;
-      const auto truth = solve_for_column(comparison.comparison_type, constant_for(column, comparison.constant));
+      if (!fits(comparison.constant) || comparison.comparison_type == ExpressionType::COMPARE_DISTINCT_FROM)
+        break;
+      const auto truth =
+          solve_for_column(comparison.comparison_type, constant_for(column, comparison.constant));
       return truth ? Predicate::column(column.id, truth->maybe) : Predicate::always();
     }
     case duckdb::TableFilterType::IN_FILTER: {
@@ -294,25 +312,37 @@ Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& co
   return Predicate::always();
 }
 
-Predicate parse_filter(duckdb::ClientContext& context, const std::string& condition, const iceberg::Schema& schema) {
+duckdb::vector<duckdb::unique_ptr<Expression>> bind_condition(duckdb::ClientContext& context,
+                                                              const std::string& condition,
+                                                              const iceberg::Schema& schema) {
   auto parsed = duckdb::Parser::ParseExpressionList(condition, context.GetParserOptions());
   if (parsed.size() != 1 || parsed[0]->HasSubquery()) {
     fail(ErrorKind::kInvalidInput, "Expected one condition on the table's columns, not: {}", condition);
   }
   const auto binder = duckdb::Binder::CreateBinder(context);
-  binder->bind_context.AddGenericBinding(binder->GenerateTableIndex(), "t", column_names(schema), column_types(schema));
+  binder->bind_context.AddGenericBinding(binder->GenerateTableIndex(), "t", column_names(schema),
+                                         column_types(schema));
   auto bound = duckdb::WhereBinder(*binder, context).Bind(parsed[0]);
   duckdb::LogicalFilter folded;
   folded.expressions.push_back(std::move(bound));
   duckdb::ExpressionRewriter rewriter(context);
   rewriter.rules.push_back(duckdb::make_uniq<duckdb::ConstantFoldingRule>(rewriter));
   rewriter.VisitOperator(folded);
+  folded.SplitPredicates();
+  return std::move(folded.expressions);
+}
+
+FieldOfColumn columns_of(const iceberg::Schema& schema) {
+  return [&schema](const Expression& reference) {
+    return &schema.fields.at(reference.Cast<duckdb::BoundColumnRefExpression>().binding.column_index);
+  };
+}
+
+Predicate parse_filter(duckdb::ClientContext& context, const std::string& condition,
+                       const iceberg::Schema& schema) {
   std::vector<Predicate> parts;
-  for (const auto& part : folded.expressions) {
-    parts.push_back(translate_filter(context, *part, [&](const Expression& reference) {
-      return &schema.fields.at(reference.Cast<duckdb::BoundColumnRefExpression>().binding.column_index);
-    }));
-  }
+  for (const auto& part : bind_condition(context, condition, schema))
+    parts.push_back(translate_filter(context, *part, columns_of(schema)));
   return Predicate::all_of(std::move(parts));
 }
 

@@ -25,7 +25,12 @@ const iceberg::Field* named_field(const duckdb::Expression& expression, const Fi
 // An exact predicate that every row passing a join's or a top-N's filter on a primitive column passes too.
 prune::Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& column);
 
-// A condition on the columns of `schema` as a user types it, such as the WHERE of OPTIMIZE.
+// A condition on the columns of `schema` as a user types it, such as the WHERE of OPTIMIZE: its conjuncts,
+// whose references columns_of() resolves, or else as a predicate.
+duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> bind_condition(duckdb::ClientContext& context,
+                                                                      const std::string& condition,
+                                                                      const iceberg::Schema& schema);
+FieldOfColumn columns_of(const iceberg::Schema& schema);
 prune::Predicate parse_filter(duckdb::ClientContext& context, const std::string& condition,
                               const iceberg::Schema& schema);
 

@@ -4,6 +4,7 @@
 #include "sql/context.h"
 #include "sql/scan/translate.h"
 #include "sql/statements/handlers.h"
+#include "sql/statistics/functions.h"
 #include "sql/workload/advice.h"
 #include "sql/workload/read_workload.h"
 #include "sql/workload/recording.h"
@@ -91,6 +92,7 @@ Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, 
 
   const Resources resources = resources_of(context);
   rewrite::OptimizeResult result = rewrite::optimize(*table, options, resources);
+  if (!statement.dry_run) refresh_statistics(context, table);
   std::vector<std::string> notes = {workload.note, result.note};
   if (statement.dry_run) {
     notes.push_back(describe_gain(advise(*table, table->plan(options.where).tasks, options, resources)));

@@ -8,6 +8,7 @@
 #include "sql/dml/plan.h"
 #include "sql/errors.h"
 #include "sql/statements/handlers.h"
+#include "sql/statistics/functions.h"
 #include "sql/types.h"
 #include "table/transaction.h"
 
@@ -42,6 +43,7 @@ void alter_nested_field(duckdb::ClientContext& context, const syntax::AlterNeste
 NamedTypes columns_of(duckdb::ClientContext& /*context*/, const Arguments& arguments) {
   if (const std::optional<syntax::Statement> statement = syntax::parse(arguments.text(0))) {
     if (std::holds_alternative<syntax::Optimize>(*statement)) return optimize_columns();
+    if (std::holds_alternative<syntax::Analyze>(*statement)) return analyze_columns();
     if (std::holds_alternative<syntax::ShowPartitions>(*statement)) return show_partitions_columns();
     if (std::holds_alternative<syntax::DropPartition>(*statement)) return drop_partition_columns();
     if (std::holds_alternative<syntax::ShowCreateTable>(*statement)) {
@@ -58,6 +60,8 @@ std::vector<Row> run(duckdb::ClientContext& context, const Arguments& arguments)
   const std::string text = arguments.text(0);
   const syntax::Statement statement = *syntax::parse(text);
   if (const auto* own = std::get_if<syntax::Optimize>(&statement)) return {optimize(context, *own, text)};
+  if (const auto* own = std::get_if<syntax::Analyze>(&statement))
+    return {analyze_table(context, own->table.quoted())};
   if (const auto* own = std::get_if<syntax::ShowPartitions>(&statement))
     return show_partitions(context, *own, text);
   if (const auto* own = std::get_if<syntax::DropPartition>(&statement))

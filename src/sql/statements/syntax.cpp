@@ -296,6 +296,14 @@ std::string Name::quoted() const {
 std::optional<Statement> parse(std::string_view text) {
   TokenReader reader(text);
   if (reader.accept("OPTIMIZE")) return read_optimize(reader);
+  if (reader.accept("ANALYZE") || reader.accept("ANALYSE")) {
+    reader.accept("TABLE");
+    const Analyze statement{reader.name("a table")};
+    reader.accept("COMPUTE STATISTICS");
+    reader.accept("FOR ALL COLUMNS");
+    reader.expect_end();
+    return statement;
+  }
   if (reader.accept("SHOW")) return read_show(reader);
   if (reader.accept("ALTER TABLE")) return read_alter_table(reader, text);
   if (reader.accept("DROP TABLE")) return read_drop_table(reader, text);

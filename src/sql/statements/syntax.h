@@ -74,6 +74,10 @@ struct ShowCreateTable {
   Name table;
 };
 
+struct Analyze {
+  Name table;
+};
+
 struct AlterNestedField {
   enum class Change { kType, kDropNotNull };
 
@@ -106,8 +110,9 @@ struct CreateSorted {
   Fragment keys;  // "a DESC, day(ts)"
 };
 
-using Statement = std::variant<Optimize, ShowPartitions, DropPartition, ShowCreateTable, AlterNestedField,
-                               ExplainSkipping, InsertOverwrite, AddRequiredColumn, DropPurge, CreateSorted>;
+using Statement =
+    std::variant<Optimize, Analyze, ShowPartitions, DropPartition, ShowCreateTable, AlterNestedField,
+                 ExplainSkipping, InsertOverwrite, AddRequiredColumn, DropPurge, CreateSorted>;
 
 // Nothing when the text, one statement, is none of ours; of a SELECT, only the first word is read. A mistake
 // in one of ours is kInvalidInput.

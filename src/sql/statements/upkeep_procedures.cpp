@@ -2,6 +2,7 @@
 #include "sql/context.h"
 #include "sql/instant.h"
 #include "sql/statements/handlers.h"
+#include "sql/statistics/functions.h"
 #include "table/transaction.h"
 #include "table/upkeep.h"
 
@@ -51,8 +52,9 @@ std::vector<Row> expire_snapshots(duckdb::ClientContext& context, const Argument
     options.retain_last = count->GetValue<int32_t>();
     if (options.retain_last < 1) fail(ErrorKind::kInvalidInput, "retain_last must be at least 1");
   }
-  const table::ExpireResult result =
-      table::expire_snapshots(table_for_upkeep(context, arguments, "expire_snapshots"), options);
+  table::TablePtr table = table_for_upkeep(context, arguments, "expire_snapshots");
+  if (!options.dry_run) table = refresh_statistics(context, table, stats::Urgency::kNow);
+  const table::ExpireResult result = table::expire_snapshots(table, options);
   return {{result.snapshots, result.data_files, result.delete_files, result.manifests, result.manifest_lists,
            result.statistics_files, result.metadata_files}};
 }

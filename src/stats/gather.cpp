@@ -1,0 +1,311 @@
+#include "stats/gather.h"
+
+#include <random>
+
+#include "iceberg/single_value.h"
+#include "scan/morsel_queue.h"
+#include "scan/row_group_scan.h"
+#include "stats/sketches.h"
+
+namespace skipstone::stats {
+namespace {
+
+using scan::CellType;
+using scan::View;
+
+// A value met this seldom in a sample may be there by chance.
+constexpr size_t kLeastCommonCount = 3;
+
+Value kept_value(const uint8_t* cell, const iceberg::Type& type) {
+  if (scan::cell_type(type) != CellType::kView) return scan::value_of_cell(cell, type);
+  const std::string_view text = reinterpret_cast<const View*>(cell)->text();
+  size_t size = std::min(text.size(), kMaxValueBytes);
+  while (type.id == iceberg::TypeId::kString && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
+  return Value::bytes(std::string(text.substr(0, size)));
+}
+
+template <typename Cell>
+bool is_below(const Cell& left, const Cell& right) {
+  if constexpr (std::is_same_v<Cell, View>) {
+    const uint32_t left_start = __builtin_bswap32(left.head >> 32);
+    const uint32_t right_start = __builtin_bswap32(right.head >> 32);
+    return left_start != right_start ? left_start < right_start : left.text() < right.text();
+  } else if constexpr (std::is_floating_point_v<Cell>) {
+    return compare_reals(left, right) < 0;
+  } else {
+    return left < right;
+  }
+}
+
+void widen_bounds(ColumnStatistics& column, const Value& min, const Value& max) {
+  if (min.is_null()) return;
+  if (column.min.is_null() || min < column.min) column.min = min;
+  if (column.max < max) column.max = max;
+}
+
+// All but the histogram and the common values.
+void add_counts(ColumnStatistics& column, const ColumnStatistics& more, int64_t rows) {
+  column.nulls += more.nulls;
+  column.total_bytes += more.total_bytes;
+  column.longest_bytes = std::max(column.longest_bytes, more.longest_bytes);
+  if (!column.has_values) return;
+  widen_bounds(column, more.min, more.max);
+  column.theta_sketch = merge_theta(column.theta_sketch, more.theta_sketch);
+  const bool has_empty = column.min.kind() == Value::Kind::kBytes && column.min.as_bytes().empty();
+  column.distinct = std::min(theta_estimate(column.theta_sketch) + (has_empty ? 1 : 0), rows - column.nulls);
+}
+
+// Looks at every value of one column, and at each entry of a dictionary just once.
+class ColumnCounter {
+ public:
+  ColumnCounter(const iceberg::Type& type, bool has_values)
+      : column_{.type = type, .has_values = has_values} {}
+
+  void add(const scan::Cells& cells, size_t count) {
+    if (cells.has_nulls)
+      column_.nulls += static_cast<int64_t>(count - scan::count_ones(cells.valid.as(), count));
+    if (!cells.dictionary)
+      return add_cells(cells.values.as(), cells.has_nulls ? cells.valid.as() : nullptr, count);
+    if (cells.dictionary != dictionary_) use_dictionary(cells.dictionary);
+    const auto* codes = cells.codes.as<uint32_t>();
+    uint32_t* uses = uses_.data();
+    for (size_t i = 0; i < count; ++i) ++uses[codes[i]];
+  }
+
+  ColumnStatistics finish() {
+    use_dictionary(nullptr);
+    if (column_.has_values) column_.theta_sketch = distinct_.serialize();
+    return column_;
+  }
+
+ private:
+  void use_dictionary(std::shared_ptr<const scan::Dictionary> next) {
+    if (dictionary_) add_cells(dictionary_->cells.as(), uses_.data(), dictionary_->size);
+    dictionary_ = std::move(next);
+    uses_.assign(dictionary_ ? size_t{dictionary_->size} + 1 : 0, 0);
+  }
+
+  // Without `weights`, each cell is one row.
+  template <typename Weight>
+  void add_cells(const uint8_t* cells, const Weight* weights, size_t count) {
+    switch (scan::cell_type(column_.type)) {
+      case CellType::kBool:
+        return add_typed(cells, weights, count);
+      case CellType::kInt32:
+        return add_typed(reinterpret_cast<const int32_t*>(cells), weights, count);
+      case CellType::kInt64:
+        return add_typed(reinterpret_cast<const int64_t*>(cells), weights, count);
+      case CellType::kInt128:
+        return add_typed(reinterpret_cast<const Int128*>(cells), weights, count);
+      case CellType::kFloat:
+        return add_typed(reinterpret_cast<const float*>(cells), weights, count);
+      case CellType::kDouble:
+        return add_typed(reinterpret_cast<const double*>(cells), weights, count);
+      case CellType::kView:
+        return add_typed(reinterpret_cast<const View*>(cells), weights, count);
+    }
+  }
+
+  template <typename Cell, typename Weight>
+  void add_typed(const Cell* cells, const Weight* weights, size_t count) {
+    const Cell* least = nullptr;
+    const Cell* greatest = nullptr;
+    const Cell* previous = nullptr;
+    int64_t total_bytes = 0;
+    int64_t longest_bytes = column_.longest_bytes;
+    for (size_t i = 0; i < count; ++i) {
+      const int64_t rows = weights == nullptr ? 1 : weights[i];
+      if (rows == 0) continue;
+      const Cell& cell = cells[i];
+      int64_t bytes = sizeof(Cell);
+      if constexpr (std::is_same_v<Cell, View>) bytes = cell.size();
+      total_bytes += rows * bytes;
+      longest_bytes = std::max(longest_bytes, bytes);
+      if constexpr (std::is_integral_v<Cell>) {
+        if (previous != nullptr && cell == *previous) continue;
+      }
+      previous = &cell;
+      if (least == nullptr || is_below(cell, *least)) least = &cell;
+      if (greatest == nullptr || is_below(*greatest, cell)) greatest = &cell;
+      count_distinct(cell);
+    }
+    column_.total_bytes += total_bytes;
+    column_.longest_bytes = longest_bytes;
+    if (least == nullptr || !column_.has_values) return;
+    widen_bounds(column_, kept_value(reinterpret_cast<const uint8_t*>(least), column_.type),
+                 kept_value(reinterpret_cast<const uint8_t*>(greatest), column_.type));
+  }
+
+  template <typename Cell>
+  void count_distinct(const Cell& cell) {
+    if constexpr (std::is_same_v<Cell, View>) {
+      distinct_.add(cell.text().data(), cell.size());
+    } else if (column_.type.id == iceberg::TypeId::kDecimal) {
+      const std::string bytes =
+          iceberg::encode_value(Value::decimal(static_cast<Int128>(cell)), column_.type);
+      distinct_.add(bytes.data(), bytes.size());
+    } else {
+      distinct_.add(&cell, sizeof(cell));
+    }
+  }
+
+  ColumnStatistics column_;
+  DistinctCounter distinct_;
+  std::shared_ptr<const scan::Dictionary> dictionary_;
+  std::vector<uint32_t> uses_;  // by code
+};
+
+struct DrawnRow {
+  uint64_t lot = 0;  // random: the order of the sample
+  std::vector<Value> values;
+};
+
+// One thread's share of the pass.
+struct Worker {
+  std::vector<ColumnCounter> counters;
+  std::vector<DrawnRow> drawn;
+  int64_t rows = 0;
+
+  // Draws one row from each `stride` in a row, which varies less than drawing each on its own.
+  void read(scan::RowGroupScan& scan, const std::vector<iceberg::Field>& fields, double stride, uint64_t seed,
+            Progress& progress) {
+    std::mt19937_64 random(seed);
+    double stretch = 0;
+    const auto draw_next = [&] {
+      const double place =
+          stride <= 1 ? stretch : (stretch + std::generate_canonical<double, 53>(random)) * stride;
+      ++stretch;
+      return static_cast<size_t>(place);
+    };
+    size_t next = draw_next();
+    for (size_t first = 0, count = 0; (count = scan.next()) > 0; first += count) {
+      for (size_t i = 0; i < fields.size(); ++i) counters[i].add(scan.cells(i), count);
+      for (; next < first + count; next = std::max(draw_next(), next + 1)) {
+        DrawnRow& row = drawn.emplace_back(random(), std::vector<Value>(fields.size()));
+        for (size_t i = 0; i < fields.size(); ++i) {
+          const scan::Cells& cells = scan.cells(i);
+          if (!cells.is_null(next - first))
+            row.values[i] = kept_value(cells.cell(next - first), fields[i].type);
+        }
+      }
+      rows += static_cast<int64_t>(count);
+      progress.advance(static_cast<int64_t>(count));
+    }
+  }
+};
+
+void describe_spread(const SampleColumn& sample, int64_t rows, ColumnStatistics& column) {
+  std::vector<size_t> counts(sample.values.size());
+  for (const uint16_t code : sample.codes) ++counts[code];
+  const double weight = static_cast<double>(rows) / static_cast<double>(sample.codes.size());
+  WeightedValues all;
+  WeightedValues common;
+  for (size_t code = 0; code < counts.size(); ++code) {
+    if (sample.values[code].is_null()) continue;
+    all.emplace_back(sample.values[code], weight * static_cast<double>(counts[code]));
+    if (counts[code] >= kLeastCommonCount || weight == 1) common.push_back(all.back());
+  }
+  column.histogram = Histogram::of(all);
+  if (!all.empty()) {
+    column.histogram.bounds.front() = column.min;
+    column.histogram.bounds.back() = column.max;
+  }
+  column.frequent_sketch = frequent_sketch_of(std::move(common), column.type);
+  column.common = frequent_values(column.frequent_sketch, column.type);
+}
+
+}  // namespace
+
+Statistics gather(const scan::Source& source, std::span<const table::FileTask> files,
+                  const GatherOptions& options, const Resources& resources) {
+  std::vector<iceberg::Field> fields;
+  Worker blank;
+  for (const iceberg::Field* field : source.schema->scalar_fields()) {
+    fields.push_back(*field);
+    blank.counters.emplace_back(field->type, std::ranges::binary_search(options.valued_fields, field->id));
+  }
+  std::vector<const table::FileTask*> tasks;
+  int64_t stored_rows = 0;
+  for (const table::FileTask& task : files) {
+    tasks.push_back(&task);
+    const int64_t recorded = task.file().record_count;
+    stored_rows += recorded >= 0 ? recorded : scan::OpenFile(source, task).parquet().first_rows().back();
+  }
+  resources.progress->begin("Gathering statistics", stored_rows);
+  const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
+  scan::MorselQueue queue(source, std::move(tasks), {});
+  std::vector<Worker> workers(resources.threads, blank);
+  parallel_for(resources.threads, workers.size(), [&](size_t place) {
+    scan::RowGroupScan scan({.columns = fields});
+    while (const auto morsel = queue.next()) {
+      scan.start(morsel->file, scan::all_rows(*morsel->file, morsel->group.row_group));
+      workers[place].read(scan, fields, stride, morsel->number, *resources.progress);
+    }
+  });
+
+  Statistics statistics;
+  std::vector<DrawnRow> drawn;
+  for (Worker& worker : workers) {
+    statistics.rows += worker.rows;
+    std::ranges::move(worker.drawn, std::back_inserter(drawn));
+  }
+  std::ranges::sort(drawn, {}, &DrawnRow::lot);
+  drawn.resize(std::min(drawn.size(), options.sample_rows));
+  const auto sample = std::make_shared<Sample>(drawn.size());
+  std::mutex mutex;
+  parallel_for(resources.threads, fields.size(), [&](size_t i) {
+    ColumnStatistics column = blank.counters[i].finish();
+    for (Worker& worker : workers) add_counts(column, worker.counters[i].finish(), statistics.rows);
+    std::vector<Value> values;
+    for (size_t row = 0; column.has_values && row < drawn.size(); ++row)
+      values.push_back(std::move(drawn[row].values[i]));
+    const auto sampled = std::make_shared<const SampleColumn>(SampleColumn::of(std::move(values)));
+    if (column.has_values) describe_spread(*sampled, statistics.rows, column);
+    const std::scoped_lock lock(mutex);
+    if (column.has_values) sample->add(fields[i].id, [sampled] { return *sampled; });
+    statistics.columns[fields[i].id] = std::move(column);
+  });
+  if (options.keeps_sample) statistics.sample = sample;
+  return statistics;
+}
+
+Statistics merge(const Statistics& left, const Statistics& right, size_t sample_rows) {
+  if (left.rows == 0 || right.rows == 0) return left.rows == 0 ? right : left;
+  Statistics both{.rows = left.rows + right.rows, .columns = left.columns};
+  for (auto& [id, column] : both.columns) {
+    const ColumnStatistics& more = right.columns.at(id);
+    column.histogram = Histogram::merge(column.histogram, static_cast<double>(left.rows - column.nulls),
+                                        more.histogram, static_cast<double>(right.rows - more.nulls));
+    add_counts(column, more, both.rows);
+    if (!column.has_values) continue;
+    column.frequent_sketch = merge_frequent(column.frequent_sketch, more.frequent_sketch);
+    column.common = frequent_values(column.frequent_sketch, column.type);
+  }
+  if (!left.sample || !right.sample) return both;
+
+  const auto rate_of = [](size_t drawn, int64_t rows) {
+    return static_cast<double>(drawn) / static_cast<double>(rows);
+  };
+  const double rate = std::min({rate_of(left.sample->rows(), left.rows),
+                                rate_of(right.sample->rows(), right.rows), rate_of(sample_rows, both.rows)});
+  std::vector<std::pair<std::shared_ptr<const Sample>, size_t>> picks;
+  for (const Statistics* side : {&left, &right}) {
+    const auto count = static_cast<size_t>(rate * static_cast<double>(side->rows));
+    for (size_t row = 0; row < count; ++row) picks.emplace_back(side->sample, row);
+  }
+  std::ranges::shuffle(picks, std::mt19937_64(both.rows));
+  const auto sample = std::make_shared<Sample>(picks.size());
+  const auto shared_picks = std::make_shared<const decltype(picks)>(std::move(picks));
+  for (const auto& [id, column] : both.columns) {
+    if (!column.has_values) continue;
+    sample->add(id, [shared_picks, id] {
+      std::vector<Value> values;
+      for (const auto& [from, row] : *shared_picks) values.push_back(from->column(id).at(row));
+      return SampleColumn::of(std::move(values));
+    });
+  }
+  both.sample = sample;
+  return both;
+}
+
+}  // namespace skipstone::stats

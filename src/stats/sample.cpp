@@ -1,0 +1,85 @@
+#include "stats/sample.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/vectorised.h"
+
+namespace skipstone::stats {
+namespace {
+
+using prune::Predicate;
+
+constexpr size_t kFewRanges = 16;
+
+SKIPSTONE_VECTORISED void mark_range(const uint16_t* codes, size_t count, uint16_t first, uint16_t width,
+                                     uint8_t* __restrict passes) {
+  for (size_t i = 0; i < count; ++i) passes[i] |= static_cast<uint16_t>(codes[i] - first) < width;
+}
+
+SKIPSTONE_VECTORISED void combine(bool conjunction, const uint8_t* more, size_t count,
+                                  uint8_t* __restrict passes) {
+  for (size_t i = 0; i < count; ++i) passes[i] = conjunction ? passes[i] & more[i] : passes[i] | more[i];
+}
+
+std::vector<uint8_t> test_leaf(const Predicate& leaf, const SampleColumn& column) {
+  const std::vector<Value>& values = column.values;
+  const auto place = [&](const Value& value, bool after) -> size_t {
+    return (after ? std::upper_bound(values.begin(), values.end(), value)
+                  : std::lower_bound(values.begin(), values.end(), value)) -
+           values.begin();
+  };
+  std::vector<std::pair<size_t, size_t>> ranges;
+  if (leaf.matches_null) ranges.emplace_back(0, place(Value(), true));
+  for (const prune::Interval& interval : leaf.values.intervals()) {
+    const size_t begin = place(interval.low, interval.low_open || interval.low.is_null());
+    const size_t end = interval.high.is_null() ? values.size() : place(interval.high, !interval.high_open);
+    if (begin < end) ranges.emplace_back(begin, end);
+  }
+  std::vector<uint8_t> passes(column.codes.size());
+  if (ranges.size() <= kFewRanges) {
+    for (const auto& [begin, end] : ranges)
+      mark_range(column.codes.data(), passes.size(), begin, end - begin, passes.data());
+    return passes;
+  }
+  std::vector<uint8_t> by_code(values.size());
+  for (const auto& [begin, end] : ranges) std::fill(by_code.data() + begin, by_code.data() + end, 1);
+  std::ranges::transform(column.codes, passes.begin(), [&](uint16_t code) { return by_code[code]; });
+  return passes;
+}
+
+}  // namespace
+
+SampleColumn SampleColumn::of(std::vector<Value> rows) {
+  std::vector<uint16_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](uint16_t left, uint16_t right) { return rows[left] < rows[right]; });
+  SampleColumn column{.codes = order};
+  for (const uint16_t row : order) {
+    if (column.values.empty() || column.values.back() != rows[row])
+      column.values.push_back(std::move(rows[row]));
+    column.codes[row] = column.values.size() - 1;
+  }
+  return column;
+}
+
+const SampleColumn& Sample::column(int field_id) const {
+  const Slot& slot = columns_.at(field_id);
+  const std::scoped_lock lock(mutex_);
+  if (!slot.column) slot.column = slot.make();
+  return *slot.column;
+}
+
+std::vector<uint8_t> Sample::test(const Predicate& predicate) const {
+  if (predicate.kind == Predicate::Kind::kColumn) return test_leaf(predicate, column(predicate.field_id));
+  if (predicate.children.empty())
+    return std::vector<uint8_t>(rows_, predicate.kind == Predicate::Kind::kTrue ? 1 : 0);
+  std::vector<uint8_t> passes = test(predicate.children[0]);
+  for (size_t i = 1; i < predicate.children.size(); ++i) {
+    combine(predicate.kind == Predicate::Kind::kAnd, test(predicate.children[i]).data(), rows_,
+            passes.data());
+  }
+  return passes;
+}
+
+}  // namespace skipstone::stats

@@ -1,0 +1,118 @@
+"""Estimates reach the join order, and adaptive execution corrects them without changing an answer."""
+
+import json
+import random
+
+import pytest
+
+from tools.warehouse import Warehouse, connect_duckdb
+
+TABLES = """
+    CREATE TABLE sales AS SELECT id, id // 20 AS item, nullif(hash(id) % 500, 7)::INT AS shop, id % 9 AS units
+                          FROM range(400000) r(id);
+    CREATE TABLE items AS SELECT item, 'item ' || item AS name, item % 50 AS kind FROM range(20000) r(item);
+    CREATE TABLE shops AS SELECT nullif(shop, 3) AS shop, CASE WHEN shop % 100 = 0 THEN 'rare' ELSE 'usual' END AS sort
+                          FROM range(500) r(shop)
+"""
+RARE_ITEMS = "SELECT sum(units) FROM sales JOIN items USING (item) WHERE name LIKE '%1234%'"
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    warehouse = Warehouse(tmp_path_factory.mktemp("joins"))
+    warehouse.sql(f"{TABLES}; ANALYZE shops")
+    return warehouse
+
+
+def scans(lake, query, before="", options="ANALYZE, "):
+    """Each scan's description by its table, the probe side first."""
+    [row] = lake.sql(f"{before}; EXPLAIN ({options}FORMAT json) {query}")
+    found = {}
+
+    def visit(node):
+        if "Table" in node.get("extra_info", {}):
+            found[node["extra_info"]["Table"]] = node["extra_info"]
+        for child in node["children"]:
+            visit(child)
+
+    plan = json.loads(row["explain_value"])
+    visit(plan[0] if isinstance(plan, list) else plan)
+    return found
+
+
+def test_an_estimate_reaches_the_plan_once_and_chooses_the_build_side(lake):
+    query = "FROM shops JOIN range(100) r(shop) USING (shop) WHERE sort = '{}'"
+    for sort, rows in (("rare", 5), ("usual", 495)):
+        assert scans(lake, query.format(sort), options="")["shops"]["Estimated Cardinality"] == str(rows)
+        [plan] = json.loads(lake.sql(f"EXPLAIN (FORMAT json) {query.format(sort)}")[0]["explain_value"])
+        while len(plan["children"]) == 1:
+            [plan] = plan["children"]
+        assert ("Table" in plan["children"][1]["extra_info"]) == (sort == "rare")
+
+
+def test_explain_analyze_shows_estimated_beside_actual_rows_and_what_was_planned_again(lake):
+    [row] = lake.sql(f"EXPLAIN ANALYZE {RARE_ITEMS}")
+    text = " ".join(row["explain_value"].replace("│", " ").split())
+    assert text.count("Estimated Rows") >= 3
+    assert "12 rows" in text
+    described = scans(lake, RARE_ITEMS)
+    assert described["items"]["Re-planned"] == "ran first, and gave 12 rows for an estimated 4000"
+    assert described["items"]["Estimated Cardinality"] == "12"
+
+
+def test_a_plain_explain_runs_nothing_and_the_switch_turns_stages_off(lake):
+    assert "Re-planned" not in scans(lake, RARE_ITEMS, options="")["items"]
+    assert "Re-planned" not in scans(lake, RARE_ITEMS, "SET skipstone_adaptive = false")["items"]
+
+
+def test_exact_keys_skip_where_a_range_and_a_bloom_filter_cannot(lake):
+    query = "SELECT sum(units) FROM sales JOIN (FROM items WHERE abs(item - 10000) > 9000) USING (item)"
+    on, off = (scans(lake, query, f"SET skipstone_adaptive = {on}")["sales"] for on in (True, False))
+    assert on["Exact Keys"] == "item from items"
+    assert int(on["Rows Read"]) < 60_000 < int(off["Rows Read"])
+
+
+def test_a_filter_is_not_evaluated_twice(lake):
+    query = (
+        "SELECT count(*) FROM sales JOIN shops USING (shop) WHERE write_log(sort, log_type := 'seen') IS NULL"
+    )
+    rows = lake.sql(f"CALL enable_logging(); {query}; SELECT count(*) FROM duckdb_logs WHERE type = 'seen'")
+    assert rows[-1] == {"count_star()": 500}
+
+
+def test_a_stage_that_fails_on_a_row_leaves_the_error_to_the_query(lake):
+    done = lake.run("sql", "SELECT count(*) FROM sales JOIN items USING (item) WHERE name::INT = 1")
+    assert "Could not convert string 'item" in done.stderr
+
+
+def random_join(rng):
+    joins = ["", "", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"]
+    kept = f"id % {rng.choice([3, 7])} = 1 AND id < 150000"
+    sales = rng.choice(
+        [
+            f"(FROM sales WHERE {kept})",
+            f"(SELECT item, shop, sum(units) AS units FROM sales WHERE {kept} GROUP BY {rng.choice(['ALL', 'ROLLUP (1, 2)'])})",
+            "(FROM sales ORDER BY id LIMIT 3000)",
+            f"(SELECT item, shop, rank() OVER (ORDER BY id) AS units FROM sales WHERE {kept})",
+        ]
+    )
+    items = f"(FROM items WHERE {rng.choice(['kind = 7', 'length(name) = 7', 'item % 97 = 0', 'upper(name) = name'])})"
+    shops = (
+        f"(FROM shops WHERE {rng.choice(['length(sort) = 4', 'shop < 9 OR shop IS NULL', 'shop % 3 = 0'])})"
+    )
+    same = rng.choice(["=", "=", "IS NOT DISTINCT FROM"])
+    first = f"{sales} s {rng.choice(joins)} JOIN {shops} h ON s.shop {same} h.shop"
+    sides = [f"({first})", f"{items} i"]
+    kind = rng.choice(joins)
+    if kind not in ("SEMI", "ANTI"):
+        rng.shuffle(sides)
+    return f"SELECT count(*), sum(units)::BIGINT, count(s.shop) FROM {sides[0]} {kind} JOIN {sides[1]} ON s.item = i.item"
+
+
+def test_random_joins_give_the_answers_of_plain_tables(lake):
+    rng = random.Random(6)
+    queries = [random_join(rng) for _ in range(120)]
+    duck = connect_duckdb(threads=1, disabled_optimizers="join_filter_pushdown")
+    duck.execute(TABLES)
+    for query, row in zip(queries, lake.sql(";".join(queries)), strict=True):
+        assert tuple(row.values()) == duck.sql(query).fetchone(), query
