@@ -6,7 +6,7 @@ import random
 import shutil
 import statistics
 import zipfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -46,7 +46,7 @@ def draw_queries() -> dict[str, list[str]]:
         return f"{column} = '{draw.choice(values.split())}'"
 
     cities = "ATL AUS BNA BOS CLT DEN DFW DTW IAH LAS LAX MCO MIA MSP ORD PHX RDU SEA SFO TPA"
-    filters = {
+    filters: dict[str, Callable[[], str]] = {
         "One route": lambda: f"{one_of('origin', 'EWR JFK LGA')} AND {one_of('dest', cities)}",
         "One city in a month": lambda: f"{one_of('dest', cities)} AND {days(30)}",
         "One airline in a week": lambda: f"{one_of('carrier', 'AA B6 DL EV MQ UA US WN')} AND {days(7)}",

@@ -2,7 +2,9 @@
 
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "base/error.h"
 #include "base/resources.h"
@@ -132,11 +134,11 @@ std::pair<Workload, Workload> training_and_held_out(const Workload& workload) {
   return parts;
 }
 
-Sample thinned(const Sample& sample, int64_t rows) {
-  if (sample.rows->num_rows() <= rows) return sample;
-  return {.schema = sample.schema,
-          .rows = take_rows(sample.rows, spread_positions(sample.rows->num_rows(), rows)),
-          .total_rows = sample.total_rows};
+// Shuffled, or a sort would get the credit for whatever order the table has now, which new rows will lack.
+Sample trial_sample(const Sample& sample) {
+  std::vector<uint32_t> picks = spread_positions(sample.rows->num_rows(), kRowsToChooseOn);
+  std::ranges::shuffle(picks, std::mt19937(picks.size()));
+  return {.schema = sample.schema, .rows = take_rows(sample.rows, picks), .total_rows = sample.total_rows};
 }
 
 Choice without_queries(const Workload& workload, const iceberg::SortOrder& table_order) {
@@ -175,7 +177,7 @@ Choice choose_layout(const Workload& workload, const Sample& sample, const icebe
   const bool has_enough = queries >= kMinQueries && !training.empty() && !held_out.empty();
   // Whatever the table's size, since the layout stays as it grows.
   const int64_t blocks = std::clamp<int64_t>(even.rows->num_rows() / kMinTrialBlockRows, 2, kMaxTrialBlocks);
-  const Trial trial(has_enough ? training : filtering, fields, thinned(even, kRowsToChooseOn), blocks);
+  const Trial trial(has_enough ? training : filtering, fields, trial_sample(even), blocks);
 
   Scored sort;
   Scored curve;

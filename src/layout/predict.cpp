@@ -16,8 +16,9 @@ constexpr double kMinBlockRows = 64;
 constexpr int64_t kCoarserBy = 8;
 constexpr size_t kFolds = 4;
 
-std::vector<int> most_filtered(const Workload& workload) {
+std::vector<int> most_filtered(const Workload& workload, const iceberg::Schema& sampled) {
   std::vector<int> fields = filtered_fields(workload);
+  std::erase_if(fields, [&](int field_id) { return sampled.find(field_id) == nullptr; });
   fields.resize(std::min(fields.size(), kMaxTreeColumns));
   return fields;
 }
@@ -27,7 +28,7 @@ class Predictor {
   Predictor(const LayoutSpec& spec, const Workload& workload, const Sample& sample)
       : spec_(spec),
         sample_(sample),
-        queries_(workload, dimensions_for(workload, most_filtered(workload)), sample.schema),
+        queries_(workload, dimensions_for(workload, most_filtered(workload, sample.schema)), sample.schema),
         space_(queries_, *sample.rows, sample.schema, 0),
         coded_(queries_.encode(space_.scales)) {}
 

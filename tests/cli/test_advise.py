@@ -103,6 +103,44 @@ def test_recorded_queries_are_the_default(warehouse):
     assert "would be 100.0% by files, 100.0% by row groups" in dry_run["note"]
 
 
+def test_more_columns_than_a_tree_takes_and_of_every_kind(warehouse, tmp_path):
+    warehouse.sql("""
+        CREATE TABLE t AS
+        SELECT range AS id, if(id % 9 = 0, NULL, {'a': id % 77, 'b': 'x' || id % 13}) AS s, id % 2 = 0 AS b,
+               if(id % 5 = 0, 'nan'::DOUBLE, id % 1001) AS f, md5(id::TEXT)::UUID AS u, NULL::INT AS n,
+               (id * 7919 % 9973)::DECIMAL(30, 2) AS m, ('k' || id % 50)::BLOB AS bytes, id % 17 AS c,
+               TIME '00:00:00' + INTERVAL (id % 1000) SECOND AS tm
+        FROM range(100000)
+    """)
+    filters = [
+        "s.a = {0}",
+        "s.a IS NULL AND b",
+        "f > {0}00 OR s.b LIKE 'x1%'",
+        "u < '0{0}000000-0000-0000-0000-000000000000'",
+        "m BETWEEN {0}00 AND {0}99 AND bytes = 'k{0}'::BLOB",
+        "tm < '00:0{0}:00' AND n IS NULL",
+        "c NOT IN (1, {0})",
+        f"id IN {tuple(range(0, 900, 7))}",
+        "false",
+    ]
+    queries = ";".join(f"SELECT sum(id) FROM t WHERE {each.format(i)}" for i in range(6) for each in filters)
+    (tmp_path / "queries.sql").write_text(queries)
+    answers = warehouse.sql(queries)
+    [advice] = warehouse.rows("advise", "t", "--workload", tmp_path / "queries.sql")
+    follow(advice)
+    assert warehouse.sql(queries) == answers
+    [again] = warehouse.rows("advise", "t", "--workload", tmp_path / "queries.sql")
+    assert advice["by_pages_after"] == pytest.approx(again["by_pages_now"], rel=0.2)
+
+
+def test_partitions_too_small_for_a_layout_are_named(warehouse, queries):
+    warehouse.sql("CREATE TABLE t (id BIGINT, x INT, y INT, half INT) PARTITIONED BY (bucket(20, id))")
+    warehouse.sql(f"INSERT INTO t {ROWS} LIMIT 40000")
+    [advice] = warehouse.rows("advise", "t", "--workload", queries)
+    assert advice["command"] is None
+    assert "coarser partitions" in advice["note"]
+
+
 def test_an_empty_table_needs_no_rewrite(warehouse, queries):
     warehouse.sql(f"CREATE TABLE t AS {ROWS} LIMIT 0")
     [advice] = warehouse.rows("advise", "t", "--workload", queries)

@@ -79,6 +79,12 @@ def test_a_layout_learned_on_few_rows_suits_many(warehouse, learn):
     assert inserted < 1.2 * share_read(pages(warehouse.files("sales")), mixed_queries(seed=2))
 
 
+def test_a_sort_gets_no_credit_for_the_present_order(warehouse, learn):
+    warehouse.sql(SALES)
+    queries = (f"FROM sales WHERE city = 'c{i}' AND id BETWEEN {i}000 AND {i}099" for i in range(1, 9))
+    assert "id" in learn(";".join(queries))["layout"].partition("(")[2]
+
+
 def test_queries_of_other_processes_teach_and_then_drift(warehouse):
     warehouse.sql(SALES + ";".join(mixed_queries(seed=1)))
     [learned] = warehouse.rows("optimize", "sales", "--recorded-workload")

@@ -90,11 +90,17 @@ Partitions partitions_of(const table::Table& table, const std::vector<table::Fil
   return partitions;
 }
 
+bool are_too_small(const Partitions& partitions, layout::BlockSizes sizes) {
+  constexpr int64_t kFewPages = 4;
+  return partitions.size() > 1 && std::ranges::all_of(partitions, [&](const auto& entry) {
+           return entry.second.rows < kFewPages * sizes.page_rows;
+         });
+}
+
 // A layout works inside each partition. A few stand for all, picked in proportion to how much they are read.
-SharesRead predict(const table::Table& table, const std::vector<table::FileTask>& files,
-                   const layout::LayoutSpec& spec, const Workload& workload, int64_t file_size,
+SharesRead predict(const table::Table& table, const Partitions& partitions, const layout::LayoutSpec& spec,
+                   layout::BlockSizes sizes, const Workload& workload, int64_t file_size,
                    const Resources& resources) {
-  const Partitions partitions = partitions_of(table, files, workload);
   double rows = 0;
   double rows_read = 0;
   for (const auto& [key, partition] : partitions) {
@@ -113,8 +119,6 @@ SharesRead predict(const table::Table& table, const std::vector<table::FileTask>
     if (stands_for > 0) picks.emplace_back(&partition, stands_for / rows);
   }
 
-  const layout::BlockSizes sizes =
-      layout::block_sizes(spec, write::target_of(table).table_rows, table.schema());
   std::vector<int> fields = layout::filtered_fields(workload);
   fields.resize(std::min(fields.size(), layout::kMaxTreeColumns));
   std::ranges::copy(spec.field_ids(), std::back_inserter(fields));
@@ -151,9 +155,18 @@ Advice advise(const table::Table& table, const std::vector<table::FileTask>& fil
   if (layout::filtered_fields(workload).empty() || files.empty()) return advice;
   advice.now = measure(table, files, workload, resources);
   if (advice.spec) {
+    const Partitions partitions = partitions_of(table, files, workload);
+    const layout::BlockSizes sizes =
+        layout::block_sizes(*advice.spec, write::target_of(table).table_rows, table.schema());
+    if (are_too_small(partitions, sizes)) {
+      advice.reason += (advice.reason.empty() ? "" : " ") +
+                       std::string(
+                           "A layout works inside each partition, and these hold only a few pages each: "
+                           "coarser partitions would gain more.");
+    }
     const int64_t file_size =
         options.target_file_size.value_or(write::settings_of(properties).target_file_size);
-    advice.afterwards = predict(table, files, *advice.spec, workload, file_size, resources);
+    advice.afterwards = predict(table, partitions, *advice.spec, sizes, workload, file_size, resources);
   }
   return advice;
 }
