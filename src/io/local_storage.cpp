@@ -132,11 +132,7 @@ class LocalOutput final : public arrow::io::OutputStream {
   arrow::Status Close() override {
     if (!file_) return failure_;
     failure_ = Flush();
-#ifdef __linux__
-    // Starts the disk on a large file now, so that the commit has little left to wait for.
-    if (position_ > static_cast<int64_t>(kWriteBufferBytes))
-      ::sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-#endif
+    if (position_ > static_cast<int64_t>(kWriteBufferBytes)) start_writeback();
     if (!file_.close() && failure_.ok())
       failure_ = arrow::Status::IOError(describe("write", location_, errno));
     counters_->files_written += 1;
@@ -158,13 +154,25 @@ class LocalOutput final : public arrow::io::OutputStream {
         failure_ = arrow::Status::IOError(describe("write", location_, errno));
       }
     }
+    if (position_ - written_back_ >= kWritebackBytes) start_writeback();
     return failure_;
   }
+
+  // Starts the disk on a large file early, so that the commit has little left to wait for.
+  void start_writeback() {
+#ifdef __linux__
+    ::sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+    written_back_ = position_;
+  }
+
+  static constexpr int64_t kWritebackBytes = int64_t{8} << 20;
 
   Descriptor file_;
   std::string location_;
   std::string pending_;
   int64_t position_ = 0;
+  int64_t written_back_ = 0;
   arrow::Status failure_;
   std::shared_ptr<Counters> counters_;
 };

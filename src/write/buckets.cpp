@@ -50,15 +50,15 @@ RowStore::Bin distribute(const BucketSplitter& splitter, std::span<RowStore::Row
     splitter.resources.progress->throw_if_cancelled();
     std::vector<Routed> routed(std::min(wave, parts.size() - start));
     parallel_for(splitter.resources.threads, routed.size(), [&](size_t i) {
-      routed[i] =
-          route(splitter.store.load(std::exchange(parts[start + i], {})), splitter.schema, {}, &layout);
+      routed[i] = route(splitter.store.load(std::exchange(parts[start + i], {})), splitter.schema, {},
+                        &layout, splitter.store.narrower());
     });
     for (const Routed& part : routed) {
       std::vector<RowStore::Slice> slices;
       slices.reserve(part.groups.size());
       for (const Routed::Group& group : part.groups)
         slices.push_back({first + group.bucket, group.offset, group.rows});
-      splitter.store.add(part.batch, slices);
+      splitter.store.add(part.batch, part.bytes, slices);
     }
   }
   return first;

@@ -87,17 +87,8 @@ std::shared_ptr<arrow::Buffer> joined_validity(std::span<const Stretch> stretche
   return bits;
 }
 
-std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretches, int index, int64_t rows,
-                                                const Type& type) {
-  const auto& first = stretches[0].batch->column_data()[index];
-  if (stretches.size() == 1 && first->type->Equals(type)) return first->Slice(stretches[0].offset, rows);
-  if (!is_narrowable(*type)) {
-    arrow::ArrayVector parts;
-    parts.reserve(stretches.size());
-    for (const auto& [batch, offset, length] : stretches)
-      parts.push_back(arrow::MakeArray(batch->column_data()[index]->Slice(offset, length)));
-    return check(arrow::Concatenate(parts))->data();
-  }
+std::shared_ptr<arrow::ArrayData> joined_integers(std::span<const Stretch> stretches, int index, int64_t rows,
+                                                  const Type& type) {
   constexpr std::array kConversions = {convert<int8_t>, convert<int16_t>, convert<int32_t>, convert<int64_t>,
                                        convert<Int128>};
   const std::shared_ptr<arrow::Buffer> values = check(arrow::AllocateBuffer(rows * type->byte_width()));
@@ -105,45 +96,76 @@ std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretch
   return arrow::ArrayData::Make(type, rows, {joined_validity(stretches, index, rows), values});
 }
 
-}  // namespace
+std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretches, int index, int64_t rows,
+                                                const Type& type, const Codebook& codebook) {
+  const auto column_of = [&](const Stretch& stretch) -> const arrow::ArrayData& {
+    return *stretch.batch->column_data()[index];
+  };
+  const auto is_coded = [&](const Stretch& stretch) {
+    return column_of(stretch).type->id() == arrow::Type::UINT8;
+  };
+  if (stretches.size() == 1 && column_of(stretches[0]).type->Equals(type))
+    return column_of(stretches[0]).Slice(stretches[0].offset, rows);
+  if (is_narrowable(*type) || type->id() == arrow::Type::UINT8)
+    return joined_integers(stretches, index, rows, type);
+  if (std::ranges::all_of(stretches, is_coded))
+    return codebook.decode(*joined_integers(stretches, index, rows, arrow::uint8()), type);
 
-Batch narrowed(const Batch& batch) {
-  arrow::FieldVector fields = batch->schema()->fields();
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (!is_narrowable(*fields[i]->type())) continue;
-    const Type type = narrowest_type(*batch->column_data()[i]);
-    if (type->byte_width() < fields[i]->type()->byte_width()) fields[i] = fields[i]->WithType(type);
+  arrow::ArrayVector parts;
+  parts.reserve(stretches.size());
+  for (const Stretch& stretch : stretches) {
+    const auto part = column_of(stretch).Slice(stretch.offset, stretch.rows);
+    parts.push_back(arrow::MakeArray(is_coded(stretch) ? codebook.decode(*part, type) : part));
   }
-  return joined({{{batch, 0, batch->num_rows()}}}, arrow::schema(std::move(fields)));
+  return check(arrow::Concatenate(parts))->data();
 }
 
-Batch joined_narrow(std::span<const Stretch> stretches) {
+}  // namespace
+
+Narrower::Narrower(std::shared_ptr<arrow::Schema> schema)
+    : schema_(std::move(schema)), codebooks_(schema_->num_fields()) {}
+
+Batch Narrower::narrowed(const Batch& batch) {
+  const int64_t rows = batch->num_rows();
+  const std::array whole = {Stretch{batch, 0, rows}};
+  arrow::FieldVector fields = batch->schema()->fields();
+  arrow::ArrayDataVector columns = batch->column_data();
+  for (int i = 0; i < batch->num_columns(); ++i) {
+    std::shared_ptr<arrow::ArrayData>& column = columns[i];
+    if (is_narrowable(*column->type)) {
+      const Type type = narrowest_type(*column);
+      if (type->byte_width() < column->type->byte_width()) column = joined_integers(whole, i, rows, type);
+    } else if (const auto codes =
+                   arrow::is_binary_like(column->type->id()) ? codebooks_[i].encode(*column) : nullptr) {
+      column = arrow::ArrayData::Make(arrow::uint8(), rows, {joined_validity(whole, i, rows), codes});
+    }
+    if (column->type != fields[i]->type()) fields[i] = fields[i]->WithType(column->type);
+  }
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(columns));
+}
+
+Batch Narrower::joined_narrow(std::span<const Stretch> stretches) {
+  // Strings have a width of -1.
+  const auto width_of = [](const auto& field) { return static_cast<unsigned>(field->type()->byte_width()); };
   arrow::FieldVector widest = stretches[0].batch->schema()->fields();
   for (const Stretch& stretch : stretches) {
     const arrow::FieldVector& fields = stretch.batch->schema()->fields();
     for (size_t i = 0; i < fields.size(); ++i) {
-      if (fields[i]->type()->byte_width() > widest[i]->type()->byte_width()) widest[i] = fields[i];
+      if (width_of(fields[i]) > width_of(widest[i])) widest[i] = fields[i];
     }
   }
   return narrowed(joined(stretches, arrow::schema(std::move(widest))));
 }
 
-Batch joined(std::span<const Stretch> stretches, const std::shared_ptr<arrow::Schema>& schema) {
+Batch Narrower::joined(std::span<const Stretch> stretches,
+                       const std::shared_ptr<arrow::Schema>& schema) const {
   int64_t rows = 0;
   for (const Stretch& stretch : stretches) rows += stretch.rows;
   arrow::ArrayDataVector columns;
+  columns.reserve(schema->num_fields());
   for (int i = 0; i < schema->num_fields(); ++i)
-    columns.push_back(joined_column(stretches, i, rows, schema->field(i)->type()));
+    columns.push_back(joined_column(stretches, i, rows, schema->field(i)->type(), codebooks_[i]));
   return arrow::RecordBatch::Make(schema, rows, std::move(columns));
-}
-
-int64_t widened_bytes(const arrow::RecordBatch& batch, const arrow::Schema& schema) {
-  int64_t bytes = bytes_of(batch);
-  for (int i = 0; i < schema.num_fields(); ++i) {
-    bytes += batch.num_rows() *
-             (schema.field(i)->type()->byte_width() - batch.column_data()[i]->type->byte_width());
-  }
-  return bytes;
 }
 
 }  // namespace skipstone::write

@@ -1,12 +1,15 @@
-// Rows that wait take less room, in memory and when spilled, with their integers narrowed.
+// Rows that wait take less room, in memory and when spilled, with their columns narrowed. Thread-safe.
 //
-// A narrowed batch has its columns of integers, times and decimals of up to 18 digits as the smallest of
-// int8 .. int64 that holds their values. Only the functions here, and take(), make sense of one.
+// A narrowed batch has its integers, times and decimals of up to 18 digits as the smallest of int8 .. int64
+// that holds their values, and strings that have few distinct values as uint8 codes. Only the Narrower that
+// made it, and take(), make sense of one.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "write/batches.h"
+#include "write/codebook.h"
 
 namespace skipstone::write {
 
@@ -16,12 +19,20 @@ struct Stretch {
   int64_t rows = 0;
 };
 
-Batch narrowed(const Batch& batch);
-// The stretches, at least one, in one batch that is no wider than they need.
-Batch joined_narrow(std::span<const Stretch> stretches);
-// The same under `schema`, which they had before they were narrowed.
-Batch joined(std::span<const Stretch> stretches, const std::shared_ptr<arrow::Schema>& schema);
+class Narrower {
+ public:
+  explicit Narrower(std::shared_ptr<arrow::Schema> schema);
 
-int64_t widened_bytes(const arrow::RecordBatch& batch, const arrow::Schema& schema);
+  Batch narrowed(const Batch& batch);
+  // The stretches, at least one, as one batch: narrowed, or else as they were at first.
+  Batch joined_narrow(std::span<const Stretch> stretches);
+  Batch joined(std::span<const Stretch> stretches) const { return joined(stretches, schema_); }
+
+ private:
+  Batch joined(std::span<const Stretch> stretches, const std::shared_ptr<arrow::Schema>& schema) const;
+
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<Codebook> codebooks_;  // for each column
+};
 
 }  // namespace skipstone::write

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "iceberg/arrow_schema.h"
-#include "write/narrow.h"
 
 namespace skipstone::write {
 namespace {
@@ -43,7 +42,7 @@ struct Partitions {
 }  // namespace
 
 Routed route(const Batch& batch, const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
-             const layout::Layout* layout) {
+             const layout::Layout* layout, Narrower& narrower) {
   const size_t rows = batch->num_rows();
   Partitions partitions{.of_row = std::vector<int32_t>(rows)};
   for (const iceberg::PartitionField& field : spec.fields) partitions.add_field(field, *batch, schema);
@@ -58,7 +57,7 @@ Routed route(const Batch& batch, const iceberg::Schema& schema, const iceberg::P
 
   std::vector<uint32_t> next(partitions.tuples.size() * buckets);
   for (const int32_t group : group_of) ++next[group];
-  Routed routed{.batch = batch};
+  Routed routed{.batch = batch, .bytes = bytes_of(*batch)};
   uint32_t offset = 0;
   for (size_t group = 0; group < next.size(); ++group) {
     const uint32_t count = std::exchange(next[group], offset);
@@ -70,7 +69,7 @@ Routed route(const Batch& batch, const iceberg::Schema& schema, const iceberg::P
   if (!std::ranges::is_sorted(group_of)) {
     std::vector<uint32_t> order(rows);
     for (uint32_t row = 0; row < rows; ++row) order[next[group_of[row]]++] = row;
-    routed.batch = take(narrowed(batch), order);
+    routed.batch = take(narrower.narrowed(batch), order);
   }
   return routed;
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "layout/layout.h"
-#include "write/batches.h"
+#include "write/narrow.h"
 #include "write/target.h"
 
 namespace skipstone::write {
@@ -17,13 +17,14 @@ struct Routed {
     int64_t rows = 0;
   };
 
-  Batch batch;  // with each group's rows side by side; it may be narrowed (see narrow.h)
+  Batch batch;        // with each group's rows side by side; it may be narrowed
+  int64_t bytes = 0;  // before it was narrowed
   std::vector<Group> groups;
 };
 
 // Without a layout, all rows of a partition are in bucket 0.
 Routed route(const Batch& batch, const iceberg::Schema& schema, const iceberg::PartitionSpec& spec,
-             const layout::Layout* layout);
+             const layout::Layout* layout, Narrower& narrower);
 
 // Refuses a spec that rows cannot be written under.
 void check_routable(const iceberg::Schema& schema, const iceberg::PartitionSpec& spec);

@@ -12,6 +12,9 @@ namespace skipstone::write {
 namespace {
 
 constexpr int64_t kSpilledBlockBytes = int64_t{4} << 20;
+constexpr int64_t kWriteBufferBytes = int64_t{32} << 10;
+// A file takes one write at a time, so threads spill to several.
+constexpr int kMaxSpillFiles = 16;
 constexpr int kMaxArrowNesting = 2 * iceberg::kMaxNesting + 2;  // a map is two levels
 
 }  // namespace
@@ -21,7 +24,8 @@ struct RowStore::Block {
   Batch batch;
   std::unique_ptr<MemoryReservation> reservation;
   std::shared_ptr<std::atomic<int64_t>> held_bytes;
-  // Or in the file:
+  // Or in a file:
+  const SpillFile* file = nullptr;
   std::shared_ptr<arrow::Schema> schema;
   int64_t file_offset = 0;
   int64_t file_size = 0;
@@ -31,13 +35,17 @@ struct RowStore::Block {
   }
 };
 
+// One thread writes at a time. Any may read.
 class RowStore::SpillFile {
  public:
   explicit SpillFile(const std::filesystem::path& folder) : doing_("spilling rows to " + folder.string()) {
     std::error_code reported_by_open;
     std::filesystem::create_directories(folder, reported_by_open);
     const std::filesystem::path path = folder / ("skipstone-spill-" + random_uuid());
-    output_ = check(arrow::io::FileOutputStream::Open(path), doing_);
+    const auto output = check(arrow::io::FileOutputStream::Open(path), doing_);
+    output_ = check(
+        arrow::io::BufferedOutputStream::Create(kWriteBufferBytes, arrow::default_memory_pool(), output),
+        doing_);
     input_ = check(arrow::io::ReadableFile::Open(path), doing_);
     std::filesystem::remove(path);
   }
@@ -52,13 +60,18 @@ class RowStore::SpillFile {
     auto block = std::make_shared<Block>();
     std::vector<int> widths;
     for (const auto& column : batch.column_data()) widths.push_back(column->type->byte_width());
-    const std::scoped_lock lock(mutex_);
+    block->file = this;
     block->schema = schemas_.try_emplace(std::move(widths), batch.schema()).first->second;
     block->file_offset = check(output_->Tell(), doing_);
     int32_t metadata_size = 0;
     check(arrow::ipc::WriteIpcPayload(payload, options, output_.get(), &metadata_size), doing_);
+    check(output_->Flush(), doing_);
     block->file_size = metadata_size + payload.body_length;
     return block;
+  }
+
+  void read_ahead(const Block& block) const {
+    check(input_->WillNeed({{block.file_offset, block.file_size}}), doing_);
   }
 
   Batch read(const Block& block) const {
@@ -72,10 +85,9 @@ class RowStore::SpillFile {
 
  private:
   std::string doing_;
-  std::mutex mutex_;
   // By the columns' widths. Blocks share them, since there may be millions.
   std::map<std::vector<int>, std::shared_ptr<arrow::Schema>> schemas_;
-  std::shared_ptr<arrow::io::FileOutputStream> output_;
+  std::shared_ptr<arrow::io::OutputStream> output_;
   std::shared_ptr<arrow::io::ReadableFile> input_;
 };
 
@@ -115,7 +127,7 @@ std::vector<RowStore::Rows> RowStore::Rows::cut(int64_t max_rows, int64_t max_by
 }
 
 RowStore::RowStore(std::shared_ptr<arrow::Schema> schema, Resources resources)
-    : schema_(std::move(schema)), resources_(std::move(resources)) {}
+    : narrower_(std::move(schema)), resources_(std::move(resources)) {}
 RowStore::~RowStore() = default;
 
 RowStore::Bin RowStore::add_bins(size_t count) {
@@ -124,8 +136,7 @@ RowStore::Bin RowStore::add_bins(size_t count) {
   return bins_.size() - count;
 }
 
-void RowStore::add(const Batch& batch, std::span<const Slice> slices) {
-  const int64_t bytes = widened_bytes(*batch, *schema_);
+void RowStore::add(const Batch& batch, int64_t bytes, std::span<const Slice> slices) {
   const int64_t held = bytes_of(*batch) + static_cast<int64_t>(slices.size() * sizeof(Piece));
   auto block = std::make_shared<Block>();
   block->batch = batch;
@@ -147,11 +158,16 @@ void RowStore::add(const Batch& batch, std::span<const Slice> slices) {
 }
 
 void RowStore::spill() {
-  if (!file_) file_ = std::make_unique<SpillFile>(resources_.temp_dir);
-  parallel_for(resources_.threads, bins_.size(), [&](size_t bin) { spill(bins_[bin]); });
+  while (std::ssize(files_) < std::clamp(resources_.threads, 1, kMaxSpillFiles)) {
+    files_.push_back(std::make_unique<SpillFile>(resources_.temp_dir));
+  }
+  std::atomic<size_t> next_bin = 0;
+  parallel_for(resources_.threads, files_.size(), [&](size_t file) {
+    for (size_t bin = next_bin++; bin < bins_.size(); bin = next_bin++) spill(bins_[bin], *files_[file]);
+  });
 }
 
-void RowStore::spill(Rows& bin) {
+void RowStore::spill(Rows& bin, SpillFile& file) {
   // What is in memory came after whatever was spilled before.
   Rows held;
   for (; !bin.pieces.empty() && bin.pieces.back().block->batch; bin.pieces.pop_back()) {
@@ -161,7 +177,8 @@ void RowStore::spill(Rows& bin) {
   }
   for (const Rows& part : held.cut(held.rows, kSpilledBlockBytes)) {
     resources_.progress->throw_if_cancelled();
-    bin.pieces.push_back({file_->write(*joined_narrow(stretches_of(part))), 0, part.rows, part.bytes});
+    bin.pieces.push_back(
+        {file.write(*narrower_.joined_narrow(stretches_of(part))), 0, part.rows, part.bytes});
   }
 }
 
@@ -178,16 +195,19 @@ RowStore::Rows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
   return all.rows > rows + rows / 2 ? all.take_front(rows) : Rows();
 }
 
-std::vector<Stretch> RowStore::stretches_of(const Rows& rows) const {
+std::vector<Stretch> RowStore::stretches_of(const Rows& rows) {
+  for (const Piece& piece : rows.pieces) {
+    if (piece.block->file != nullptr) piece.block->file->read_ahead(*piece.block);
+  }
   std::vector<Stretch> stretches;
   stretches.reserve(rows.pieces.size());
   for (const Piece& piece : rows.pieces) {
-    stretches.push_back(
-        {piece.block->batch ? piece.block->batch : file_->read(*piece.block), piece.offset, piece.rows});
+    stretches.push_back({piece.block->batch ? piece.block->batch : piece.block->file->read(*piece.block),
+                         piece.offset, piece.rows});
   }
   return stretches;
 }
 
-Batch RowStore::load(const Rows& rows) const { return joined(stretches_of(rows), schema_); }
+Batch RowStore::load(const Rows& rows) const { return narrower_.joined(stretches_of(rows)); }
 
 }  // namespace skipstone::write

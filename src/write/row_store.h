@@ -1,7 +1,7 @@
 // Rows that wait to be written, in bins that keep their order. Thread-safe.
 //
 // They are held in memory up to half the budget, the other half being for sorting and encoding. Past that,
-// all are spilled to a temporary file, which has no name and so goes away with the process.
+// all are spilled to temporary files, which have no names and so go away with the process.
 #pragma once
 
 #include <deque>
@@ -50,24 +50,26 @@ class RowStore {
   RowStore(std::shared_ptr<arrow::Schema> schema, Resources resources);
   ~RowStore();
 
-  Bin add_bins(size_t count);                                   // the first of them; the others follow
-  void add(const Batch& batch, std::span<const Slice> slices);  // narrowed or not
+  Narrower& narrower() { return narrower_; }
+  Bin add_bins(size_t count);  // the first of them; the others follow
+  // The batch may have been narrowed by narrower(). `bytes` is its size before that.
+  void add(const Batch& batch, int64_t bytes, std::span<const Slice> slices);
   Rows take(Bin bin);
   // The first rows of a bin that has half as many again, so that what is left is not tiny. Else none.
   Rows take_surplus(Bin bin, int64_t rows, int64_t bytes);
   Batch load(const Rows& rows) const;  // at least one
 
  private:
-  std::vector<Stretch> stretches_of(const Rows& rows) const;
+  static std::vector<Stretch> stretches_of(const Rows& rows);
   void spill();
-  void spill(Rows& bin);
+  void spill(Rows& bin, SpillFile& file);
 
-  std::shared_ptr<arrow::Schema> schema_;
+  Narrower narrower_;
   Resources resources_;
   std::mutex mutex_;
   std::shared_ptr<std::atomic<int64_t>> held_bytes_ = std::make_shared<std::atomic<int64_t>>(0);
   std::deque<Rows> bins_;
-  std::unique_ptr<SpillFile> file_;
+  std::vector<std::unique_ptr<SpillFile>> files_;
 };
 
 }  // namespace skipstone::write

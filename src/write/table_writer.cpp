@@ -138,7 +138,8 @@ class TableWriter::Impl {
 
   // Routes rows on any thread, and stores them in the order of their tickets.
   void accept(int64_t ticket, const arrow::RecordBatchVector& batches) {
-    Routed routed = route(concatenate(batches), target_.schema, target_.spec, options_.fitted.get());
+    Routed routed =
+        route(concatenate(batches), target_.schema, target_.spec, options_.fitted.get(), store_.narrower());
     std::vector<Part> full;
     {
       const std::scoped_lock lock(mutex_);
@@ -167,7 +168,7 @@ class TableWriter::Impl {
       slices.push_back({partition.first_bin + group.bucket, group.offset, group.rows});
       touched.push_back(&partition);
     }
-    store_.add(routed.batch, slices);
+    store_.add(routed.batch, routed.bytes, slices);
     if (!streams_) return;
     for (Partition* partition : touched) {
       while (partition->parts > 0 || streaming_partitions_ < kMaxStreamingPartitions) {
