@@ -105,6 +105,8 @@ TablePtr save(const TablePtr& table, const Statistics& statistics, const iceberg
   try {
     const StatisticsFile entry = write_statistics(*table->storage(), location, statistics, snapshot);
     table->storage()->sync({location}, table->metadata().location);
+    // Read into the cache now: a statement that has committed must not then fail on reading them.
+    read_statistics(*table->storage(), entry, table->schema());
     return commit_entry(table, entry);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCommitUnknown) io::try_remove(*table->storage(), location);

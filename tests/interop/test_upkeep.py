@@ -1,5 +1,6 @@
 """What upkeep leaves on disk, and tables that are shared with PyIceberg or taken over from it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,13 @@ LEARNED = "FOR WORKLOAD {}"
 ON_READ = "'write.delete.mode' = 'merge-on-read'"
 
 
+def puffin_blobs(file):
+    footer_size = int.from_bytes(file[-12:-8], "little")
+    for blob in json.loads(file[-12 - footer_size : -12])["blobs"]:
+        stored = pa.py_buffer(file[blob["offset"] :][: blob["length"]])
+        yield pa.input_stream(stored, compression=blob.get("compression-codec")).read()
+
+
 def content_of(path):
     """A file's name and bytes, and what they decode to."""
     content = str(path) + path.read_bytes().decode("latin-1")
@@ -26,6 +34,8 @@ def content_of(path):
     if path.suffix == ".avro":
         with AvroFile(PyArrowFileIO().new_input(str(path))) as records:
             content += str(list(records))
+    if path.read_bytes().startswith(b"PFA1"):
+        content += str(list(puffin_blobs(path.read_bytes())))
     return content
 
 
@@ -58,9 +68,10 @@ def test_delete_optimize_and_expiry_leave_the_value_in_no_file(warehouse, tmp_pa
         CREATE TABLE t (id BIGINT, name VARCHAR) {clauses};
         INSERT INTO t SELECT range, if(range < 5000, '{SECRET}', 'n' || range % 3) FROM range(20000);
         OPTIMIZE t {layout.format(quoted(workload))} WITH (row_group_rows = 2000);
+        ANALYZE t;
         DELETE FROM t WHERE {deleted};
     """)
-    assert kinds_that_hold_the_secret(warehouse) >= {".parquet", ".avro"} | (
+    assert kinds_that_hold_the_secret(warehouse) >= {".parquet", ".avro", ".stats"} | (
         {".json"} if layout == LEARNED else set()
     )
     warehouse.sql(f"OPTIMIZE t WITH (full = true); {EXPIRE}")

@@ -45,7 +45,9 @@ const std::vector<Commit> kCommits = {
     {"Optimize", "OPTIMIZE t SORT BY (id) WITH (full = true)", kMergeOnRead + "DELETE FROM t WHERE id = 1"},
     {"Rollback", "CALL rollback_to_snapshot('t', getvariable('first'))",
      "SET VARIABLE first = (SELECT snapshot_id FROM table_snapshots('t') WHERE parent_id IS NULL)"},
-    {"Expire", "CALL expire_snapshots('t', older_than => '2999-01-01')", "DELETE FROM t WHERE id = 1"},
+    {"Analyze", "ANALYZE t"},
+    {"Expire", "CALL expire_snapshots('t', older_than => '2999-01-01')",
+     "ANALYZE t; DELETE FROM t WHERE id = 1"},
     {"Purge", "DROP TABLE t PURGE"},
 };
 
@@ -74,6 +76,8 @@ class EachFault : public ::testing::TestWithParam<Commit> {
     const auto catalog = catalog::open_warehouse({.folder = dir / "warehouse"});
     const iceberg::TableMetadata table = *catalog->load({.table = "t"})->metadata;
     Rows rows = {iceberg::to_json(table.schema())};
+    for (const iceberg::StatisticsFile& file : table.statistics)
+      rows.push_back(storage->exists(file.path) ? "statistics" : "lost statistics");
     for (const iceberg::Snapshot& snapshot : table.snapshots) {
       rows.push_back(snapshot.operation +
                      (snapshot.snapshot_id == table.current_snapshot_id ? ", current" : ""));
