@@ -100,6 +100,11 @@ def test_a_parameter_skips_like_a_constant(lake):
     assert work_done(lake, "EXECUTE one(5000)", "PREPARE one AS FROM t WHERE id = $1")["Rows Read"] == PAGE
 
 
+def test_a_filter_that_may_fail_skips_within_a_joined_subquery(lake):
+    query = "SELECT name FROM (FROM t WHERE floor(id * 3 + 1) = 15001) JOIN dimension ON kind = spread + 1"
+    assert work_done(lake, query)["Rows Read"] == PAGE
+
+
 def test_the_keys_of_a_join_skip(lake):
     query = "SELECT name FROM t JOIN dimension ON id = key WHERE kind = 5000"
     assert lake.value(query) == "key05000"

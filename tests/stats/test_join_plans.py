@@ -11,7 +11,7 @@ TABLES = """
     CREATE TABLE sales AS SELECT id, id // 20 AS item, nullif(hash(id) % 500, 7)::INT AS shop, id % 9 AS units
                           FROM range(400000) r(id);
     CREATE TABLE items AS SELECT item, 'item ' || item AS name, item % 50 AS kind FROM range(20000) r(item);
-    CREATE TABLE shops AS SELECT nullif(shop, 3) AS shop, CASE WHEN shop % 100 = 0 THEN 'rare' ELSE 'usual' END AS sort
+    CREATE TABLE shops AS SELECT nullif(shop, 3) AS shop, if(shop % 100 = 0, 'rare', 'usual') AS sort
                           FROM range(500) r(shop)
 """
 RARE_ITEMS = "SELECT sum(units) FROM sales JOIN items USING (item) WHERE name LIKE '%1234%'"
@@ -66,7 +66,7 @@ def test_a_plain_explain_runs_nothing_and_the_switch_turns_stages_off(lake):
 
 
 def test_exact_keys_skip_where_a_range_and_a_bloom_filter_cannot(lake):
-    query = "SELECT sum(units) FROM sales JOIN (FROM items WHERE abs(item - 10000) > 9000) USING (item)"
+    query = "SELECT sum(units) FROM sales JOIN items USING (item) WHERE items.item % 19000 < 1000"
     on, off = (scans(lake, query, f"SET skipstone_adaptive = {on}")["sales"] for on in (True, False))
     assert on["Exact Keys"] == "item from items"
     assert int(on["Rows Read"]) < 60_000 < int(off["Rows Read"])
@@ -88,15 +88,17 @@ def test_a_stage_that_fails_on_a_row_leaves_the_error_to_the_query(lake):
 def random_join(rng):
     joins = ["", "", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"]
     kept = f"id % {rng.choice([3, 7])} = 1 AND id < 150000"
+    groups = rng.choice(["ALL", "ROLLUP (1, 2)"])
     sales = rng.choice(
         [
             f"(FROM sales WHERE {kept})",
-            f"(SELECT item, shop, sum(units) AS units FROM sales WHERE {kept} GROUP BY {rng.choice(['ALL', 'ROLLUP (1, 2)'])})",
+            f"(SELECT item, shop, sum(units) AS units FROM sales WHERE {kept} GROUP BY {groups})",
             "(FROM sales ORDER BY id LIMIT 3000)",
             f"(SELECT item, shop, rank() OVER (ORDER BY id) AS units FROM sales WHERE {kept})",
         ]
     )
-    items = f"(FROM items WHERE {rng.choice(['kind = 7', 'length(name) = 7', 'item % 97 = 0', 'upper(name) = name'])})"
+    wanted = rng.choice(["kind = 7", "length(name) = 7", "item % 97 = 0", "upper(name) = name"])
+    items = f"(FROM items WHERE {wanted})"
     shops = (
         f"(FROM shops WHERE {rng.choice(['length(sort) = 4', 'shop < 9 OR shop IS NULL', 'shop % 3 = 0'])})"
     )
@@ -106,7 +108,8 @@ def random_join(rng):
     kind = rng.choice(joins)
     if kind not in ("SEMI", "ANTI"):
         rng.shuffle(sides)
-    return f"SELECT count(*), sum(units)::BIGINT, count(s.shop) FROM {sides[0]} {kind} JOIN {sides[1]} ON s.item = i.item"
+    joined = f"{sides[0]} {kind} JOIN {sides[1]} ON s.item = i.item"
+    return f"SELECT count(*), sum(units)::BIGINT, count(s.shop) FROM {joined}"
 
 
 def test_random_joins_give_the_answers_of_plain_tables(lake):

@@ -1,9 +1,11 @@
 """Statistics of tables larger than their sample, and the file that holds them."""
 
+import itertools
 import json
 import struct
 from pathlib import Path
 
+import mmh3
 import pytest
 import zstandard
 from pyiceberg.table.statistics import BlobMetadata, StatisticsFile
@@ -56,7 +58,7 @@ def analysed(request, tmp_path_factory):
     warehouse = Warehouse(tmp_path_factory.mktemp("statistics"))
     ends = [100_000, 150_000, 200_000, 300_000] if request.param == "merged" else [300_000]
     sample = f"'skipstone.statistics.sample' = {request.param != 'no sample'}"
-    appends = [f"INSERT INTO t {ROWS.format(*part)}" for part in zip(ends, ends[1:], strict=False)]
+    appends = [f"INSERT INTO t {ROWS.format(*part)}" for part in itertools.pairwise(ends)]
     warehouse.sql(
         ";".join([f"CREATE TABLE t WITH ({sample}) AS {ROWS.format(0, ends[0])}", "ANALYZE t", *appends])
     )
@@ -103,8 +105,6 @@ def test_the_same_rows_give_the_same_statistics_on_any_number_of_threads(warehou
      ("14.20::DECIMAL(9, 2)", b"\x05\x8c"), ("DATE '1970-01-03'", struct.pack("<i", 2))],
 )  # fmt: skip
 def test_a_theta_blob_holds_the_hash_of_the_single_value_form(warehouse, value, hashed):
-    import mmh3
-
     warehouse.sql(f"CREATE TABLE t AS SELECT {value} AS v FROM range(3); ANALYZE t")
     [entry] = warehouse.iceberg("t").metadata.statistics
     [(blob, sketch)] = (pair for pair in blobs_of(entry) if pair[0]["type"] == "apache-datasketches-theta-v1")

@@ -126,6 +126,22 @@ void rank_scan(duckdb::LogicalTopN& top) {
       {field->id, descending, order.null_order == duckdb::OrderByNullType::NULLS_FIRST}, top.dynamic_filter};
 }
 
+// DuckDB keeps a filter that may fail above projections and joins. It can still skip.
+void hint_scans(duckdb::ClientContext& context, LogicalOperator& filter) {
+  for (const duckdb::LogicalGet* get : scans_in(filter)) {
+    const FieldOfColumn field_of = [&](const Expression& reference) -> const iceberg::Field* {
+      const auto [origin, field] = origin_of(*filter.children[0], *binding_of(reference));
+      return origin == get ? field : nullptr;
+    };
+    std::vector<prune::Predicate>& hints = ScanBinding::of(*get)->hints;
+    for (const auto& condition : filter.expressions) {
+      if (condition->IsVolatile() || condition->HasParameter()) continue;
+      prune::Predicate hint = translate_filter(context, *condition, field_of);
+      if (!hint.field_ids().empty() && std::ranges::count(hints, hint) == 0) hints.push_back(std::move(hint));
+    }
+  }
+}
+
 // COUNT, MIN and MAX
 
 // Adds up counts. Unlike SUM it gives a BIGINT, and 0 for no rows.
@@ -320,7 +336,8 @@ void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
   if (scans.empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
   open_to_join_keys(optimizer, plan);
   pass_on_staged_keys(plan);
-  for_each_operator(plan, [](LogicalOperator& op) {
+  for_each_operator(plan, [&](LogicalOperator& op) {
+    if (op.type == Type::LOGICAL_FILTER) hint_scans(optimizer.context, op);
     if (op.type == Type::LOGICAL_TOP_N) rank_scan(op.Cast<duckdb::LogicalTopN>());
     if (op.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY)
       AggregatedScan(op.Cast<duckdb::LogicalAggregate>()).answer_from_statistics();
