@@ -72,6 +72,7 @@ def random_query(rng):
             f"SELECT id FROM t {rng.choice(['', 'SEMI', 'ANTI', 'LEFT'])} JOIN ({keys}) ON {name} = key"
             f" WHERE {maybe_where}",
             f"SELECT id, n FROM (FROM t WHERE {where}) JOIN range(3) r(n) ON id % 4 = n",
+            f"SELECT id FROM (FROM t WHERE {where} AND floor(id * 3) > 9000) JOIN range(5000) ON id = range",
             f"SELECT id FROM (FROM t ORDER BY id {limit}) WHERE {name} IN ({keys})",
         ]
     )

@@ -102,6 +102,7 @@ def test_a_parameter_skips_like_a_constant(lake):
 
 def test_a_filter_that_may_fail_skips_within_a_joined_subquery(lake):
     query = "SELECT name FROM (FROM t WHERE floor(id * 3 + 1) = 15001) JOIN dimension ON kind = spread + 1"
+    assert lake.value(query) == "key05000"
     assert work_done(lake, query)["Rows Read"] == PAGE
 
 

@@ -1,5 +1,6 @@
 #include "sql/scan/monotone.h"
 
+#include <duckdb/function/function_binder.hpp>
 #include <set>
 
 #include "prune/ordered_keys.h"
@@ -35,6 +36,7 @@ bool is_ordinary(const duckdb::Value& value) {
 
 // Walks from a term down to its column.
 struct Chain {
+  duckdb::ClientContext& context;
   const MonotoneTerm::FieldOf& field_of;
   const iceberg::Field* field = nullptr;
   bool is_bent = false;  // by a time zone or by the lengths of months
@@ -87,7 +89,21 @@ struct Chain {
     const auto varying = varying_argument(call);
     if (!varying) return false;
     ++calls;
-    return replace_column(call.children[*varying]);
+    return replace_column(call.children[*varying]) && check_overflow(term);
+  }
+
+  // DuckDB takes the check off arithmetic that the column's bounds make safe, but the search goes beyond
+  // them.
+  bool check_overflow(duckdb::unique_ptr<Expression>& term) {
+    auto& call = term->Cast<duckdb::BoundFunctionExpression>();
+    const std::string name = call.function.name;
+    if (name != "+" && name != "-" && name != "*") return true;
+    duckdb::ErrorData error;
+    auto checked = duckdb::FunctionBinder(context).BindScalarFunction(DEFAULT_SCHEMA, name,
+                                                                      std::move(call.children), error, true);
+    if (!checked) return false;
+    term = duckdb::BoundCastExpression::AddCastToType(context, std::move(checked), call.return_type);
+    return true;
   }
 };
 
@@ -125,7 +141,7 @@ Int128 widest_key(const iceberg::Type& type) {
 std::unique_ptr<MonotoneTerm> MonotoneTerm::make(duckdb::ClientContext& context, const Expression& term,
                                                  const FieldOf& field_of) {
   auto copy = term.Copy();
-  Chain chain{field_of};
+  Chain chain{context, field_of};
   if (!chain.replace_column(copy)) return nullptr;
   const int64_t slack = chain.is_bent ? kSlackDays * keys_per_day(chain.field->type.id) : 0;
   // After a rounding or a scaling, a few days' error no longer maps to a few days of the column.
