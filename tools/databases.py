@@ -79,13 +79,16 @@ def postgres(*settings: str) -> Iterator[Database]:
         f"-U{USER}",
     ]
     database = Database("postgresql", f"{HOST}:{port}/postgres", password, [*client, "postgres"], environment)
-    with tempfile.TemporaryDirectory(prefix="skipstone-postgres-") as folder:
+    # PostgreSQL refuses to run as root, and another user may not enter root's TMPDIR.
+    is_root = os.geteuid() == 0
+    with tempfile.TemporaryDirectory(prefix="skipstone-postgres-", dir="/tmp" if is_root else None) as folder:
         account: dict[str, Any] = {"cwd": folder, "env": {}}
-        if os.geteuid() == 0:  # which PostgreSQL refuses to run as
+        if is_root:
             nobody = pwd.getpwnam("nobody")
             account |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         Path(folder, "password").write_text(password)
+        Path(folder, "password").chmod(0o644)
         options = ["--no-sync", "--no-locale", "-EUTF8", f"-U{USER}", "--pwfile=password", "-Ascram-sha-256"]
         prepare([f"{prefix}/bin/initdb", "-Ddata", *options], account)
         fixed = (f"listen_addresses={HOST}", f"port={port}", "unix_socket_directories=", "fsync=off")

@@ -27,9 +27,6 @@ constexpr auto kOverview = R"(Examples:
 
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 a conflict, safe to retry; 4 a commit of unknown outcome.)";
 
-constexpr auto kGlobalOptionsReminder =
-    "The options of `skipstone --help`, such as -w DIR and --format csv, also apply here.";
-
 class ParserArguments final : public Arguments {
  public:
   explicit ParserArguments(CLI::App& parser) : parser_(parser) {}
@@ -116,8 +113,7 @@ std::map<std::string, std::unique_ptr<Command>> add_commands(CLI::App& parser) {
   std::map<std::string, std::unique_ptr<Command>> commands;
   for (const auto& info : registered_commands()) {
     auto* subcommand = parser.add_subcommand(info.name, info.summary);
-    subcommand->footer(
-        fmt::format("Examples:\n  {}\n\n{}", fmt::join(info.examples, "\n  "), kGlobalOptionsReminder));
+    subcommand->footer(fmt::format("Examples:\n  {}", fmt::join(info.examples, "\n  ")));
     ParserArguments arguments(*subcommand);
     (commands[info.name] = info.make())->declare(arguments);
   }

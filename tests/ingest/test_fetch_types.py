@@ -150,6 +150,11 @@ def test_a_cursor_of_any_type_tells_neighbouring_values_apart(request, database,
     assert source.copied() == [1, 2]
 
 
+def test_a_cursor_that_sorts_otherwise_than_it_compares_is_refused(mysql):
+    mysql.run("CREATE TABLE $t (v enum('z', 'a')); INSERT INTO $t VALUES ('z'), ('a')")
+    assert "v cannot be a cursor" in mysql.refusal("--cursor", "v")
+
+
 def test_a_column_that_the_source_widens_follows_on_request(postgres):
     postgres.run("CREATE TABLE $t (id int); INSERT INTO $t VALUES (1)")
     postgres.fetch("--cursor", "id")

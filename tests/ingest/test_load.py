@@ -107,6 +107,26 @@ def test_json_keys_in_another_case_are_the_same_column(warehouse):
     ]
 
 
+def test_the_last_record_of_long_json_has_its_say_in_the_types(warehouse):
+    usual = {"whole": 1, "day": "2024-03-01", "when": "2024-03-01"}
+    for table, first, last, columns in [
+        ("t", usual, {"whole": 1.5, "day": "soon"}, "whole DOUBLE, day VARCHAR, when DATE"),
+        ("u", {"id": 1}, {"late": 5}, "id BIGINT, late BIGINT"),
+    ]:
+        [report] = warehouse.rows("load", table, input=f"{json.dumps(first)}\n" * 21_000 + json.dumps(last))
+        assert (report["rows"], report["new_columns"]) == (21_001, columns)
+    assert "line 21001: column whole" in refusal(
+        warehouse, input='{"whole": 1}\n' * 21_000 + '{"whole": "x"}'
+    )
+
+
+def test_objects_whose_keys_are_data_need_a_type(warehouse):
+    records = "".join(json.dumps({"m": {f"k{n}": n}}) + "\n" for n in range(1001))
+    assert "--type 'm=MAP(" in refusal(warehouse, input=records)
+    warehouse.rows("load", "t", "--type", "m=MAP(VARCHAR, VARCHAR)", input=records)
+    assert warehouse.value("SELECT max(m['k1000']) FROM t") == "1000"
+
+
 def test_a_nested_json_number_is_not_rounded(warehouse):
     warehouse.sql("CREATE TABLE t (m MAP(VARCHAR, INT), l INT[])")
     assert "2.5" in refusal(warehouse, input='{"m": {"a": 1, "b": 2.5}}')

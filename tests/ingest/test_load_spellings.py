@@ -107,6 +107,12 @@ def test_the_last_row_of_a_long_file_has_its_say_in_the_type(warehouse, load, us
     assert warehouse.value(f"SELECT [{values}] FROM t") == expected
 
 
+def test_an_empty_row_far_down_is_left_out_and_reported(warehouse, load):
+    done = load("n,v\n" + "1,a\n" * 25_000 + " , \n2,b\n")
+    assert "empty rows left out: 1" in done.stderr
+    assert warehouse.value("SELECT count(*) FROM t") == 25_001
+
+
 def test_an_empty_line_of_a_single_column_is_a_null(warehouse, load):
     load("v\n1\n\n2\n\n")
     assert warehouse.value("SELECT list(v) FROM t") == [1, None, 2]

@@ -35,7 +35,8 @@ struct DatabaseColumn {
   iceberg::Type type;  // one that holds its values, or nearly all of them
   bool nullable = true;
   bool is_typed = true;  // the database sees to it that each value has the declared type
-  std::string caveat;    // what the user should know about the choice of `type`
+  bool sorts_as_it_compares = true;
+  std::string caveat;  // what the user should know about the choice of `type`
 
   // SQL: the column itself, its value in the form that read() takes for `type`, and its value as text.
   std::string quoted;

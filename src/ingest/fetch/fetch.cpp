@@ -225,7 +225,14 @@ class Fetch {
     Watermark watermark{connections_[0]->address(),
                         fmt::to_string(fmt::join(parse_names(request_.source_table, '.'), "."))};
     const ColumnList cursor = columns_named(source_, request_.cursor);
-    for (const DatabaseColumn* column : cursor) watermark.cursor.push_back(column->name);
+    for (const DatabaseColumn* column : cursor) {
+      if (!column->sorts_as_it_compares) {
+        fail(ErrorKind::kInvalidInput,
+             "{} cannot be a cursor: the source sorts {} in one order and compares it in another",
+             column->name, column->declared_type);
+      }
+      watermark.cursor.push_back(column->name);
+    }
     if (!request_.lookback.empty()) check_lookback(request_.lookback, *cursor[0]);
     for (size_t i = 0; i < request_.start_after.size(); ++i)
       watermark.start.push_back(datum_for(*cursor[i], request_.start_after[i]));

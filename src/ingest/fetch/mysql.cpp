@@ -83,6 +83,7 @@ void choose_type(DatabaseColumn& column) {
                        : name.ends_with("text") ? TypeId::kString
                                                 : TypeId::kBinary};
   column.value_sql = column.quoted;
+  column.sorts_as_it_compares = name != "enum" && name != "set";
   if (name == "decimal") set_decimal_type(column, number_after('('), number_after(','));
   if (name == "int" && is_unsigned) column.type.id = TypeId::kLong;
   if (name == "bit") {

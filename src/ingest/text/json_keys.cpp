@@ -17,16 +17,24 @@ void JsonKeys::write_respelled_copy(const InputFile& file, const std::string& pa
   copy.close();
 }
 
+JsonKeys::Key& JsonKeys::find(const std::string& spelling, size_t parent) {
+  Key* key = previous_ == nullptr ? nullptr : previous_->next;
+  if (key == nullptr || key->parent != parent || key->spelling != spelling) {
+    const std::string name = spelling.empty() ? kNameOfEmptyKey : spelling;
+    const Key first{.number = keys_.size() + 1, .parent = parent, .spelling = name};
+    key = &keys_.try_emplace(fmt::format("{} {}", parent, to_lower(name)), first).first->second;
+    if (previous_ != nullptr) previous_->next = key;
+  }
+  previous_ = key;
+  return *key;
+}
+
 const JsonKeys::Key& JsonKeys::meet(const std::string& spelling, const Container& parent,
                                     const InputFile& file, int64_t line) {
-  const std::string name = spelling.empty() ? kNameOfEmptyKey : spelling;
-  lookup_.assign(reinterpret_cast<const char*>(&parent.key), sizeof parent.key).append(to_lower(name));
-  const auto [entry, is_new] = keys_.try_emplace(lookup_);
-  Key& key = entry->second;
-  if (is_new) key = {.number = keys_.size(), .spelling = name};
+  Key& key = find(spelling, parent.key);
   if (std::exchange(key.last_object, parent.object) == parent.object) {
     fail(ErrorKind::kInvalidInput, "{} line {}: an object has the key {:?} twice, if case is ignored",
-         file.name, line, name);
+         file.name, line, spelling);
   }
   if (spelling != key.spelling && !std::exchange(key.is_noted, true)) {
     notes_.push_back(

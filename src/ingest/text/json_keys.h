@@ -23,9 +23,11 @@ class JsonKeys {
  private:
   struct Key {
     size_t number = 0;
+    size_t parent = 0;
     std::string spelling;
     int64_t last_object = -1;
     bool is_noted = false;
+    Key* next = nullptr;  // the key that followed it last time, and likely will again
   };
   struct Container {
     size_t key = 0;       // the number of the key that it is the value of; 0 for a record
@@ -33,10 +35,11 @@ class JsonKeys {
   };
 
   bool scan(const InputFile& file, TextSink* copy);
+  Key& find(const std::string& spelling, size_t parent);
   const Key& meet(const std::string& spelling, const Container& parent, const InputFile& file, int64_t line);
 
   std::unordered_map<std::string, Key> keys_;  // by the parent's number and the name in lower case
-  std::string lookup_;
+  Key* previous_ = nullptr;
   int64_t objects_ = 0;
   std::vector<std::string> notes_;
 };

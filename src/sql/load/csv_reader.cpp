@@ -15,8 +15,6 @@ using ingest::ColumnProfile;
 using ingest::CsvLayout;
 using ingest::CsvRows;
 
-constexpr int64_t kFirstRows = 20'000;  // over all files
-constexpr int64_t kFewestFirstRows = 100;
 constexpr size_t kDefaultLineBytes = 2'000'000;  // DuckDB's
 
 // With any other option, or a separator of several characters, the whole job is DuckDB's.
@@ -80,8 +78,7 @@ class CsvReader final : public Reader {
 
   SourcePlan plan(Depth depth) override {
     const auto count = static_cast<int64_t>(surveys_.size());
-    const int64_t rows =
-        depth == Depth::kAllRows ? INT64_MAX : std::max(kFewestFirstRows, kFirstRows / count);
+    const int64_t rows = depth == Depth::kAllRows ? INT64_MAX : first_rows_of_each(surveys_.size());
     job_.resources.progress->begin("Examining files", count);
     parallel_for(job_.resources.threads, surveys_.size(), [&](size_t i) {
       if (!surveys_[i].is_complete) survey(job_.files[i], rows, surveys_[i]);
@@ -234,12 +231,12 @@ class CsvReader final : public Reader {
   SourceQuery query_of(const Group& group) const {
     SourceQuery query;
     std::vector<std::string> declared;
-    std::vector<std::string> nulls;
+    std::vector<std::string> blanks;
     std::string misplaced;
     for (size_t i = 0; i < group.rules.size(); ++i) {
       const std::string cell = fmt::format("c{}", i);
       declared.push_back(fmt::format("'{}': 'VARCHAR'", cell));
-      nulls.push_back(cell + " IS NULL");
+      blanks.push_back(fmt::format("({0} IS NULL OR {0} < '!')", cell));  // or starts with a space
       if (group.is_dropped(i)) {
         misplaced += fmt::format(" OR {} <> ''", cell);
       } else {
@@ -262,7 +259,7 @@ class CsvReader final : public Reader {
     query.from = reader_call("read_csv", paths, options, passed);
     if (has_unseen_rows()) {
       const std::string empty =
-          group.first().is_cleaned ? "false" : fmt::to_string(fmt::join(nulls, " AND "));
+          group.first().is_cleaned ? "false" : fmt::to_string(fmt::join(blanks, " AND "));
       query.from +=
           fmt::format(" WHERE CASE WHEN {}{} THEN error('A row is unlike the first ones') ELSE true END",
                       empty, misplaced);

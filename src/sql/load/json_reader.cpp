@@ -1,5 +1,6 @@
 // JSON lines, or one array of objects. DuckDB finds the columns and their nesting from every record. Values
 // at the top level are then read as text, so that they pass the same checks as the cells of a CSV file.
+#include <duckdb/common/type_visitor.hpp>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -20,6 +21,20 @@ using ingest::ColumnProfile;
 const std::set<std::string> kOwnOptions = {"compression", "dateformat", "decimal_separator",
                                            "encoding",    "thousands",  "timestampformat"};
 constexpr size_t kMaxObjectBytes = size_t{64} << 20;
+constexpr size_t kMostNestedKeys = 1000;
+
+// Every row would hold a field for each key.
+void check_width(const SourceColumn& column) {
+  const auto is_too_wide = [](const LogicalType& type) {
+    return type.id() == LogicalTypeId::STRUCT && duckdb::StructType::GetChildCount(type) > kMostNestedKeys;
+  };
+  if (!duckdb::TypeVisitor::Contains(column.type, is_too_wide)) return;
+  fail(ErrorKind::kInvalidInput,
+       "The objects in column {0} have more than {1} different keys. Give it a type, as in --type {2} or "
+       "--type {3}",
+       column.name, kMostNestedKeys, quote_string(column.name + "=MAP(VARCHAR, VARCHAR)"),
+       quote_string(column.name + "=VARCHAR"));
+}
 
 // What to read a nested value as: without DuckDB's guesses at what a string means, unless the table agrees.
 LogicalType read_type(const LogicalType& found, const iceberg::Type* wanted) {
@@ -87,58 +102,44 @@ bool has_a_row_per_line(const SourceFile& file) {
 class JsonReader final : public Reader {
  public:
   explicit JsonReader(const ReadJob& job) : job_(job), conventions_(conventions_of(job)) {
+    conventions_.decimal_point = conventions_.decimal_point.value_or('.');
     user_options_ = job.request.reader_options;
     std::erase_if(user_options_, [](const auto& option) { return kOwnOptions.contains(option.first); });
   }
 
-  SourcePlan plan(Depth /*depth*/) override {
-    SourcePlan plan;
-    SourceQuery query;
-    for (const SourceFile& file : job_.files) add_file(file, query, plan.notes);
+  SourcePlan plan(Depth depth) override {
+    if (depth == Depth::kFirstRows) find_columns();
+    SourcePlan plan{.notes = notes_};
     if (paths_.empty()) return plan;
-    plan.notes.insert(plan.notes.end(), keys_.notes().begin(), keys_.notes().end());
-    std::vector<SourceColumn> found = detect_columns();
+    profile(depth == Depth::kAllRows ? INT64_MAX : first_rows_of_each(paths_.size()));
 
-    std::vector<std::string> declared;
-    for (SourceColumn& column : found) {
-      const iceberg::Type* wanted = wanted_type(job_, column.name);
-      const bool is_text = wanted != nullptr ? !wanted->is_nested() : !column.type.IsNested();
-      if (is_text) {
-        texts_.push_back({ColumnProfile(column.name, conventions_.moment_parser), column.type});
-      }
-      column.type = is_text ? LogicalType::VARCHAR : read_type(column.type, wanted);
-      declared.push_back(
-          fmt::format("{}: {}", quote_string(column.name), quote_string(column.type.ToString())));
-    }
-    options_ = {{"columns", fmt::format("{{{}}}", fmt::join(declared, ", "))}, {"records", "true"}};
-    user_options_.erase("columns");
-    query.from = call(paths_, options_);
-    files_ = query.files;
-
-    for_each_cell(
-        [](Text& text, std::string_view cell, const ingest::Place& place) { text.profile.add(cell, place); });
     std::vector<ColumnProfile> profiles;
     profiles.reserve(texts_.size());
     for (const Text& text : texts_) profiles.push_back(text.profile);
-    conventions_.decimal_point = conventions_.decimal_point.value_or('.');
     plan.conventions = ColumnProfile::settle(profiles, conventions_);
-    const ingest::Conventions& conventions = plan.conventions;
+    SourceQuery query{columns_, call(paths_, options_), files_};
     std::vector<std::string> without_values;
     for (Text& text : texts_) {
       const std::string& name = text.profile.name();
-      if (text.profile.is_empty() && wanted_type(job_, name) == nullptr) without_values.push_back(name);
-      text.rule = make_rule(job_, text.profile, choose_type(text, conventions, plan.notes), conventions);
-      *std::ranges::find(found, name, &SourceColumn::name) =
+      if (!text.profile.has_values() && wanted_type(job_, name) == nullptr) {
+        if (has_unseen_rows_)
+          fail(ErrorKind::kInvalidInput, "The first rows do not show the type of column {}", name);
+        if (text.profile.is_empty()) without_values.push_back(name);
+      }
+      text.rule =
+          make_rule(job_, text.profile, choose_type(text, plan.conventions, plan.notes), plan.conventions);
+      *std::ranges::find(query.columns, name, &SourceColumn::name) =
           read_by_rule(job_, name, text_of(name), text.rule);
     }
     note_columns_without_values(std::move(without_values), plan.notes);
-    query.columns = std::move(found);
     plan.queries.push_back(std::move(query));
     return plan;
   }
 
+  bool has_unseen_rows() const override { return has_unseen_rows_; }
+
   void explain_failure() override {
-    for_each_cell([&](Text& text, std::string_view cell, const ingest::Place& place) {
+    for_each_cell(INT64_MAX, [&](Text& text, std::string_view cell, const ingest::Place& place) {
       check_cell(job_, text.profile.name(), text.rule, cell, place);
     });
   }
@@ -150,19 +151,45 @@ class JsonReader final : public Reader {
     CellRule rule;
   };
 
-  void add_file(const SourceFile& file, SourceQuery& query, std::vector<std::string>& notes) {
+  void find_columns() {
+    for (const SourceFile& file : job_.files) add_file(file);
+    if (paths_.empty()) return;
+    notes_.insert(notes_.end(), keys_.notes().begin(), keys_.notes().end());
+    columns_ = detect_columns();
+    std::vector<std::string> declared;
+    for (SourceColumn& column : columns_) {
+      const iceberg::Type* wanted = wanted_type(job_, column.name);
+      if (wanted == nullptr) check_width(column);
+      const bool is_text = wanted != nullptr ? !wanted->is_nested() : !column.type.IsNested();
+      if (is_text) texts_.push_back({ColumnProfile(column.name), column.type});
+      column.type = is_text ? LogicalType::VARCHAR : read_type(column.type, wanted);
+      declared.push_back(
+          fmt::format("{}: {}", quote_string(column.name), quote_string(column.type.ToString())));
+    }
+    options_ = {{"columns", fmt::format("{{{}}}", fmt::join(declared, ", "))}, {"records", "true"}};
+    user_options_.erase("columns");
+  }
+
+  void profile(int64_t most_rows) {
+    for (Text& text : texts_) text.profile = ColumnProfile(text.profile.name(), conventions_.moment_parser);
+    has_unseen_rows_ = for_each_cell(
+        most_rows,
+        [](Text& text, std::string_view cell, const ingest::Place& place) { text.profile.add(cell, place); });
+  }
+
+  void add_file(const SourceFile& file) {
     ingest::TextStream stream(file);
     std::string_view text = stream.read();
     while (!text.empty() && text.find_first_not_of(" \t\r\n") == std::string_view::npos) text = stream.read();
     if (text.empty()) {
-      notes.push_back(fmt::format("{} is empty.", file.name));
+      notes_.push_back(fmt::format("{} is empty.", file.name));
       return;
     }
     const bool is_plain =
         stream.is_native() && !stream.had_byte_order_mark() && !keys_.needs_respelling(file);
     paths_.push_back(is_plain ? file.path : job_.scratch.new_file(file.name));
     if (!is_plain) keys_.write_respelled_copy(file, paths_.back());
-    query.files.push_back(&file);
+    files_.push_back(&file);
   }
 
   std::string call(const std::vector<std::string>& paths, std::map<std::string, std::string> options) const {
@@ -207,26 +234,31 @@ class JsonReader final : public Reader {
   }
 
   // The line of each row, or none where the file has no line per row.
-  static std::vector<int64_t> lines_of(const SourceFile& file) {
+  static std::vector<int64_t> lines_of(const SourceFile& file, int64_t most_rows) {
     std::vector<int64_t> lines;
     if (!has_a_row_per_line(file)) return lines;
     for_each_line(file, [&](const std::string&, const ingest::Place& place) {
       lines.push_back(place.line);
-      return true;
+      return std::ssize(lines) < most_rows;
     });
     return lines;
   }
 
+  // In the first rows of each file. Returns whether any file may have more.
   template <typename Visit>
-  void for_each_cell(Visit visit) {
-    if (texts_.empty()) return;
+  bool for_each_cell(int64_t most_rows, Visit visit) {
+    if (texts_.empty()) return false;
+    const std::string limit = most_rows == INT64_MAX ? "" : fmt::format(" LIMIT {}", most_rows);
+    bool has_more = false;
     std::vector<std::string> selected;
     selected.reserve(texts_.size());
     for (const Text& text : texts_) selected.push_back(text_of(text.profile.name()));
     for (size_t file = 0; file < paths_.size(); ++file) {
-      const std::vector<int64_t> lines = lines_of(*files_[file]);
-      const auto result = job_.session.context().Query(
-          fmt::format("SELECT {} FROM {}", fmt::join(selected, ", "), call({paths_[file]}, options_)), true);
+      const std::vector<int64_t> lines = lines_of(*files_[file], most_rows);
+      const auto result =
+          job_.session.context().Query(fmt::format("SELECT {} FROM {}{}", fmt::join(selected, ", "),
+                                                   call({paths_[file]}, options_), limit),
+                                       true);
       size_t rows_before = 0;
       duckdb::unique_ptr<duckdb::DataChunk> chunk;
       while (!result->HasError() && (chunk = result->Fetch())) {
@@ -244,7 +276,9 @@ class JsonReader final : public Reader {
         rows_before += chunk->size();
       }
       if (result->HasError()) throw to_error(result->GetErrorObject());
+      has_more |= std::cmp_equal(rows_before, most_rows);
     }
+    return has_more;
   }
 
   // A string stays one, unless the column holds nothing but dates.
@@ -269,7 +303,10 @@ class JsonReader final : public Reader {
   std::map<std::string, std::string> options_;
   std::vector<std::string> paths_;
   std::vector<const SourceFile*> files_;
+  std::vector<std::string> notes_;
+  std::vector<SourceColumn> columns_;
   std::vector<Text> texts_;
+  bool has_unseen_rows_ = false;
   ingest::JsonKeys keys_;
 };
 

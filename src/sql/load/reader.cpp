@@ -84,6 +84,12 @@ void add_matches(std::vector<SourceFile>& files, const std::string& pattern, duc
 
 }  // namespace
 
+int64_t first_rows_of_each(size_t files) {
+  constexpr int64_t kOverAllFiles = 20'000;
+  constexpr int64_t kFewest = 100;
+  return std::max(kFewest, kOverAllFiles / static_cast<int64_t>(files));
+}
+
 const iceberg::Field* ReadJob::table_column(std::string_view name) const {
   return table == nullptr ? nullptr : ingest::find_by_name(table->fields, name);
 }

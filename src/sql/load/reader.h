@@ -61,6 +61,9 @@ struct ReadJob {
 
 enum class Depth { kFirstRows, kAllRows };
 
+// How many rows of each file Depth::kFirstRows looks at.
+int64_t first_rows_of_each(size_t files);
+
 class Reader {
  public:
   virtual ~Reader() = default;
