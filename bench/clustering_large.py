@@ -1,4 +1,4 @@
-"""Clustering TPC-H SF10 lineitem within a memory limit of 2 GB. It needs about 15 GB of disk."""
+"""Clustering TPC-H SF10 lineitem within a memory limit of 2 GB. It needs about 10 GB of disk."""
 
 from bench.clustering import COLUMNS, digest, timed_optimize
 from bench.harness import Bench, Sample, check_same, data

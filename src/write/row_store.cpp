@@ -196,9 +196,6 @@ RowStore::Rows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
 }
 
 std::vector<Stretch> RowStore::stretches_of(const Rows& rows) {
-  for (const Piece& piece : rows.pieces) {
-    if (piece.block->file != nullptr) piece.block->file->read_ahead(*piece.block);
-  }
   std::vector<Stretch> stretches;
   stretches.reserve(rows.pieces.size());
   for (const Piece& piece : rows.pieces) {
@@ -206,6 +203,12 @@ std::vector<Stretch> RowStore::stretches_of(const Rows& rows) {
                          piece.offset, piece.rows});
   }
   return stretches;
+}
+
+void RowStore::read_ahead(const Rows& rows) {
+  for (const Piece& piece : rows.pieces) {
+    if (piece.block->file != nullptr) piece.block->file->read_ahead(*piece.block);
+  }
 }
 
 Batch RowStore::load(const Rows& rows) const { return narrower_.joined(stretches_of(rows)); }

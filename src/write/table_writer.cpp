@@ -108,8 +108,9 @@ class TableWriter::Impl {
     parallel_for(resources_.threads, parts.size(), [&](size_t i) {
       // The last few get the threads that would otherwise be idle.
       const bool is_late = std::cmp_less_equal(parts.size() - i, resources_.threads);
-      const int64_t rows = parts[i].bucket.rows.rows;
-      encode(std::move(parts[i]), is_late ? resources_.threads : 1);
+      Part part = take_part(parts, i);
+      const int64_t rows = part.bucket.rows.rows;
+      encode(std::move(part), is_late ? resources_.threads : 1);
       resources_.progress->advance(rows);
     });
 
@@ -230,6 +231,14 @@ class TableWriter::Impl {
                               is_table_order ? std::optional(target_.sort_order.order_id) : std::nullopt,
                               borders_of(buckets));
     return buckets;
+  }
+
+  // While it is encoded, the disk reads the one that this thread is likely to take next.
+  Part take_part(std::vector<Part>& parts, size_t index) {
+    const std::scoped_lock lock(mutex_);
+    const size_t next = index + resources_.threads;
+    if (next < parts.size()) RowStore::read_ahead(parts[next].bucket.rows);
+    return std::exchange(parts[index], {});
   }
 
   void encode(Part part, int threads) {
