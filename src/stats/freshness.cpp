@@ -59,7 +59,7 @@ bool can_merge(const Statistics& statistics, const iceberg::Schema& schema, cons
 }
 
 // Nothing if there is nothing to take out. Spark fails on the blob of a dropped column.
-std::optional<Statistics> without_forbidden(const Knowledge& known, const iceberg::Schema& schema,
+std::optional<Statistics> without_forbidden(const table::Table& table, const Knowledge& known,
                                             const GatherOptions& options) {
   const auto is_forbidden = [&](const auto& count) {
     return !std::ranges::binary_search(options.valued_fields, count.first);
@@ -68,8 +68,7 @@ std::optional<Statistics> without_forbidden(const Knowledge& known, const iceber
       (options.keeps_sample || !known.statistics->sample)) {
     return std::nullopt;
   }
-  Statistics allowed = *known.statistics;
-  std::erase_if(allowed.columns, [&](const auto& column) { return schema.find(column.first) == nullptr; });
+  Statistics allowed = read_with_sketches(*table.storage(), *known.entry, table.schema());
   for (auto& column : allowed.columns)
     column.second.has_values = column.second.has_values && !is_forbidden(column);
   if (!options.keeps_sample) allowed.sample = nullptr;
@@ -193,7 +192,7 @@ TablePtr refresh(const TablePtr& table, const std::vector<int>& valued_fields, U
   if (!known.statistics) return table;
   const table::Tally files = table->plan(prune::Predicate::never()).files_total;
   const GatherOptions options = options_for(*table, files, valued_fields);
-  if (const auto allowed = without_forbidden(known, table->schema(), options)) {
+  if (const auto allowed = without_forbidden(*table, known, options)) {
     return refresh(save(table, *allowed, table->snapshot(known.entry->snapshot_id)), valued_fields, urgency,
                    resources);
   }
@@ -212,7 +211,8 @@ TablePtr refresh(const TablePtr& table, const std::vector<int>& valued_fields, U
   if (!is_urgent && known.rows_appended * kGrowthWorthMerging < known.statistics->rows) return table;
   const Statistics added =
       gather(scan::source_of(*table), appended_files(*table, known.appends), options, resources);
-  return save(table, merge(*known.statistics, added, options.sample_rows), *current);
+  const Statistics before = read_with_sketches(*table->storage(), *known.entry, table->schema());
+  return save(table, merge(before, added, options.sample_rows), *current);
 }
 
 }  // namespace skipstone::stats

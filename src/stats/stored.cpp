@@ -17,8 +17,8 @@ using nlohmann::json;
 constexpr const char* kThetaBlob = "apache-datasketches-theta-v1";
 constexpr const char* kColumnBlob = "skipstone-column-v1";
 constexpr const char* kSampleBlob = "skipstone-sample-v1";
-constexpr int64_t kCacheBytes = int64_t{128} << 20;
-constexpr int64_t kDecodedBytesPerByte = 8;
+constexpr int64_t kCacheBytes = int64_t{256} << 20;
+constexpr int64_t kDecodedBytesPerByte = 4;
 
 // A blob of ours is a run of items, each a 32-bit size and then its bytes. NULL has this size and no bytes.
 constexpr uint32_t kNullSize = UINT32_MAX;
@@ -130,7 +130,7 @@ SampleColumn decode_sample(std::string_view blob, const iceberg::Type& type, siz
 }
 
 Statistics decode(const std::shared_ptr<arrow::Buffer>& file, const std::string& location,
-                  const iceberg::Schema& schema) {
+                  const iceberg::Schema& schema, bool with_sketches) try {
   Statistics statistics;
   int64_t sampled = 0;
   std::shared_ptr<Sample> sample;
@@ -146,7 +146,7 @@ Statistics decode(const std::shared_ptr<arrow::Buffer>& file, const std::string&
     if (blob.type == kColumnBlob) {
       if (auto decoded = decode_column(read(), field->type, statistics.rows, sampled))
         statistics.columns[field->id] = *std::move(decoded);
-    } else if (column != statistics.columns.end() && blob.type == kThetaBlob) {
+    } else if (column != statistics.columns.end() && blob.type == kThetaBlob && with_sketches) {
       column->second.theta_sketch = read();
     } else if (column != statistics.columns.end() && blob.type == kSampleBlob) {
       if (!sample) statistics.sample = sample = std::make_shared<Sample>(sampled);
@@ -156,6 +156,9 @@ Statistics decode(const std::shared_ptr<arrow::Buffer>& file, const std::string&
     }
   }
   return statistics;
+} catch (const std::exception& error) {
+  fail(ErrorKind::kCorrupt, "The statistics in {} are damaged, and ANALYZE replaces them: {}", location,
+       error.what());
 }
 
 }  // namespace
@@ -204,14 +207,14 @@ std::shared_ptr<const Statistics> read_statistics(io::Storage& storage, const ic
   const std::string key = fmt::format("{}:{}", schema.schema_id, entry.path);
   if (auto cached = cache->find(key)) return cached;
   const auto file = storage.read(entry.path);
-  try {
-    auto statistics = std::make_shared<const Statistics>(decode(file, entry.path, schema));
-    cache->insert(key, statistics, kDecodedBytesPerByte * file->size());
-    return statistics;
-  } catch (const std::exception& error) {
-    fail(ErrorKind::kCorrupt, "The statistics in {} are damaged, and ANALYZE replaces them: {}", entry.path,
-         error.what());
-  }
+  auto statistics = std::make_shared<const Statistics>(decode(file, entry.path, schema, false));
+  cache->insert(key, statistics, kDecodedBytesPerByte * file->size());
+  return statistics;
+}
+
+Statistics read_with_sketches(io::Storage& storage, const iceberg::StatisticsFile& entry,
+                              const iceberg::Schema& schema) {
+  return decode(storage.read(entry.path), entry.path, schema, true);
 }
 
 std::map<int, int64_t> listed_distinct_counts(const iceberg::StatisticsFile& entry) {

@@ -18,8 +18,11 @@ iceberg::StatisticsFile write_statistics(io::Storage& storage, const std::string
 bool is_ours(const iceberg::StatisticsFile& entry);
 // For an entry of ours. Cached for the process, in bounded memory. Fields that `schema` lacks, or has in
 // another type, are left out.
+// So are the theta sketches, which only merging needs.
 std::shared_ptr<const Statistics> read_statistics(io::Storage& storage, const iceberg::StatisticsFile& entry,
                                                   const iceberg::Schema& schema);
+Statistics read_with_sketches(io::Storage& storage, const iceberg::StatisticsFile& entry,
+                              const iceberg::Schema& schema);
 // By field id, from any writer's entry, without reading its file.
 std::map<int, int64_t> listed_distinct_counts(const iceberg::StatisticsFile& entry);
 

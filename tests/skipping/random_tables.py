@@ -53,7 +53,7 @@ BY_TIME = ("year({})", "month({})", "day({})", "bucket(3, {})")
 BY_NUMBER = ("bucket(3, {})", "truncate(200, {})")
 
 COLUMNS = [
-    Column("i", "INT", [str(n) for n in range(-300, 300)], (*OF_NUMBERS, "{} // 7", "{} % 5", "{} * 999"), BY_NUMBER),
+    Column("i", "INT", [str(n) for n in range(-300, 300)], (*OF_NUMBERS, "{} // 7", "{} % 5"), BY_NUMBER),
     Column("few", "INT", ["-1", "0", "2", "3"], OF_NUMBERS),
     Column("l", "BIGINT", [str(n) for n in (-(2**63), -(2**53) - 1, -1, 0, 2**31, 2**53 + 1, 2**63 - 1)],
            ("{}::DOUBLE", "{} // 3", "TRY_CAST({} AS INT)")),

@@ -25,6 +25,7 @@ struct Passed {
   const table::FileTask* task = nullptr;
   std::vector<int64_t> positions;
   std::vector<std::vector<Value>> keys;  // for each key column
+  int64_t joining_rows = 0;
 };
 
 std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const ScanBinding& binding,
@@ -40,10 +41,15 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
   std::mutex mutex;
   std::map<uint64_t, Passed> by_morsel;
   std::atomic<size_t> rows = 0;
+  const scan::Filter joining(source, {{binding.joined_ranges}});
   parallel_for(threads, threads, [&](size_t) {
     scan::ScanRequest request{.columns = keys, .tests = expression_tests(context, binding, 0)};
     request.columns.push_back(*scan::metadata_field(iceberg::kRowPositionFieldId));
     scan::RowGroupScan scan(std::move(request));
+    scan::RowFilter joins(joining, [&](int id) -> scan::Cells& {
+      return scan.cells(std::ranges::find(keys, id, &iceberg::Field::id) - keys.begin());
+    });
+    scan::Scratch mask;
     while (const auto morsel = queue.next()) {
       if (context.interrupted) throw duckdb::InterruptException();
       Passed passed{.task = morsel->task, .keys = std::vector<std::vector<Value>>(keys.size())};
@@ -51,6 +57,8 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
       while (const size_t count = scan.next()) {
         const int64_t* positions = scan.cells(keys.size()).values.as<int64_t>();
         passed.positions.insert(passed.positions.end(), positions, positions + count);
+        joins.evaluate(joining.conjuncts()[0].predicate, count, mask.reserve(count));
+        passed.joining_rows += static_cast<int64_t>(scan::count_ones(mask.as(), count));
         if ((rows += count) > kMaxKeyRows) continue;
         for (size_t key = 0; key < keys.size(); ++key) {
           const scan::Cells& cells = scan.cells(key);
@@ -79,6 +87,7 @@ Stage run_stage(duckdb::ClientContext& context, const ScanBinding& binding) {
   for (auto& [number, passed] : run_filter(context, binding, keys)) {
     std::ranges::copy(passed.positions, std::back_inserter(by_task[passed.task]));
     stage.rows += std::ssize(passed.positions);
+    stage.joining_rows += passed.joining_rows;
     for (size_t key = 0; key < keys.size(); ++key)
       std::ranges::move(passed.keys[key], std::back_inserter(values[key]));
   }

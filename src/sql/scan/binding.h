@@ -39,6 +39,7 @@ struct TopN {
 struct Stage {
   size_t engine_filters = 0;  // how many of the binding's it applied
   int64_t rows = 0;
+  int64_t joining_rows = 0;  // those within the joined ranges
   int64_t estimated_rows = 0;
   std::map<std::string, std::vector<int64_t>, std::less<>> positions;  // by file, ascending
   std::map<int, prune::ValueSet> keys;  // the values of joined fields, where they are few
@@ -87,7 +88,9 @@ struct ScanBinding final : duckdb::TableFunctionData {
   std::vector<EngineFilter> engine_filters;
   std::vector<prune::Predicate> hints;  // of the filters that stay in the plan
   std::set<std::string, std::less<>> taken_files;
-  std::map<int, int64_t> distinct_counts;  // guesses, by field id
+  // Guesses about the fields that joins equate: see join_keys.h.
+  std::map<int, int64_t> distinct_counts;
+  prune::Predicate joined_ranges;
   // DuckDB narrows a correlated subquery to the outer rows only if it sees a filter. So, while it optimizes,
   // a scan within one shows it a table filter that does nothing.
   bool shows_filter = false;

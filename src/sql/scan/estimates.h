@@ -15,8 +15,8 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
                                                            const ScanBinding& binding,
                                                            duckdb::column_t column);
 
-// Notes the distinct count of each column that a join equates. One without statistics is taken to have no
-// more values than its partner, as a foreign key has.
-void share_distinct_counts(duckdb::ClientContext& context, duckdb::LogicalOperator& plan);
+const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding);
+// Without statistics. `stats` are of the plan's files.
+int64_t most_distinct(const table::ScanPlan& plan, const prune::ColumnSummary& stats);
 
 }  // namespace skipstone::sql

@@ -8,7 +8,7 @@
 
 #include "sql/scan/adaptive.h"
 #include "sql/scan/binding.h"
-#include "sql/scan/estimates.h"
+#include "sql/scan/join_keys.h"
 
 namespace skipstone::sql {
 namespace {
@@ -303,7 +303,7 @@ void prepare_scans(duckdb::ClientContext& context, LogicalOperator& plan) {
   for_each_operator(plan,
                     [&](const LogicalOperator& op) { has_choices = has_choices || op.children.size() > 1; });
   for (const duckdb::LogicalGet* get : scans) ScanBinding::of(*get)->is_weighed = has_choices || explains;
-  share_distinct_counts(context, plan);
+  describe_join_keys(context, plan);
   const bool runs =
       explains ? plan.Cast<duckdb::LogicalExplain>().explain_type == duckdb::ExplainType::EXPLAIN_ANALYZE
                : plan.type != Type::LOGICAL_PREPARE;

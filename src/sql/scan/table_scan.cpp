@@ -24,8 +24,8 @@ duckdb::InsertionOrderPreservingMap<std::string> describe(const ScanBinding& bin
   for (const EngineFilter& filter : binding.engine_filters) filters.push_back(filter.expression->ToString());
   if (!filters.empty()) lines["Filters"] = fmt::format("{}", fmt::join(filters, "\n"));
   if (binding.stage) {
-    lines["Re-planned"] = fmt::format("ran first, and gave {} rows for an estimated {}", binding.stage->rows,
-                                      binding.stage->estimated_rows);
+    lines["Re-planned"] = fmt::format("ran first, and gave {} rows for an estimated {}",
+                                      binding.stage->joining_rows, binding.stage->estimated_rows);
   }
   std::set<std::string> keys;
   for (const auto& [field_id, values, table] : binding.staged_keys)
