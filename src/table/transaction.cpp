@@ -262,8 +262,11 @@ class Transaction::State {
   }
 
   void commit_with_retries() {
+    // Together, so that each folder is flushed once, and before the turn, which other writers wait for.
+    Locations files = added_;
+    files.insert(files.end(), of_this_attempt_.begin(), of_this_attempt_.end());
     sync(adopted_);
-    sync(added_);
+    sync(files);
     if (!base_) return swap();
     for (Backoff backoff(*staged_); !try_commit();) {
       if (!backoff.wait()) fail_conflict(*staged_, "came first at every attempt");
@@ -276,7 +279,10 @@ class Transaction::State {
     TablePtr latest = load_latest();
     check_reads(*latest);
     try {
-      if (latest->metadata_location() != base_->metadata_location()) rebase(std::move(latest));
+      if (latest->metadata_location() != base_->metadata_location()) {
+        rebase(std::move(latest));
+        sync(of_this_attempt_);
+      }
     } catch (const Error& error) {
       if (!is_overtaken(error)) throw;
       return false;
@@ -291,7 +297,6 @@ class Transaction::State {
   }
 
   void swap() {
-    sync(of_this_attempt_);
     TableMetadata next = staged_->metadata();
     stamp(next, base_ ? &base_->metadata() : nullptr);
     // From here on nothing may be removed, unless the catalog is sure that it has refused.

@@ -158,5 +158,19 @@ TEST_P(EachFault, LeavesTheOldTableOrTheNew) {
 INSTANTIATE_TEST_SUITE_P(Commit, EachFault, ::testing::ValuesIn(kCommits),
                          ::testing::PrintToStringParamName());
 
+TEST(PowerCut, KeepsACommitThatWasMadeAgainOnTopOfAnother) {
+  const TempDir dir;
+  Faults none;
+  const auto storage = std::make_shared<FaultyStorage>(none);
+  sql::Session late({.warehouse = dir / "warehouse", .threads = 1}, storage);
+  sql::Session early({.warehouse = dir / "warehouse", .threads = 1}, storage);
+  late.run("CREATE TABLE t AS SELECT 1 AS id; BEGIN; INSERT INTO t VALUES (3)");
+  early.run("INSERT INTO t VALUES (2)");
+  late.run("COMMIT");
+  storage->lose_unsynced_writes();
+  table::forget_cached_manifests();
+  EXPECT_THAT(rows_of(early.run("FROM t ORDER BY id")), ::testing::ElementsAre("1", "2", "3"));
+}
+
 }  // namespace
 }  // namespace skipstone::testing
