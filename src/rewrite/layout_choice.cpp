@@ -44,6 +44,19 @@ layout::Choice learn(const table::Table& table, const write::Target& target,
                                resources.threads);
 }
 
+// False only if every snapshot that the table ever had is an ancestor of the current one, and removed no row.
+bool may_have_lost_rows(const iceberg::TableMetadata& metadata) {
+  if (metadata.format_version < 2 || std::ssize(metadata.snapshots) != metadata.last_sequence_number)
+    return true;
+  std::optional<int64_t> parent;
+  for (const iceberg::Snapshot& snapshot : metadata.snapshots) {
+    if (snapshot.parent_id != parent || (snapshot.operation != "append" && snapshot.operation != "replace"))
+      return true;
+    parent = snapshot.snapshot_id;
+  }
+  return parent != metadata.current_snapshot_id;
+}
+
 std::string drift_note(const LayoutSpec& kept, const layout::Workload& recorded) {
   if (kept.workload.empty() || recorded.empty()) return {};
   const double drift = layout::drift(kept.workload, recorded);
@@ -95,8 +108,11 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
   const bool rewrites_table =
       options.full && options.where == prune::Predicate::always() && !options.max_rewrite;
   if (rewrites_table && !options.dry_run) {
-    choice.spec->workload =
-        with_live_constants(usable(choice.spec->workload, target), scan::source_of(table), files, resources);
+    layout::Workload& workload = choice.spec->workload;
+    workload = usable(workload, target);
+    // Moving constants costs a young table its queries about values that have yet to arrive.
+    if (may_have_lost_rows(table.metadata()))
+      workload = with_live_constants(std::move(workload), scan::source_of(table), files, resources);
   }
   if (choice.spec != kept) {
     // Files are tagged with the layout as later statements will read it back, its workload summarized.
