@@ -3,8 +3,7 @@
 #pragma once
 
 #if defined(__x86_64__) && defined(__linux__)
-#define SKIPSTONE_VECTORISED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#define SKIPSTONE_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define SKIPSTONE_VECTORISED
 #endif

@@ -72,7 +72,8 @@ std::shared_ptr<arrow::Array> to_array(const iceberg::Type& type, const uint8_t*
   } else if (cell == CellType::kView) {
     add_variable_bytes(views, count, buffers);
   } else if (type.id == TypeId::kDecimal && cell != CellType::kInt128) {
-    buffers.push_back(cell == CellType::kInt32 ? widened<int32_t>(cells, count) : widened<int64_t>(cells, count));
+    buffers.push_back(cell == CellType::kInt32 ? widened<int32_t>(cells, count)
+                                               : widened<int64_t>(cells, count));
   } else {
     buffers.push_back(allocate(count * width_of(cell)));
     std::copy_n(cells, count * width_of(cell), buffers.back()->mutable_data());

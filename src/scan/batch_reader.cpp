@@ -9,8 +9,8 @@
 namespace skipstone::scan {
 namespace {
 
-void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int end, const ReadOptions& options,
-                     const BatchConsumer& consume) {
+void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int end,
+                     const ReadOptions& options, const BatchConsumer& consume) {
   const std::vector<iceberg::Field>& fields = options.projection.fields;
   const auto schema = iceberg::to_arrow(options.projection);
   RowGroupScan scan({.columns = fields, .batch_rows = static_cast<size_t>(options.batch_rows)});
@@ -21,7 +21,8 @@ void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int
       arrow::ArrayVector columns;
       columns.reserve(fields.size());
       for (size_t i = 0; i < fields.size(); ++i) {
-        columns.push_back(fields[i].type.is_nested() ? scan.array(i) : to_array(fields[i].type, scan.cells(i), count));
+        columns.push_back(fields[i].type.is_nested() ? scan.array(i)
+                                                     : to_array(fields[i].type, scan.cells(i), count));
       }
       consume(arrow::RecordBatch::Make(schema, static_cast<int64_t>(count), std::move(columns)));
     }

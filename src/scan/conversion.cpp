@@ -50,7 +50,8 @@ struct [[gnu::packed]] Int96 {
 };
 
 double from_half(const View& view) {
-  return arrow::util::Float16::FromLittleEndian(reinterpret_cast<const uint8_t*>(view.text().data())).ToDouble();
+  return arrow::util::Float16::FromLittleEndian(reinterpret_cast<const uint8_t*>(view.text().data()))
+      .ToDouble();
 }
 
 }  // namespace
@@ -87,7 +88,8 @@ bool Conversion::choose() {
       return logical.is_float16() || physical == Physical::FLOAT ||
              (physical == Physical::DOUBLE && cell_ == CellType::kDouble);
     case TypeId::kDecimal:
-      if (!logical.is_decimal()) return type_->scale == 0 && choose_integer() && stored_width_ < width_of(cell_);
+      if (!logical.is_decimal())
+        return type_->scale == 0 && choose_integer() && stored_width_ < width_of(cell_);
       from_ = From::kBigEndian;
       return as<parquet::DecimalLogicalType>(*column_).scale() == type_->scale &&
              as<parquet::DecimalLogicalType>(*column_).precision() <= type_->precision &&
@@ -112,7 +114,8 @@ bool Conversion::choose() {
 
 bool Conversion::choose_integer() {
   const Physical::type physical = column_->physical_type();
-  const bool wraps = column_->logical_type()->is_int() && !as<parquet::IntLogicalType>(*column_).is_signed() &&
+  const bool wraps = column_->logical_type()->is_int() &&
+                     !as<parquet::IntLogicalType>(*column_).is_signed() &&
                      as<parquet::IntLogicalType>(*column_).bit_width() >= 32;
   if (physical == Physical::INT32) from_ = wraps ? From::kUint32 : From::kInt32;
   if (physical == Physical::INT64) from_ = wraps ? From::kUint64 : From::kInt64;
@@ -134,8 +137,9 @@ bool Conversion::choose_time(int64_t units_per_second) {
     return !time_of_day;
   }
   if (!logical.is_time() && !logical.is_timestamp()) return from_ == From::kInt64 && !logical.is_decimal();
-  const int64_t stored = per_second(logical.is_time() ? as<parquet::TimeLogicalType>(*column_).time_unit()
-                                                      : as<parquet::TimestampLogicalType>(*column_).time_unit());
+  const int64_t stored =
+      per_second(logical.is_time() ? as<parquet::TimeLogicalType>(*column_).time_unit()
+                                   : as<parquet::TimestampLogicalType>(*column_).time_unit());
   multiplier_ = std::max<int64_t>(units_per_second / stored, 1);
   divisor_ = std::max<int64_t>(stored / units_per_second, 1);
   return logical.is_time() == time_of_day;
@@ -220,7 +224,8 @@ std::optional<std::string> Conversion::to_plain(const Value& value) const {
   if (value.kind() == Value::Kind::kReal) {
     // Zero and NaN have several forms.
     if (from_ == From::kHalf || value.is_nan() || value.as_real() == 0) return std::nullopt;
-    return stored_width_ == 4 ? bytes_of(static_cast<float>(value.as_real()), 4) : bytes_of(value.as_real(), 8);
+    return stored_width_ == 4 ? bytes_of(static_cast<float>(value.as_real()), 4)
+                              : bytes_of(value.as_real(), 8);
   }
   if (multiplier_ != 1 || divisor_ != 1 || cell_ == CellType::kBool) return std::nullopt;
   const Int128 number = value.kind() == Value::Kind::kDecimal ? value.as_decimal() : value.as_integer();

@@ -27,7 +27,7 @@ class Conversion {
   void convert(const uint8_t* stored, size_t count, uint8_t* cells) const;
 
   // One value in the PLAIN form without a length, as statistics and Bloom filters have it.
-  Value from_plain(std::string_view bytes) const;               // NULL when the bytes are no such value
+  Value from_plain(std::string_view bytes) const;                 // NULL when the bytes are no such value
   std::optional<std::string> to_plain(const Value& value) const;  // nothing when that form is not unique
 
  private:

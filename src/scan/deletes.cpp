@@ -60,11 +60,13 @@ void read_delete_file(const Source& source, const ManifestEntry& entry, const st
 
 PositionsByFile read_position_deletes(const Source& table, const ManifestEntry& entry, int64_t& bytes) {
   static const auto schema = std::make_shared<const iceberg::Schema>(iceberg::Schema{
-      .fields = {{.id = iceberg::kDeleteFilePathFieldId, .name = "file_path", .type = {iceberg::TypeId::kString}},
-                 {.id = iceberg::kDeletePositionFieldId, .name = "pos"}}});
+      .fields = {
+          {.id = iceberg::kDeleteFilePathFieldId, .name = "file_path", .type = {iceberg::TypeId::kString}},
+          {.id = iceberg::kDeletePositionFieldId, .name = "pos"}}});
   PositionsByFile by_file;
   auto current = by_file.end();
-  read_delete_file({.storage = table.storage, .schema = schema}, entry, {schema->fields[0].id, schema->fields[1].id},
+  read_delete_file({.storage = table.storage, .schema = schema}, entry,
+                   {schema->fields[0].id, schema->fields[1].id},
                    [&](std::span<const Cells* const> columns, size_t count) {
                      for (size_t row = 0; row < count; ++row) {
                        if (columns[0]->is_null(row) || columns[1]->is_null(row)) {
@@ -88,15 +90,17 @@ PositionsByFile read_position_deletes(const Source& table, const ManifestEntry& 
 std::shared_ptr<const roaring::Roaring64Map> positions_in(const Source& source, const ManifestEntry& entry,
                                                           const std::string& data_file) {
   if (iceberg::is_deletion_vector(entry.file)) {
-    const std::string key = fmt::format("vector:{}:{}", entry.file.content_offset.value_or(0), entry.file.path);
+    const std::string key =
+        fmt::format("vector:{}:{}", entry.file.content_offset.value_or(0), entry.file.path);
     return cached<roaring::Roaring64Map>(key, [&](int64_t& bytes) {
       auto positions = iceberg::read_deletion_vector(*source.storage, entry.file);
       bytes = static_cast<int64_t>(positions.getSizeInBytes());
       return positions;
     });
   }
-  const auto by_file = cached<PositionsByFile>(
-      "positions:" + entry.file.path, [&](int64_t& bytes) { return read_position_deletes(source, entry, bytes); });
+  const auto by_file = cached<PositionsByFile>("positions:" + entry.file.path, [&](int64_t& bytes) {
+    return read_position_deletes(source, entry, bytes);
+  });
   const auto found = by_file->find(data_file);
   if (found == by_file->end()) return nullptr;
   return {by_file, &found->second};
@@ -105,7 +109,8 @@ std::shared_ptr<const roaring::Roaring64Map> positions_in(const Source& source, 
 std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vector<int>& field_ids,
                                            const std::vector<const ManifestEntry*>& entries) {
   std::string cache_key = "keys";
-  for (const int id : field_ids) cache_key += fmt::format(":{} {}", id, path_to_field(source, id).back()->type.to_string());
+  for (const int id : field_ids)
+    cache_key += fmt::format(":{} {}", id, path_to_field(source, id).back()->type.to_string());
   for (const ManifestEntry* entry : entries) cache_key.append(1, '\0').append(entry->file.path);
   return cached<DeletedKeys>(cache_key, [&](int64_t& bytes) {
     DeletedKeys deleted{field_ids};
@@ -163,7 +168,8 @@ bool Deletes::mark_kept(int64_t first, size_t count, uint8_t* kept) const {
   auto next = positions_->begin();
   if (!next.move_equalorlarger(begin) || *next >= begin + count) return false;
   std::memset(kept, 1, count);
-  for (const auto end = positions_->end(); next != end && *next < begin + count; ++next) kept[*next - begin] = 0;
+  for (const auto end = positions_->end(); next != end && *next < begin + count; ++next)
+    kept[*next - begin] = 0;
   return true;
 }
 

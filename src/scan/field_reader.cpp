@@ -33,7 +33,8 @@ void FieldReader::read_stored(const Rows& rows, Cells& out) {
     if (first >= page_rows_.end) page_rows_ = cursor_.load_page_of(first);
     Rows piece{.first = first - page_rows_.begin};
     piece.count = std::min<size_t>(rows.count - done, page_rows_.end - first);
-    if (rows.offsets != nullptr && rows.at(done + piece.count - 1) != first + static_cast<int64_t>(piece.count) - 1) {
+    if (rows.offsets != nullptr &&
+        rows.at(done + piece.count - 1) != first + static_cast<int64_t>(piece.count) - 1) {
       const uint32_t* offsets = rows.offsets + done;
       const uint32_t* end = std::lower_bound(offsets, offsets + piece.count, page_rows_.end - rows.first);
       piece = {rows.first - page_rows_.begin, offsets, static_cast<size_t>(end - offsets)};
@@ -60,7 +61,8 @@ void FieldReader::read_from_page(const Rows& rows, size_t done, Cells& out) {
   uint32_t* codes = out.codes.as<uint32_t>() + done;
   page.read(rows, dictionary->size, reinterpret_cast<uint8_t*>(codes));
   if (done == 0) out.dictionary = dictionary;
-  if (!out.dictionary) gather(dictionary->cells.as(), width, codes, rows.count, out.values.as() + (done * width));
+  if (!out.dictionary)
+    gather(dictionary->cells.as(), width, codes, rows.count, out.values.as() + (done * width));
 }
 
 void FieldReader::read_constant(const Rows& rows, Cells& out) {
@@ -89,7 +91,8 @@ void FieldReader::read_counted(const Rows& rows, Cells& out) {
   const int64_t base = source_->value.as_integer();
   auto* values = out.values.as<int64_t>();
   for (size_t i = 0; i < rows.count; ++i) {
-    if (!source_->conversion || out.is_null(i)) values[i] = base + (source_->step * (first_position_ + rows.at(i)));
+    if (!source_->conversion || out.is_null(i))
+      values[i] = base + (source_->step * (first_position_ + rows.at(i)));
   }
   out.has_nulls = false;
 }

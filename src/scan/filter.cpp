@@ -21,7 +21,8 @@ Filter::Filter(const Source& source, std::vector<Conjunct> conjuncts) : conjunct
 void Filter::compile(const Source& source, const Predicate& predicate) {
   for (const Predicate& child : predicate.children) compile(source, child);
   if (predicate.kind != Predicate::Kind::kColumn) return;
-  tests_.try_emplace(&predicate, predicate.values, cell_type(path_to_field(source, predicate.field_id).back()->type));
+  tests_.try_emplace(&predicate, predicate.values,
+                     cell_type(path_to_field(source, predicate.field_id).back()->type));
 }
 
 }  // namespace skipstone::scan

@@ -29,9 +29,11 @@ bool has_sound_bounds(const parquet::FileMetaData& footer, int leaf) {
   if (physical == parquet::Type::INT96 || column.sort_order() == parquet::SortOrder::UNKNOWN) return false;
   const bool bytes = physical == parquet::Type::BYTE_ARRAY || physical == parquet::Type::FIXED_LEN_BYTE_ARRAY;
   if (column.column_order().get_order() != parquet::ColumnOrder::TYPE_DEFINED_ORDER) {
-    return physical == parquet::Type::BOOLEAN || (!bytes && column.sort_order() == parquet::SortOrder::SIGNED);
+    return physical == parquet::Type::BOOLEAN ||
+           (!bytes && column.sort_order() == parquet::SortOrder::SIGNED);
   }
-  return !bytes || !column.logical_type()->is_decimal() || !misorders_decimals(footer.writer_version(), column);
+  return !bytes || !column.logical_type()->is_decimal() ||
+         !misorders_decimals(footer.writer_version(), column);
 }
 
 prune::ColumnSummary chunk_summary(const parquet::FileMetaData& footer, int row_group, int leaf,

@@ -28,7 +28,10 @@ void put_most_promising_first(std::vector<Block>& blocks, const Ranking& ranking
 }  // namespace
 
 MorselQueue::MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options)
-    : source_(std::move(source)), tasks_(std::move(tasks)), options_(std::move(options)), slots_(tasks_.size()) {
+    : source_(std::move(source)),
+      tasks_(std::move(tasks)),
+      options_(std::move(options)),
+      slots_(tasks_.size()) {
   if (!options_.ranking) return;
   put_most_promising_first(tasks_, *options_.ranking, [&](const table::FileTask* task) {
     return file_stats(*task, options_.ranking->field_id);
@@ -39,7 +42,8 @@ bool MorselQueue::is_out_of_reach(const ColumnSummary& block) const {
   const int field_id = options_.ranking->field_id;
   prune::HeldStats stats;
   stats.blocks = 1;
-  stats.columns.try_emplace(field_id, source_.schema->find(field_id)->type.value_kind()).first->second.append(block);
+  stats.columns.try_emplace(field_id, source_.schema->find(field_id)->type.value_kind())
+      .first->second.append(block);
   return prune::judge(options_.bound(), stats)[0] == prune::Verdict::kNone;
 }
 
@@ -130,7 +134,8 @@ double MorselQueue::progress() const {
   const std::scoped_lock lock(mutex_);
   if (current_ == slots_.size()) return 1;
   const size_t groups = std::max<size_t>(slots_[current_].groups.size(), 1);
-  const double files = static_cast<double>(current_) + (static_cast<double>(next_group_) / static_cast<double>(groups));
+  const double files =
+      static_cast<double>(current_) + (static_cast<double>(next_group_) / static_cast<double>(groups));
   return files / static_cast<double>(slots_.size());
 }
 

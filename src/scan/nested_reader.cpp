@@ -56,7 +56,8 @@ LeafReader::LeafReader(const ParquetFile& file, int row_group, const StoredColum
       wants_values_(type != nullptr),
       type_(type != nullptr ? *type : plain_type(*file.metadata()->schema()->Column(leaf_.column_index))),
       conversion_(*file.metadata()->schema()->Column(leaf_.column_index), type_),
-      pages_start_rows_(leaf_.level_info.rep_level == 0 || file.page_locations(row_group, leaf_.column_index) != nullptr) {
+      pages_start_rows_(leaf_.level_info.rep_level == 0 ||
+                        file.page_locations(row_group, leaf_.column_index) != nullptr) {
   cursor_.open({&file, row_group, leaf_.column_index, &conversion_, wanted});
 }
 
@@ -122,7 +123,8 @@ std::vector<uint8_t> LeafReader::validity_of(const StoredColumn& column) const {
   valid.reserve(levels_.definition.size());
   for (size_t i = 0; i < levels_.definition.size(); ++i) {
     const int definition = levels_.definition[i];
-    if (levels_.repetition[i] > info.rep_level - own_repetition || definition < info.repeated_ancestor_def_level) {
+    if (levels_.repetition[i] > info.rep_level - own_repetition ||
+        definition < info.repeated_ancestor_def_level) {
       continue;
     }
     valid.push_back(definition >= info.def_level - own_repetition ? 1 : 0);
@@ -170,7 +172,9 @@ NestedReader::NestedReader(const OpenFile& file, const iceberg::Field& field, in
 NestedReader::~NestedReader() = default;
 
 LeafReader* NestedReader::add_leaf(const StoredColumn& column, const iceberg::Type* type) {
-  return leaves_.emplace_back(std::make_unique<LeafReader>(file_.parquet(), row_group_, column, type, wanted_)).get();
+  return leaves_
+      .emplace_back(std::make_unique<LeafReader>(file_.parquet(), row_group_, column, type, wanted_))
+      .get();
 }
 
 NestedReader::Node NestedReader::plan(const iceberg::Field& field, const StoredColumn* column, Value absent) {
@@ -208,7 +212,8 @@ std::shared_ptr<arrow::Array> NestedReader::assemble(const Node& node, int64_t l
   }
   const std::vector<uint8_t> valid = node.leaf->validity_of(*node.column);
   require_length(valid.size());
-  auto data = arrow::ArrayData::Make(iceberg::to_arrow(type), length, {to_bitmap(valid.data(), valid.size())});
+  auto data =
+      arrow::ArrayData::Make(iceberg::to_arrow(type), length, {to_bitmap(valid.data(), valid.size())});
   int64_t child_length = length;
   if (type.id != TypeId::kStruct) {
     std::vector<int32_t> offsets = node.leaf->offsets_of(*node.column);

@@ -48,7 +48,8 @@ class LeafReader {
 class NestedReader {
  public:
   // The file, the field and the spans must outlive the reader.
-  NestedReader(const OpenFile& file, const iceberg::Field& field, int row_group, std::span<const RowSpan> wanted);
+  NestedReader(const OpenFile& file, const iceberg::Field& field, int row_group,
+               std::span<const RowSpan> wanted);
   ~NestedReader();
 
   std::shared_ptr<arrow::Array> read(const Rows& rows);

@@ -73,8 +73,9 @@ void spread(T* values, size_t present, const uint8_t* valid, const Rows& rows, T
 }
 
 template <typename Type>
-void decode_all(const parquet::ColumnDescriptor& column, Encoding::type encoding, std::span<const uint8_t> bytes,
-                size_t count, Scratch& out, const std::function<void()>& while_alive = {}) {
+void decode_all(const parquet::ColumnDescriptor& column, Encoding::type encoding,
+                std::span<const uint8_t> bytes, size_t count, Scratch& out,
+                const std::function<void()>& while_alive = {}) {
   const auto decoder = parquet::MakeTypedDecoder<Type>(encoding, &column);
   const int wanted = static_cast<int>(count);
   decoder->SetData(wanted, bytes.data(), static_cast<int>(bytes.size()));
@@ -316,7 +317,8 @@ void Page::read_stored(const Rows& values, uint8_t* out) {
   } else if (values.offsets == nullptr) {
     std::memcpy(out, rest_.data() + (values.first * width), values.count * width);
   } else {
-    gather(rest_.data() + (values.first * static_cast<int64_t>(width)), width, values.offsets, values.count, out);
+    gather(rest_.data() + (values.first * static_cast<int64_t>(width)), width, values.offsets, values.count,
+           out);
   }
   if (!checks_utf8_) return;
   for (size_t i = 0; i < values.count; ++i) {
@@ -352,7 +354,8 @@ void Page::read(const Rows& rows, uint32_t null_code, uint8_t* out) {
   }
 }
 
-std::shared_ptr<const Dictionary> Page::read_dictionary(const StoredPage& stored, const Conversion& conversion) {
+std::shared_ptr<const Dictionary> Page::read_dictionary(const StoredPage& stored,
+                                                        const Conversion& conversion) {
   if (stored.header.type != parquet::PageType::DICTIONARY_PAGE) {
     fail(ErrorKind::kCorrupt, "a dictionary page is missing");
   }

@@ -1,5 +1,5 @@
-// One page of a leaf column, decompressed and ready to give any of its rows. Within a list or a map, each pair
-// of levels counts as a row here.
+// One page of a leaf column, decompressed and ready to give any of its rows. Within a list or a map, each
+// pair of levels counts as a row here.
 #pragma once
 
 #include <vector>

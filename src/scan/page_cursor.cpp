@@ -42,7 +42,8 @@ int64_t PageCursor::read_ahead_from(size_t page_index) const {
   const auto& [first_rows, bytes] = *locations_;
   auto span = std::ranges::upper_bound(place_.wanted, first_rows[page_index], {}, &RowSpan::end);
   size_t last = page_index;
-  for (; last + 1 < bytes.size() && bytes[last + 1].end - bytes[page_index].begin <= kReadAheadBytes; ++last) {
+  for (; last + 1 < bytes.size() && bytes[last + 1].end - bytes[page_index].begin <= kReadAheadBytes;
+       ++last) {
     while (span != place_.wanted.end() && span->end <= first_rows[last + 1]) ++span;
     if (span == place_.wanted.end() || span->begin >= first_rows[last + 2]) break;
   }
@@ -109,7 +110,8 @@ std::optional<int64_t> PageCursor::jump_toward(int64_t row) {
 
 bool PageCursor::load_next(Levels& levels) {
   prepare();
-  if (locations_ != nullptr ? next_index_ == locations_->bytes.size() : passed_values_ >= chunk_->value_count) {
+  if (locations_ != nullptr ? next_index_ == locations_->bytes.size()
+                            : passed_values_ >= chunk_->value_count) {
     return false;
   }
   load(locations_ != nullptr ? fetch_indexed() : fetch_unindexed(), &levels);

@@ -6,7 +6,20 @@ namespace skipstone::scan {
 namespace {
 
 // Types of Thrift's compact protocol.
-enum Wire : uint8_t { kTrue = 1, kFalse, kByte, kI16, kI32, kI64, kDouble, kBinary, kList, kSet, kMap, kStruct };
+enum Wire : uint8_t {
+  kTrue = 1,
+  kFalse,
+  kByte,
+  kI16,
+  kI32,
+  kI64,
+  kDouble,
+  kBinary,
+  kList,
+  kSet,
+  kMap,
+  kStruct
+};
 
 constexpr int kMaxDepth = 16;
 

@@ -28,7 +28,8 @@ class Footer {
 
     uint64_t packed() const {
       const uint64_t form =
-          type == nullptr ? 0 : (static_cast<uint64_t>(type->id) << 3) | static_cast<uint64_t>(cell_type(*type));
+          type == nullptr ? 0
+                          : (static_cast<uint64_t>(type->id) << 3) | static_cast<uint64_t>(cell_type(*type));
       return (static_cast<uint64_t>(row_group) << 36) | (static_cast<uint64_t>(leaf) << 12) | (form << 4) |
              (static_cast<uint64_t>(part) << 1) | static_cast<uint64_t>(without_nans);
     }
@@ -133,7 +134,9 @@ Chunk describe_chunk(const Footer& footer, int row_group, int leaf) {
     }
     return ByteRange{offset, offset + size};
   };
-  Chunk chunk{.data_offset = stored->data_page_offset(), .value_count = stored->num_values(), .codec = stored->compression()};
+  Chunk chunk{.data_offset = stored->data_page_offset(),
+              .value_count = stored->num_values(),
+              .codec = stored->compression()};
   if (group->num_rows() == 0) return chunk;
   const int64_t dictionary = stored->has_dictionary_page() ? stored->dictionary_page_offset() : 0;
   chunk.bytes = range(dictionary > 0 ? std::min(dictionary, chunk.data_offset) : chunk.data_offset,
@@ -251,8 +254,8 @@ const PageLocations* ParquetFile::page_locations(int row_group, int leaf) const 
     const Chunk& stored = chunk(row_group, leaf);
     if (stored.offset_index.size() == 0) return nullptr;
     Scratch scratch;
-    const auto index = parquet::OffsetIndex::Make(read(stored.offset_index, scratch), stored.offset_index.size(),
-                                                  parquet::default_reader_properties());
+    const auto index = parquet::OffsetIndex::Make(
+        read(stored.offset_index, scratch), stored.offset_index.size(), parquet::default_reader_properties());
     auto pages = std::make_shared<PageLocations>();
     for (const parquet::PageLocation& page : index->page_locations()) {
       if (page.offset < stored.bytes.begin || page.compressed_page_size <= 0 ||
@@ -300,7 +303,8 @@ const prune::ColumnIndex* ParquetFile::page_stats(int row_group, int leaf, const
     bytes = index->memory_bytes();
     return index;
   };
-  return footer_->remember<prune::ColumnIndex>({Part::kPageStats, leaf, row_group, &type, without_nans}, make);
+  return footer_->remember<prune::ColumnIndex>({Part::kPageStats, leaf, row_group, &type, without_nans},
+                                               make);
 }
 
 const parquet::BloomFilter* ParquetFile::bloom_filter(int row_group, int leaf) const {
@@ -347,7 +351,8 @@ PageHeader PageFetcher::header(const ParquetFile& file, const Chunk& chunk, int6
   int64_t end = std::min(ahead > offset ? ahead : offset + kUsualHeaderBytes, chunk.bytes.end);
   while (true) {
     if (holds({offset, offset + 1})) {
-      const auto header = parse_page_header({bytes_.as() + (offset - held_.begin), bytes_.as() + held_.size()});
+      const auto header =
+          parse_page_header({bytes_.as() + (offset - held_.begin), bytes_.as() + held_.size()});
       if (header && header->stored_bytes <= chunk.bytes.end - offset - header->header_bytes) return *header;
       if (header || held_.end == chunk.bytes.end || held_.end - offset > kMaxHeaderBytes) {
         fail(ErrorKind::kCorrupt, "a page runs past the end of its column");

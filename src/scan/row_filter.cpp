@@ -7,7 +7,8 @@ namespace {
 
 using prune::Predicate;
 
-SKIPSTONE_VECTORISED void combine(bool conjunction, const uint8_t* more, size_t count, uint8_t* __restrict passes) {
+SKIPSTONE_VECTORISED void combine(bool conjunction, const uint8_t* more, size_t count,
+                                  uint8_t* __restrict passes) {
   for (size_t i = 0; i < count; ++i) passes[i] = conjunction ? passes[i] & more[i] : passes[i] | more[i];
 }
 

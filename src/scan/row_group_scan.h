@@ -40,7 +40,8 @@ class RowGroupScan {
   ~RowGroupScan();
 
   // `filter` is the one that the choice was made with; null passes every row.
-  void start(std::shared_ptr<const OpenFile> file, RowChoice choice, std::shared_ptr<const Filter> filter = nullptr);
+  void start(std::shared_ptr<const OpenFile> file, RowChoice choice,
+             std::shared_ptr<const Filter> filter = nullptr);
   // After start(): only these positions in the file, which ascend and must outlive the reading.
   void restrict_to(std::span<const int64_t> positions);
 

@@ -84,7 +84,8 @@ std::vector<int64_t> page_cuts(const OpenFile& file, const Filter& filter, RowGr
   for_each_conjunct(filter, group.unproven, [&](const Predicate& conjunct, uint64_t) {
     for (const int field_id : conjunct.field_ids()) {
       if (file.page_stats(group.row_group, field_id) == nullptr) continue;
-      const auto& rows = file.parquet().page_locations(group.row_group, file.field(field_id).leaf())->first_rows;
+      const auto& rows =
+          file.parquet().page_locations(group.row_group, file.field(field_id).leaf())->first_rows;
       if (rows == cuts) continue;
       std::vector<int64_t> merged;
       std::ranges::set_union(cuts, rows, std::back_inserter(merged));
@@ -94,8 +95,8 @@ std::vector<int64_t> page_cuts(const OpenFile& file, const Filter& filter, RowGr
   return cuts;
 }
 
-void judge_pieces(const OpenFile& file, int row_group, const std::vector<int64_t>& cuts, const Predicate& leaf,
-                  Verdict* verdicts) {
+void judge_pieces(const OpenFile& file, int row_group, const std::vector<int64_t>& cuts,
+                  const Predicate& leaf, Verdict* verdicts) {
   const prune::ColumnIndex* pages = file.page_stats(row_group, leaf.field_id);
   const prune::ColumnIndex* blocks = pages != nullptr ? pages : file.row_group_stats(leaf.field_id);
   if (blocks == nullptr) return;
@@ -105,7 +106,8 @@ void judge_pieces(const OpenFile& file, int row_group, const std::vector<int64_t
     std::fill_n(verdicts, cuts.size() - 1, by_block[row_group]);
     return;
   }
-  const auto& first_rows = file.parquet().page_locations(row_group, file.field(leaf.field_id).leaf())->first_rows;
+  const auto& first_rows =
+      file.parquet().page_locations(row_group, file.field(leaf.field_id).leaf())->first_rows;
   for (size_t piece = 0, page = 0; piece + 1 < cuts.size(); ++piece) {
     while (first_rows[page + 1] <= cuts[piece]) ++page;
     verdicts[piece] = by_block[page];
@@ -124,7 +126,8 @@ std::vector<RowSpan> choose_pages(const OpenFile& file, const Filter& filter, Ro
   std::vector<RowSpan> spans;
   for (size_t piece = 0; piece + 1 < cuts.size(); ++piece) {
     if (!findings.kept(piece)) continue;
-    if (!spans.empty() && spans.back().end == cuts[piece] && spans.back().unproven == findings.unproven(piece)) {
+    if (!spans.empty() && spans.back().end == cuts[piece] &&
+        spans.back().unproven == findings.unproven(piece)) {
       spans.back().end = cuts[piece + 1];
     } else {
       spans.push_back({cuts[piece], cuts[piece + 1], findings.unproven(piece)});
@@ -137,13 +140,14 @@ std::vector<RowSpan> choose_pages(const OpenFile& file, const Filter& filter, Ro
 
 std::vector<RowGroupChoice> choose_row_groups(const OpenFile& file, const Filter& filter) {
   Findings findings(file.row_group_count());
-  for_each_conjunct(filter, file.task().verdict == Verdict::kAll ? 0 : Filter::kAllConjuncts, [&](const Predicate& conjunct, uint64_t bit) {
-    findings.add(conjunct, bit, [&](const Predicate& leaf, Verdict* verdicts) {
-      if (const prune::ColumnIndex* stats = file.row_group_stats(leaf.field_id)) {
-        stats->judge(leaf.values, leaf.matches_null, verdicts);
-      }
-    });
-  });
+  for_each_conjunct(filter, file.task().verdict == Verdict::kAll ? 0 : Filter::kAllConjuncts,
+                    [&](const Predicate& conjunct, uint64_t bit) {
+                      findings.add(conjunct, bit, [&](const Predicate& leaf, Verdict* verdicts) {
+                        if (const prune::ColumnIndex* stats = file.row_group_stats(leaf.field_id)) {
+                          stats->judge(leaf.values, leaf.matches_null, verdicts);
+                        }
+                      });
+                    });
   std::vector<RowGroupChoice> chosen;
   for (int row_group = 0; row_group < file.row_group_count(); ++row_group) {
     if (findings.kept(row_group) && file.row_count(row_group) > 0) {
@@ -158,19 +162,21 @@ RowChoice choose_rows(const OpenFile& file, const Filter& filter, RowGroupChoice
   if (group.unproven == 0) return all_rows(file, row_group);
   const ParquetFile& parquet = file.parquet();
   RowChoice choice{.row_group = row_group};
-  choice.ruled_out_whole = any_fails(file, filter, group.unproven, [&](const Predicate& leaf, const FieldSource& source) {
-    return is_absent_from_bloom_filter(parquet, row_group, leaf, source);
-  });
+  choice.ruled_out_whole =
+      any_fails(file, filter, group.unproven, [&](const Predicate& leaf, const FieldSource& source) {
+        return is_absent_from_bloom_filter(parquet, row_group, leaf, source);
+      });
   if (choice.ruled_out_whole) return choice;
 
   choice.spans = choose_pages(file, filter, group);
   uint64_t unproven = 0;
   for (const RowSpan& span : choice.spans) unproven |= span.unproven;
-  choice.ruled_out_whole = any_fails(file, filter, unproven, [&](const Predicate& leaf, const FieldSource& source) {
-    if (!parquet.chunk(row_group, source.leaf()).all_coded) return false;
-    choice.dictionaries.push_back(parquet.dictionary(row_group, source.leaf(), *source.conversion));
-    return !passes_any(*choice.dictionaries.back(), filter.test_of(leaf));
-  });
+  choice.ruled_out_whole =
+      any_fails(file, filter, unproven, [&](const Predicate& leaf, const FieldSource& source) {
+        if (!parquet.chunk(row_group, source.leaf()).all_coded) return false;
+        choice.dictionaries.push_back(parquet.dictionary(row_group, source.leaf(), *source.conversion));
+        return !passes_any(*choice.dictionaries.back(), filter.test_of(leaf));
+      });
   if (choice.ruled_out_whole) choice.spans.clear();
   return choice;
 } catch (...) {

@@ -15,7 +15,7 @@ struct RowGroupChoice {
 
 struct RowChoice {
   int row_group = 0;
-  std::vector<RowSpan> spans;  // ascending
+  std::vector<RowSpan> spans;    // ascending
   bool ruled_out_whole = false;  // by a Bloom filter or a dictionary, rather than page by page
   // Those consulted, held so that reading the rows need not decode them again.
   std::vector<std::shared_ptr<const Dictionary>> dictionaries;

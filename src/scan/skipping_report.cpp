@@ -21,7 +21,8 @@ struct Counts {
   std::map<int, int64_t> unbounded_rows;  // by field id
 
   void add(const Counts& more) {
-    for (const auto tally : {&Counts::groups_total, &Counts::groups_kept, &Counts::pages_total, &Counts::pages_kept}) {
+    for (const auto tally :
+         {&Counts::groups_total, &Counts::groups_kept, &Counts::pages_total, &Counts::pages_kept}) {
       (this->*tally).count += (more.*tally).count;
       (this->*tally).rows += (more.*tally).rows;
       (this->*tally).bytes += (more.*tally).bytes;
@@ -81,12 +82,14 @@ Counts count_file(const OpenFile& file, const Filter& filter, const std::vector<
     counts.add({.groups_total = tally_of(file, row_group, leaves)});
     for (const int id : tested_ids) {
       const prune::ColumnSummary stats = file.stats_of(row_group, id);
-      if (stats.min.is_null() && stats.null_count != stats.row_count) counts.unbounded_rows[id] += stats.row_count;
+      if (stats.min.is_null() && stats.null_count != stats.row_count)
+        counts.unbounded_rows[id] += stats.row_count;
     }
   }
   for (const RowGroupChoice group : choose_row_groups(file, filter)) {
     const RowChoice choice = choose_rows(file, filter, group);
-    counts.add(choice.ruled_out_whole ? Counts{.groups_ruled_out_whole = 1} : count_pages(file, choice, leaves));
+    counts.add(choice.ruled_out_whole ? Counts{.groups_ruled_out_whole = 1}
+                                      : count_pages(file, choice, leaves));
   }
   return counts;
 } catch (...) {
@@ -94,8 +97,8 @@ Counts count_file(const OpenFile& file, const Filter& filter, const std::vector<
 }
 
 // Of `tried` files spread over the plan.
-Counts count_files(const SkippingQuestion& question, const table::ScanPlan& plan, size_t tried, const Filter& filter,
-                   const std::vector<int>& tested_ids = {}) {
+Counts count_files(const SkippingQuestion& question, const table::ScanPlan& plan, size_t tried,
+                   const Filter& filter, const std::vector<int>& tested_ids = {}) {
   Counts counts;
   std::mutex mutex;
   parallel_for(question.resources.threads, tried, [&](size_t i) {
@@ -113,26 +116,33 @@ bool tests_few_values(const Predicate& predicate) {
 }
 
 bool is_never_ruled_out(const Predicate& predicate) {
-  if (predicate.kind == Predicate::Kind::kOr) return std::ranges::any_of(predicate.children, is_never_ruled_out);
-  if (predicate.kind == Predicate::Kind::kAnd) return std::ranges::all_of(predicate.children, is_never_ruled_out);
+  if (predicate.kind == Predicate::Kind::kOr)
+    return std::ranges::any_of(predicate.children, is_never_ruled_out);
+  if (predicate.kind == Predicate::Kind::kAnd)
+    return std::ranges::all_of(predicate.children, is_never_ruled_out);
   return predicate.kind == Predicate::Kind::kOpaque;
 }
 
 std::string cause(const Predicate& predicate, const iceberg::Schema& schema, const Counts& counts) {
   if (is_never_ruled_out(predicate)) {
-    return "statistics cannot bound this expression. Compare a column with constants, or store the expression as a "
+    return "statistics cannot bound this expression. Compare a column with constants, or store the "
+           "expression as a "
            "column of its own.";
   }
   for (const auto& [field_id, rows] : counts.unbounded_rows) {
     if (2 * rows <= counts.groups_total.rows) continue;
-    return fmt::format("the files have no statistics for {0}. A full OPTIMIZE writes them, unless "
-                       "write.metadata.metrics.column.{0} turns them off.", schema.name_of(field_id));
+    return fmt::format(
+        "the files have no statistics for {0}. A full OPTIMIZE writes them, unless "
+        "write.metadata.metrics.column.{0} turns them off.",
+        schema.name_of(field_id));
   }
-  if (2 * counts.proven_rows > counts.pages_kept.rows) return "most rows match it, so there is little to skip.";
+  if (2 * counts.proven_rows > counts.pages_kept.rows)
+    return "most rows match it, so there is little to skip.";
   std::vector<std::string> names;
   for (const int id : predicate.field_ids()) names.push_back(schema.name_of(id));
   std::string advice = fmt::format(
-      "the blocks' ranges of {0} overlap. OPTIMIZE with SORT BY ({0}) or FOR WORKLOAD would narrow them.", fmt::join(names, ", "));
+      "the blocks' ranges of {0} overlap. OPTIMIZE with SORT BY ({0}) or FOR WORKLOAD would narrow them.",
+      fmt::join(names, ", "));
   if (tests_few_values(predicate)) {
     advice += fmt::format(" For rare values, set write.parquet.bloom-filter-enabled.column.{}.", names[0]);
   }
@@ -151,8 +161,8 @@ std::string spelling(const Predicate& predicate, const iceberg::Schema& schema) 
 SkippingLine judge_alone(const SkippingQuestion& question, const Predicate& predicate) {
   const auto plan = question.plan(predicate);
   const Filter filter(question.source, {{predicate, Conjunct::Use::kSkipOnly}});
-  const Counts counts = count_files(question, *plan, std::min(plan->tasks.size(), kFilesTriedPerConjunct), filter,
-                                    predicate.field_ids());
+  const Counts counts = count_files(question, *plan, std::min(plan->tasks.size(), kFilesTriedPerConjunct),
+                                    filter, predicate.field_ids());
   const auto kept = static_cast<int64_t>(Int128{plan->files_kept.rows} * counts.pages_kept.rows /
                                          std::max<int64_t>(counts.groups_total.rows, 1));
   std::string note = spelling(predicate, *question.source.schema);
@@ -163,10 +173,15 @@ SkippingLine judge_alone(const SkippingQuestion& question, const Predicate& pred
 }
 
 SkippingLine line(std::string level, const Tally& total, const Tally& kept, std::string note = {}) {
-  return {std::move(level), {total.count, total.rows, total.bytes}, {kept.count, kept.rows, kept.bytes}, std::move(note)};
+  return {std::move(level),
+          {total.count, total.rows, total.bytes},
+          {kept.count, kept.rows, kept.bytes},
+          std::move(note)};
 }
 
-std::string counted(int64_t count, std::string_view what) { return count == 0 ? "" : fmt::format("{}: {}", what, count); }
+std::string counted(int64_t count, std::string_view what) {
+  return count == 0 ? "" : fmt::format("{}: {}", what, count);
+}
 
 }  // namespace
 
@@ -175,13 +190,15 @@ std::vector<SkippingLine> report_skipping(const SkippingQuestion& question) {
   parts.reserve(question.conjuncts.size());
   for (const Conjunct& conjunct : question.conjuncts) parts.push_back(conjunct.predicate);
   const auto plan = question.plan(Predicate::all_of(parts));
-  const Counts counts = count_files(question, *plan, plan->tasks.size(), Filter(question.source, question.conjuncts));
+  const Counts counts =
+      count_files(question, *plan, plan->tasks.size(), Filter(question.source, question.conjuncts));
   std::vector<SkippingLine> lines{
       line("manifests", plan->manifests_total, plan->manifests_kept),
       line("files", plan->files_total, plan->files_kept),
       line("row_groups", counts.groups_total, counts.groups_kept,
            counted(counts.groups_ruled_out_whole, "Ruled out by a Bloom filter or a dictionary")),
-      line("pages", counts.pages_total, counts.pages_kept, counted(counts.groups_without_page_index, "Row groups without a page index"))};
+      line("pages", counts.pages_total, counts.pages_kept,
+           counted(counts.groups_without_page_index, "Row groups without a page index"))};
   for (const Predicate& part : parts) lines.push_back(judge_alone(question, part));
   return lines;
 }

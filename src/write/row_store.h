@@ -58,7 +58,7 @@ class RowStore {
   // The first rows of a bin that has half as many again, so that what is left is not tiny. Else none.
   Rows take_surplus(Bin bin, int64_t rows, int64_t bytes);
   static void read_ahead(const Rows& rows);  // has the disk start on rows that will soon be loaded
-  Batch load(const Rows& rows) const;  // at least one
+  Batch load(const Rows& rows) const;        // at least one
 
  private:
   static std::vector<Stretch> stretches_of(const Rows& rows);

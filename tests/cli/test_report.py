@@ -59,7 +59,9 @@ def test_depth_follows_the_layout(warehouse):
 
 
 def test_boxes_and_shares_are_those_of_the_files(warehouse, report, tmp_path):
-    warehouse.sql(f"CREATE TABLE t AS {GRID}; OPTIMIZE t SORT BY (x) WITH (row_group_rows = 2000, page_rows = 250)")
+    warehouse.sql(
+        f"CREATE TABLE t AS {GRID}; OPTIMIZE t SORT BY (x) WITH (row_group_rows = 2000, page_rows = 250)"
+    )
     queries = tmp_path / "queries.sql"
     queries.write_text("FROM t WHERE x = 3; FROM t WHERE x = 500; FROM t WHERE y >= 7")
     page = report("--workload", queries, "--columns", "Y,x")
@@ -91,7 +93,9 @@ def test_the_recorded_workload_is_the_default(warehouse, report):
 
 def test_text_from_the_table_stays_text(warehouse, report):
     markup = "</script><!--<img src=x>{data}"
-    warehouse.sql(f"CREATE TABLE t AS SELECT 'plain' AS s; CREATE TABLE \"<b>\" AS SELECT '{markup}' AS \"{markup}\"")
+    warehouse.sql(
+        f"CREATE TABLE t AS SELECT 'plain' AS s; CREATE TABLE \"<b>\" AS SELECT '{markup}' AS \"{markup}\""
+    )
     plain, page = report(), report(table="<b>")
     assert page.tags == plain.tags
     assert (page.data["title"], page.data["charted"]) == ("<b>", [markup])

@@ -105,7 +105,8 @@ std::vector<std::string> seeds() {
     inputs.push_back(prefix + testing::avro_file(file.schema, parsed.record_count(),
                                                  compress(Codec::kZstd, parsed.records()), "zstandard"));
     inputs.push_back(prefix + testing::avro_file(file.schema, parsed.record_count(),
-                                                 compress(Codec::kSnappy, parsed.records()) + testing::big_endian(crc32_of(parsed.records())),
+                                                 compress(Codec::kSnappy, parsed.records()) +
+                                                     testing::big_endian(crc32_of(parsed.records())),
                                                  "snappy"));
   }
   return inputs;

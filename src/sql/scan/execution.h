@@ -14,7 +14,8 @@ namespace skipstone::sql {
 
 class SharedScan final : public duckdb::GlobalTableFunctionState {
  public:
-  SharedScan(duckdb::ClientContext& context, const ScanBinding& binding, const duckdb::TableFunctionInitInput& input);
+  SharedScan(duckdb::ClientContext& context, const ScanBinding& binding,
+             const duckdb::TableFunctionInitInput& input);
 
   duckdb::idx_t MaxThreads() const override { return max_threads_; }
   double progress() const { return queue_->progress(); }
@@ -40,7 +41,8 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
 
 class ThreadScan final : public duckdb::LocalTableFunctionState {
  public:
-  ThreadScan(duckdb::ClientContext& context, SharedScan& shared, const std::vector<duckdb::ColumnIndex>& columns);
+  ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
+             const std::vector<duckdb::ColumnIndex>& columns);
 
   void fill(duckdb::DataChunk& out);  // leaves it empty at the end
   uint64_t morsel_number() const { return morsel_.number; }
@@ -53,7 +55,8 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
     std::optional<CellVectors> vectors;
   };
 
-  Output plan_output(const duckdb::ColumnIndex& column, const scan::Need* need, scan::ScanRequest& request) const;
+  Output plan_output(const duckdb::ColumnIndex& column, const scan::Need* need,
+                     scan::ScanRequest& request) const;
   bool answer_from_statistics(duckdb::DataChunk& out);
   void start_row_group();
   bool take_batch();

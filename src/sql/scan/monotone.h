@@ -1,7 +1,8 @@
 // Solves a comparison of a monotone expression of one column, such as year(ts) or x + 1, for the column.
 //
 // The expression is not inverted by rules: DuckDB evaluates it, and the place where the result crosses the
-// constant is found by search. Near the ends of the column's range, where it may overflow, nothing is claimed.
+// constant is found by search. Near the ends of the column's range, where it may overflow, nothing is
+// claimed.
 #pragma once
 
 #include <duckdb/execution/expression_executor.hpp>
@@ -20,8 +21,12 @@ struct Solution {
   prune::ValueSet maybe;   // none but these does
 
   Solution negated() const { return {maybe.complement(), surely.complement()}; }
-  Solution intersect(const Solution& other) const { return {surely.intersect(other.surely), maybe.intersect(other.maybe)}; }
-  Solution unite(const Solution& other) const { return {surely.unite(other.surely), maybe.unite(other.maybe)}; }
+  Solution intersect(const Solution& other) const {
+    return {surely.intersect(other.surely), maybe.intersect(other.maybe)};
+  }
+  Solution unite(const Solution& other) const {
+    return {surely.unite(other.surely), maybe.unite(other.maybe)};
+  }
 };
 
 class MonotoneTerm {

@@ -7,7 +7,8 @@ namespace {
 
 using duckdb::FlatVector;
 
-static_assert(sizeof(scan::View) == sizeof(duckdb::string_t) && scan::View::kInlineBytes == duckdb::string_t::INLINE_LENGTH);
+static_assert(sizeof(scan::View) == sizeof(duckdb::string_t) &&
+              scan::View::kInlineBytes == duckdb::string_t::INLINE_LENGTH);
 
 // DuckDB works through a whole dictionary at times, which pays only if its values repeat.
 constexpr size_t kAlwaysKeptDictionary = 512;
@@ -20,14 +21,16 @@ struct DictionaryOwner final : duckdb::VectorBuffer {
 };
 
 bool is_constant(const scan::Cells& cells) {
-  return cells.dictionary && (cells.dictionary->size == 0 || (cells.dictionary->size == 1 && !cells.has_nulls));
+  return cells.dictionary &&
+         (cells.dictionary->size == 0 || (cells.dictionary->size == 1 && !cells.has_nulls));
 }
 
 void show_values(uint8_t* values, size_t count, duckdb::Vector& out) {
   if (out.GetType().id() == duckdb::LogicalTypeId::UUID) {
     const auto* views = reinterpret_cast<const scan::View*>(values);
     auto* uuids = FlatVector::GetData<duckdb::hugeint_t>(out);
-    for (size_t i = 0; i < count; ++i) uuids[i] = views[i].size() == 0 ? 0 : uuid_from_bytes(views[i].text().data());
+    for (size_t i = 0; i < count; ++i)
+      uuids[i] = views[i].size() == 0 ? 0 : uuid_from_bytes(views[i].text().data());
   } else if (out.GetType().InternalType() == duckdb::PhysicalType::INT16) {
     std::copy_n(reinterpret_cast<const int32_t*>(values), count, FlatVector::GetData<int16_t>(out));
   } else {
@@ -35,8 +38,9 @@ void show_values(uint8_t* values, size_t count, duckdb::Vector& out) {
   }
 }
 
-duckdb::buffer_ptr<duckdb::VectorChildBuffer> to_vector(const std::shared_ptr<const scan::Dictionary>& dictionary,
-                                                        const duckdb::LogicalType& type, bool with_null) {
+duckdb::buffer_ptr<duckdb::VectorChildBuffer> to_vector(
+    const std::shared_ptr<const scan::Dictionary>& dictionary, const duckdb::LogicalType& type,
+    bool with_null) {
   static std::atomic<uint64_t> last_id = 0;
   auto child = duckdb::make_buffer<duckdb::VectorChildBuffer>(duckdb::Vector(type, dictionary->cells.as()));
   child->size = dictionary->size + (with_null ? 1 : 0);
