@@ -115,16 +115,27 @@ def test_a_damaged_file_of_the_table(loaded, kind, damage):
         assert_fails_naming(done, path.name)
 
 
+def leave_no_room():
+    """A limit on the size of files fails a write part-way as a full disk does, and needs no privilege."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+
 @pytest.mark.parametrize(
     "statement", ["INSERT INTO t FROM t", "CREATE TABLE u AS FROM t", "OPTIMIZE t HILBERT BY (i, s)"]
 )
 def test_a_disk_with_no_room(loaded, statement):
-    # A limit on the size of files fails a write part-way as a full disk does, and needs no privilege.
-    done = loaded.run(
-        "sql", statement, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-    )
+    assert_fails_naming(loaded.run("sql", statement, preexec_fn=leave_no_room), "File too large")
+
+
+@pytest.mark.parametrize("rows", [30_000, 300_000], ids=["at the end", "part-way"])
+def test_no_room_for_a_copy_of_standard_input(loaded, tmp_path, rows):
+    (tmp_path / "temp").mkdir()
+    text = "i,s\n" + "1,a\n" * rows
+
+    done = loaded.run("load", "t", "--temp-dir", tmp_path / "temp", input=text, preexec_fn=leave_no_room)
 
     assert_fails_naming(done, "File too large")
+    assert not list((tmp_path / "temp").iterdir())
 
 
 def test_a_full_disk_under_standard_output(loaded):

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -134,6 +135,11 @@ std::string_view TextStream::read() {
 TextSink::TextSink(std::string path) : doing_("Writing " + path) {
   auto file = check(arrow::io::FileOutputStream::Open(path), doing_);
   output_ = check(arrow::io::BufferedOutputStream::Create(kBlockBytes, arrow::default_memory_pool(), file));
+}
+
+// Arrow would try once more to write what is buffered, and log the failure.
+TextSink::~TextSink() {
+  if (!output_->closed()) std::ignore = output_->Abort();
 }
 
 void TextSink::write(std::string_view text) { check(output_->Write(text), doing_); }

@@ -59,6 +59,9 @@ class TextStream {
 class TextSink {
  public:
   explicit TextSink(std::string path);
+  TextSink(const TextSink&) = delete;
+  TextSink& operator=(const TextSink&) = delete;
+  ~TextSink();
   void write(std::string_view text);
   void close();
 
