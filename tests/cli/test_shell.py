@@ -96,8 +96,10 @@ def test_ctrl_c_drops_what_was_typed_or_stops_the_statement(shell):
     assert "42" in enter(shell, "SELECT 6 * 7;")
 
 
-def test_progress_is_drawn_and_then_erased(terminal):
-    process = terminal("sql", ENDLESS)
+def test_progress_is_drawn_and_then_erased(warehouse, terminal):
+    # A table knows how far it has been read, and range() does not.
+    warehouse.sql("CREATE TABLE t AS FROM range(1000000) r(i)")
+    process = terminal("sql", "SELECT max(hash(a.i, b.i)) FROM t a, t b")
     process.expect(r"\d+% \d+ s")
     process.sendintr()
 
