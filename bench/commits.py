@@ -1,6 +1,13 @@
-"""What a small commit costs after a long history with expiry, beside one after a short history."""
+"""What a small commit costs after a long history with expiry, beside one after a short history.
 
+It runs on a file system in memory where there is one. A disk adds the same flushes to both commits, which only
+hides their difference, and a throttled one takes over ten minutes for the long history.
+"""
+
+import shutil
+import tempfile
 import uuid
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -9,6 +16,8 @@ from bench.harness import Bench, Sample, Session, Warehouse, timed
 LONG_HISTORY = 10_000
 SHORT_HISTORY = 10
 APPENDS_PER_EXPIRY = 100
+IN_MEMORY = Path("/dev/shm")
+NEEDED_BYTES = 256 << 20
 
 CREATE = "CREATE TABLE {} (id BIGINT, note VARCHAR);"
 APPEND = "INSERT INTO {} VALUES (1, 'a row');"
@@ -21,8 +30,14 @@ def make_long_history(warehouse: Warehouse) -> None:
 
 
 def run(bench: Bench) -> None:
-    warehouse = bench.prepared("long-history", make_long_history)
+    fits = IN_MEMORY.is_dir() and shutil.disk_usage(IN_MEMORY).free >= NEEDED_BYTES
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY if fits else bench.scratch) as folder:
+        warehouse = Warehouse(Path(folder))
+        make_long_history(warehouse)
+        compare(bench, warehouse)
 
+
+def compare(bench: Bench, warehouse: Warehouse) -> None:
     with Session(warehouse) as session:
 
         def append(table: str, times: int = 1) -> float:
