@@ -1,7 +1,7 @@
 """What a small commit costs after a long history with expiry, beside one after a short history.
 
-It runs on a file system in memory where there is one. A disk adds the same flushes to both commits, which only
-hides their difference, and a throttled one takes over ten minutes for the long history.
+It runs on a file system in memory where there is one. A disk adds the same flushes to both commits, which
+only hides their difference, and a throttled one takes over ten minutes for the long history.
 """
 
 import shutil
