@@ -45,12 +45,12 @@ bench: all peers
 	$(PYTHON) -m bench $(ONLY) $(OPTIONS)
 
 sanitize: toolchain
-	$(CMAKE) --preset sanitize --log-level=WARNING
+	$(CMAKE) --preset sanitize --fresh --log-level=WARNING
 	$(CMAKE) --build build-sanitize --parallel $(JOBS)
 	$(CTEST) --test-dir build-sanitize
 
 fuzz: toolchain
-	$(CMAKE) --preset sanitize --log-level=WARNING -B build-fuzz \
+	$(CMAKE) --preset sanitize --fresh --log-level=WARNING -B build-fuzz \
 	    -DCMAKE_CXX_FLAGS=-fsanitize=fuzzer-no-link -DFUZZ_SECONDS=$(FUZZ_SECONDS)
 	$(CMAKE) --build build-fuzz --parallel $(JOBS) --target run_fuzzers
 
