@@ -14,8 +14,9 @@ WITH_PARTS = (
     f"SELECT {REVENUE} FROM lineitem, orders, part WHERE l_orderkey = o_orderkey AND l_partkey = p_partkey"
 )
 WITH_SUPPLIERS = (
-    f"SELECT {REVENUE}, sum(ps_supplycost) FROM lineitem, partsupp, supplier, part WHERE l_partkey = ps_partkey"
-    " AND l_suppkey = ps_suppkey AND l_suppkey = s_suppkey AND l_partkey = p_partkey"
+    f"SELECT {REVENUE}, sum(ps_supplycost) FROM lineitem, partsupp, supplier, part"
+    " WHERE l_partkey = ps_partkey AND l_suppkey = ps_suppkey"
+    " AND l_suppkey = s_suppkey AND l_partkey = p_partkey"
 )
 WITH_CUSTOMERS = (
     f"SELECT {REVENUE} FROM lineitem, orders, customer, part"

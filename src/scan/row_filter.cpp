@@ -14,6 +14,10 @@ SKIPSTONE_VECTORISED void combine(bool conjunction, const uint8_t* more, size_t 
 
 }  // namespace
 
+void combine_masks(bool conjunction, const uint8_t* more, size_t count, uint8_t* passes) {
+  combine(conjunction, more, count, passes);
+}
+
 const uint8_t* RowFilter::table_for(const Predicate& leaf, const Cells& cells, size_t count) {
   CodeTable& table = tables_[&leaf];
   const Dictionary& dictionary = *cells.dictionary;

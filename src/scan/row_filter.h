@@ -9,6 +9,9 @@
 
 namespace skipstone::scan {
 
+// ANDs or ORs one mask of zeros and ones into another.
+void combine_masks(bool conjunction, const uint8_t* more, size_t count, uint8_t* passes);
+
 class RowFilter {
  public:
   using CellsOfField = std::function<Cells&(int field_id)>;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/vectorised.h"
+#include "scan/row_filter.h"
 
 namespace skipstone::stats {
 namespace {
@@ -15,11 +16,6 @@ constexpr size_t kFewRanges = 16;
 SKIPSTONE_VECTORISED void mark_range(const uint16_t* codes, size_t count, uint16_t first, uint16_t width,
                                      uint8_t* __restrict passes) {
   for (size_t i = 0; i < count; ++i) passes[i] |= static_cast<uint16_t>(codes[i] - first) < width;
-}
-
-SKIPSTONE_VECTORISED void combine(bool conjunction, const uint8_t* more, size_t count,
-                                  uint8_t* __restrict passes) {
-  for (size_t i = 0; i < count; ++i) passes[i] = conjunction ? passes[i] & more[i] : passes[i] | more[i];
 }
 
 std::vector<uint8_t> test_leaf(const Predicate& leaf, const SampleColumn& column) {
@@ -76,8 +72,8 @@ std::vector<uint8_t> Sample::test(const Predicate& predicate) const {
     return std::vector<uint8_t>(rows_, predicate.kind == Predicate::Kind::kTrue ? 1 : 0);
   std::vector<uint8_t> passes = test(predicate.children[0]);
   for (size_t i = 1; i < predicate.children.size(); ++i) {
-    combine(predicate.kind == Predicate::Kind::kAnd, test(predicate.children[i]).data(), rows_,
-            passes.data());
+    scan::combine_masks(predicate.kind == Predicate::Kind::kAnd, test(predicate.children[i]).data(), rows_,
+                        passes.data());
   }
   return passes;
 }
