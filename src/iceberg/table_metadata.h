@@ -122,13 +122,6 @@ TableMetadata parse_table_metadata(std::string_view bytes, std::string_view loca
 std::string to_json(const TableMetadata& metadata);
 std::string gzip(std::string_view bytes);
 
-// The parts, as the REST protocol and manifests' headers spell them.
-Schema parse_schema(std::string_view json);
-PartitionSpec parse_partition_spec(std::string_view json);
-std::string to_json(const Schema& schema);
-std::string to_json(const PartitionSpec& spec);
-std::string to_json(const SortOrder& order);
-std::string to_json(const Snapshot& snapshot);
-std::string to_json(const SnapshotRef& ref);
+std::string to_json(const Schema& schema);  // as a manifest's header holds it
 
 }  // namespace skipstone::iceberg
