@@ -110,8 +110,9 @@ class Shell {
     } else if (pending_.empty() && line->starts_with('.')) {
       editor_.remember(*line);
       run_dot_command(*line);
-    } else if (is_complete_script(pending_ += *line)) {
-      run_script(std::exchange(pending_, {}));
+    } else {
+      pending_ += *line;
+      if (is_complete_script(pending_)) run_script(std::exchange(pending_, {}));
     }
   }
 

@@ -85,7 +85,9 @@ class Widener {
     Workload queries;
     double owed = 0.5;
     for (const auto& [key, shape] : shapes_) {
-      for (owed += shape.reached.back() / total_weight * static_cast<double>(count); owed >= 1; --owed) {
+      owed += shape.reached.back() / total_weight * static_cast<double>(count);
+      while (owed >= 1) {
+        --owed;
         std::vector<size_t> path;
         queries.push_back({redraw(shape, *shape.filters.front(), path)});
       }

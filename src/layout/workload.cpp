@@ -273,7 +273,10 @@ Workload summarize(const Workload& workload, size_t limit) {
   for (const auto& [fields, query] : queries) {
     if (query->weight > step) {
       summary.push_back(*query);
-    } else if ((owed += query->weight) > step) {
+      continue;
+    }
+    owed += query->weight;
+    if (owed > step) {
       summary.push_back({query->filter, step});
       owed -= step;
     }

@@ -12,8 +12,11 @@ namespace {
 using iceberg::TypeId;
 
 const StoredColumn& first_leaf(const StoredColumn& column) {
-  if (!column.is_leaf() && column.children.empty()) fail(ErrorKind::kCorrupt, "a struct has no fields");
-  return column.is_leaf() ? column : first_leaf(column.children[0]);
+  const StoredColumn* part = &column;
+  for (; !part->is_leaf(); part = part->children.data()) {
+    if (part->children.empty()) fail(ErrorKind::kCorrupt, "a struct has no fields");
+  }
+  return *part;
 }
 
 // A type that the column can always be read as.

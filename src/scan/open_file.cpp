@@ -13,12 +13,12 @@ namespace {
 
 using Kind = FieldSource::Kind;
 
-const iceberg::DataFile& readable(const iceberg::DataFile& file) {
+const std::string& readable_path(const iceberg::DataFile& file) {
   if (file.format != "PARQUET") {
     fail(ErrorKind::kUnsupported, "Cannot read {}: it is in the {} format, and only Parquet is supported",
          file.path, file.format);
   }
-  return file;
+  return file.path;
 }
 
 bool has_field_id(const StoredColumn& column) {
@@ -64,7 +64,7 @@ prune::ColumnSummary file_stats(const table::FileTask& task, int field_id) {
 OpenFile::OpenFile(Source source, table::FileTask task)
     : source_(std::move(source)),
       task_(std::move(task)),
-      parquet_(source_.storage, readable(task_.file()).path, task_.file().file_size) {
+      parquet_(source_.storage, readable_path(task_.file()), task_.file().file_size) {
   const int64_t rows = parquet_.first_rows().back();
   if (task_.file().record_count >= 0 && task_.file().record_count != rows) {
     fail(ErrorKind::kCorrupt, "Cannot read {}: it holds {} rows, where the table recorded {}",

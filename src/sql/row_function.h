@@ -31,7 +31,7 @@ struct Arguments {
   template <typename T>
   T get(const std::string& name, T otherwise) const {
     const auto value = find(name);
-    return value ? value->GetValue<T>() : otherwise;
+    return value ? value->GetValue<T>() : std::move(otherwise);
   }
 };
 

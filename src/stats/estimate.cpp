@@ -125,7 +125,9 @@ class Independence {
 
   double share(const Predicate& exact, std::span<const Expression> expressions) const {
     double product = share(exact);
-    for (const Expression& expression : expressions) product *= share(expression);
+    const bool is_only_filter = exact.kind == Predicate::Kind::kTrue && expressions.size() == 1;
+    for (const Expression& expression : expressions)
+      product *= share(expression, is_only_filter || !expression.can_fail);
     return product;
   }
 
@@ -140,13 +142,13 @@ class Independence {
     return any ? 1 - product : product;
   }
 
-  double share(const Expression& expression) const {
+  double share(const Expression& expression, bool takes_any_value) const {
     const Spread first = spread_of_(expression.field_ids[0]);
     if (expression.comparison != Expression::Comparison::kNone) {
       const Spread second = spread_of_(expression.field_ids[1]);
       return (1 - first.null_share) * (1 - second.null_share) * compare(expression.comparison, first, second);
     }
-    if (expression.field_ids.size() == 1 && first.column != nullptr &&
+    if (takes_any_value && expression.field_ids.size() == 1 && first.column != nullptr &&
         !first.column->histogram.bounds.empty()) {
       // The bounds are an even sample of the values.
       std::vector<const Value*> bounds;

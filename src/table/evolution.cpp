@@ -43,8 +43,10 @@ const Field* find_child(const Fields& fields, const std::string& name) {
 
 // A list's element or a map's value, through any number of them.
 const Field& content_of(const Field& field) {
-  const bool is_container = field.type.id == TypeId::kList || field.type.id == TypeId::kMap;
-  return is_container ? content_of(field.type.children.back()) : field;
+  const Field* content = &field;
+  while (content->type.id == TypeId::kList || content->type.id == TypeId::kMap)
+    content = &content->type.children.back();
+  return *content;
 }
 
 Field* find_for_change(Fields& fields, int field_id) {

@@ -27,7 +27,7 @@ std::optional<std::string> moved_to(io::Storage& storage, const catalog::TableVe
   const std::string_view folder = io::parent_of(version.metadata_location);
   if (io::is_inside(version.metadata_location, table.location) || io::file_name_of(folder) != "metadata")
     return std::nullopt;
-  const std::string actual(io::parent_of(folder));
+  std::string actual(io::parent_of(folder));
   if (io::is_local(table.location) && io::local_path(table.location).starts_with('/') &&
       io::canonical(table.location) == actual)
     return std::nullopt;

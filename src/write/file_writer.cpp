@@ -18,7 +18,8 @@ namespace skipstone::write {
 
 class FileWriter::Impl {
  public:
-  Impl(Target target, iceberg::PartitionTuple partition, Resources resources, const FileOptions& options)
+  Impl(Target target, const iceberg::PartitionTuple& partition, Resources resources,
+       const FileOptions& options)
       : target_(std::move(target)),
         resources_(std::move(resources)),
         format_(target_.schema, target_.properties, options.with_lineage),
@@ -101,9 +102,9 @@ class FileWriter::Impl {
   TaskQueue tasks_;  // last, so that its threads end first
 };
 
-FileWriter::FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources,
+FileWriter::FileWriter(Target target, const iceberg::PartitionTuple& partition, Resources resources,
                        const FileOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(target), std::move(partition), std::move(resources), options)) {}
+    : impl_(std::make_unique<Impl>(std::move(target), partition, std::move(resources), options)) {}
 
 FileWriter::~FileWriter() = default;
 

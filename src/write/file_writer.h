@@ -28,7 +28,7 @@ struct FileOptions {
 class FileWriter {
  public:
   // `partition` is under target.spec: set that to the spec of the file being replaced.
-  FileWriter(Target target, iceberg::PartitionTuple partition, Resources resources,
+  FileWriter(Target target, const iceberg::PartitionTuple& partition, Resources resources,
              const FileOptions& options = {});
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;

@@ -131,7 +131,7 @@ TEST(Manifest, EntriesThatWouldBeMisreadAreNotWritten) {
 TEST(Avro, LimitsAreKeptBeforeAnyWorkIsDone) {
   const auto corrupt = [](const std::string& words) { return fails_with(ErrorKind::kCorrupt, words); };
   std::string deep = "\"long\"";
-  for (int i = 0; i < avro::kMaxSchemaNesting; ++i) deep = R"({"type":"array","items":)" + deep + "}";
+  for (int i = 0; i < avro::kMaxSchemaNesting; ++i) deep.insert(0, R"({"type":"array","items":)").append("}");
   avro::Encoder huge_count;
   huge_count.write_long(int64_t{1} << 60);
   const std::string longs = record_of("\"long\"");

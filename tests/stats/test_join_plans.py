@@ -80,6 +80,13 @@ def test_a_filter_is_not_evaluated_twice(lake):
     assert rows[-1] == {"count_star()": 500}
 
 
+def test_an_estimate_tries_an_expression_only_on_values_that_its_guard_lets_through(warehouse):
+    table = "CREATE TABLE t WITH ('skipstone.statistics.sample' = false) AS FROM range(3000) r(n); ANALYZE t"
+    slow = "levenshtein(repeat(''a'', n * 20), repeat(''b'', n * 20)) > 2"
+    call = f"FROM estimate_rows('t', 'n < 30 AND {slow}')"
+    assert 0 < warehouse.sql(f"{table}; {call}", timeout=20)[-1]["rows"] <= 30
+
+
 def test_a_stage_that_fails_on_a_row_leaves_the_error_to_the_query(lake):
     done = lake.run("sql", "SELECT count(*) FROM sales JOIN items USING (item) WHERE name::INT = 1")
     assert "Could not convert string 'item" in done.stderr

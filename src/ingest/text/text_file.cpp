@@ -132,7 +132,7 @@ std::string_view TextStream::read() {
   return text;
 }
 
-TextSink::TextSink(std::string path) : doing_("Writing " + path) {
+TextSink::TextSink(const std::string& path) : doing_("Writing " + path) {
   auto file = check(arrow::io::FileOutputStream::Open(path), doing_);
   output_ = check(arrow::io::BufferedOutputStream::Create(kBlockBytes, arrow::default_memory_pool(), file));
 }

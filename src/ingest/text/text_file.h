@@ -58,7 +58,7 @@ class TextStream {
 // A new local file, written through a buffer.
 class TextSink {
  public:
-  explicit TextSink(std::string path);
+  explicit TextSink(const std::string& path);
   TextSink(const TextSink&) = delete;
   TextSink& operator=(const TextSink&) = delete;
   ~TextSink();

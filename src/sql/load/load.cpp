@@ -91,7 +91,7 @@ void add_folder_columns(const ReadJob& job, SourcePlan& plan) {
 // Casts, and fails at a value that the cast would change, unless the user asked for the type.
 std::string converted(const SourceColumn& column, const LogicalType& type, bool is_forced) {
   if (column.type == type) return column.expression;
-  const std::string cast = fmt::format("CAST({} AS {})", column.expression, type.ToString());
+  std::string cast = fmt::format("CAST({} AS {})", column.expression, type.ToString());
   if (is_forced || column.type.id() == LogicalTypeId::SQLNULL) return cast;
   const std::string before = fmt::format("Column {}: the value ", column.name);
   const std::string after =

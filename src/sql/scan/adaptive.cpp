@@ -59,7 +59,8 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
         passed.positions.insert(passed.positions.end(), positions, positions + count);
         joins.evaluate(joining.conjuncts()[0].predicate, count, mask.reserve(count));
         passed.joining_rows += static_cast<int64_t>(scan::count_ones(mask.as(), count));
-        if ((rows += count) > kMaxKeyRows) continue;
+        rows += count;
+        if (rows > kMaxKeyRows) continue;
         for (size_t key = 0; key < keys.size(); ++key) {
           const scan::Cells& cells = scan.cells(key);
           for (size_t row = 0; row < count; ++row) {

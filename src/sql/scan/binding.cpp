@@ -7,6 +7,7 @@
 #include <duckdb/planner/filter/list.hpp>
 
 #include "scan/batch_reader.h"
+#include "sql/scan/fallible.h"
 #include "sql/scan/translate.h"
 #include "table/table.h"
 
@@ -115,6 +116,7 @@ void ScanBinding::take_filters(duckdb::ClientContext& context, const FieldOfColu
     std::vector<int> field_ids;
     if (trusts_translation && movable && refer_to_fields(expression, field_of_column, field_ids) &&
         !field_ids.empty()) {
+      mark_fallible(*expression);
       engine_filters.push_back({std::shared_ptr<const Expression>(expression.release()), std::move(field_ids),
                                 std::move(predicate)});
       continue;

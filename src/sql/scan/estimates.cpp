@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "sql/scan/adaptive.h"
+#include "sql/scan/fallible.h"
 #include "sql/types.h"
 
 namespace skipstone::sql {
@@ -35,7 +36,7 @@ std::optional<std::vector<size_t>> select_rows(duckdb::ClientContext& context, c
   std::vector<size_t> places(count);
   for (size_t i = 0; i < count; ++i) places[i] = count == chunk.size() ? i : selection.get_index(i);
   return places;
-} catch (const duckdb::Exception&) {
+} catch (const std::exception&) {
   return std::nullopt;
 }
 
@@ -43,7 +44,8 @@ stats::Expression describe_filter(duckdb::ClientContext& context, const EngineFi
                                   const iceberg::Schema& schema) {
   using duckdb::ExpressionType;
   using Comparison = stats::Expression::Comparison;
-  stats::Expression described{.field_ids = filter.field_ids, .shadow = filter.shadow};
+  stats::Expression described{
+      .field_ids = filter.field_ids, .shadow = filter.shadow, .can_fail = can_fail(*filter.expression)};
   described.select = [&](const auto& columns) { return select_rows(context, filter, schema, columns); };
   if (filter.expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COMPARISON ||
       filter.field_ids.size() != 2)

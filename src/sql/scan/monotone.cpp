@@ -175,6 +175,17 @@ duckdb::Value MonotoneTerm::evaluate(Int128 key) {
   return output_.GetValue(0, 0);
 }
 
+// A function that overflows unchecked, as round() of an integer does, turns back near an end.
+bool MonotoneTerm::keeps_order(const duckdb::Value& first, const duckdb::Value& last) {
+  duckdb::Value before = first;
+  for (const Int128 key : {low_ / 2, low_ / 16, Int128{0}, high_ / 16, high_ / 2, high_}) {
+    duckdb::Value next = key == high_ ? last : evaluate(key);
+    if (!is_ordinary(next) || (rises_ ? next < before : next > before)) return false;
+    before = std::move(next);
+  }
+  return true;
+}
+
 // A monotone term that works at two keys works between them.
 bool MonotoneTerm::find_domain() {
   high_ = widest_key(field_.type);
@@ -187,7 +198,7 @@ bool MonotoneTerm::find_domain() {
       const duckdb::Value last = evaluate(high_);
       if (is_ordinary(first) && is_ordinary(last)) {
         rises_ = first <= last;
-        return true;
+        if (keeps_order(first, last)) return true;
       }
     } catch (const duckdb::Exception& error) {
       if (duckdb::ErrorData(error).Type() == duckdb::ExceptionType::INTERNAL) throw;

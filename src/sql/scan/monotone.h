@@ -45,6 +45,7 @@ class MonotoneTerm {
   Solution above(const duckdb::Value& constant, bool or_equal);
 
  private:
+  bool keeps_order(const duckdb::Value& first, const duckdb::Value& last);
   bool find_domain();
   Value value_of(Int128 key) const;
   duckdb::Value evaluate(Int128 key);

@@ -8,6 +8,7 @@
 
 #include "sql/scan/adaptive.h"
 #include "sql/scan/binding.h"
+#include "sql/scan/fallible.h"
 #include "sql/scan/join_keys.h"
 
 namespace skipstone::sql {
@@ -192,7 +193,7 @@ class AggregatedScan {
       const auto& call = expression->Cast<duckdb::BoundAggregateExpression>();
       const std::string& name = call.function.name;
       if (call.filter || call.order_bys || call.IsDistinct() || call.children.size() > 1) return;
-      if (name == "count_star") {
+      if (name == "count_star" || (name == "count" && call.children.empty())) {
         counts.emplace_back(&expression, Need{Need::Kind::kRowCount});
         continue;
       }
@@ -333,7 +334,12 @@ void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
     get->table_filters.filters.erase(duckdb::COLUMN_IDENTIFIER_EMPTY);
     ScanBinding::of(*get)->rows_of_largest = 0;  // too late for a stage to help
   }
-  if (scans.empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
+  if (scans.empty()) return;
+  for_each_operator(plan, [](LogicalOperator& op) {
+    duckdb::LogicalOperatorVisitor::EnumerateExpressions(
+        op, [](duckdb::unique_ptr<Expression>* expression) { mark_fallible(**expression); });
+  });
+  if (!is_switched_on(optimizer.context, kSkippingSetting)) return;
   open_to_join_keys(optimizer, plan);
   pass_on_staged_keys(plan);
   for_each_operator(plan, [&](LogicalOperator& op) {

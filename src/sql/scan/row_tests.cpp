@@ -1,9 +1,9 @@
 #include "sql/scan/row_tests.h"
 
-#include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/filter/list.hpp>
 #include <duckdb/planner/table_filter_state.hpp>
 
+#include "sql/scan/fallible.h"
 #include "sql/scan/vectors.h"
 #include "sql/types.h"
 
@@ -45,18 +45,6 @@ class ChunkedTest {
 decltype(scan::RowTest::run) in_chunks(duckdb::ClientContext& context,
                                        const duckdb::vector<duckdb::LogicalType>& types, Select select) {
   return std::bind_front(&ChunkedTest::run, std::make_shared<ChunkedTest>(context, types, std::move(select)));
-}
-
-// DuckDB's own CanThrow() misses most functions that do.
-bool can_fail(const duckdb::Expression& expression) {
-  static const std::set<std::string, std::less<>> harmless{"contains", "prefix", "suffix", "~~", "!~~"};
-  const duckdb::ExpressionClass kind = expression.GetExpressionClass();
-  bool fails = kind == duckdb::ExpressionClass::BOUND_CAST ||
-               (kind == duckdb::ExpressionClass::BOUND_FUNCTION &&
-                !harmless.contains(expression.Cast<duckdb::BoundFunctionExpression>().function.name));
-  duckdb::ExpressionIterator::EnumerateChildren(
-      expression, [&](const duckdb::Expression& child) { fails = fails || can_fail(child); });
-  return fails;
 }
 
 scan::RowTest expression_test(duckdb::ClientContext& context, const EngineFilter& filter,

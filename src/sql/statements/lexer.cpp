@@ -98,8 +98,9 @@ bool Lexer::skip_quoted(char quote, bool backslash_escapes) {
   for (++position_; position_ < text_.size(); ++position_) {
     if (backslash_escapes && text_[position_] == '\\') {
       ++position_;
-    } else if (text_[position_] == quote && (++position_ == text_.size() || text_[position_] != quote)) {
-      return true;
+    } else if (text_[position_] == quote) {
+      ++position_;
+      if (position_ == text_.size() || text_[position_] != quote) return true;
     }
   }
   return false;

@@ -298,7 +298,7 @@ std::optional<Statement> parse(std::string_view text) {
   if (reader.accept("OPTIMIZE")) return read_optimize(reader);
   if (reader.accept("ANALYZE") || reader.accept("ANALYSE")) {
     reader.accept("TABLE");
-    const Analyze statement{reader.name("a table")};
+    Analyze statement{reader.name("a table")};
     reader.accept("COMPUTE STATISTICS");
     reader.accept("FOR ALL COLUMNS");
     reader.expect_end();
