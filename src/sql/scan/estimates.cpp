@@ -95,14 +95,6 @@ const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanB
   }
 }
 
-int64_t most_distinct(const table::ScanPlan& plan, const ColumnSummary& stats) {
-  const int64_t rows = std::max<int64_t>(plan.files_total.rows, 1);
-  if (stats.min.kind() != Value::Kind::kInteger || plan.files_kept.count < plan.files_total.count)
-    return rows;
-  return static_cast<int64_t>(
-      std::min<Int128>(rows, Int128{stats.max.as_integer()} - stats.min.as_integer() + 1));
-}
-
 stats::Estimate estimate_of(duckdb::ClientContext& context, const ScanBinding& binding) {
   if (binding.estimate) return *binding.estimate;
   const table::ScanPlan& plan = binding.plan(context);
@@ -144,7 +136,9 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
   const auto counted = shared != binding.distinct_counts.end()
                            ? shared->second
                            : knowledge_of(context, binding).distinct(field->id);
-  described->SetDistinctCount(std::max<int64_t>(counted ? *counted : most_distinct(plan, stats), 1));
+  // DuckDB would take a mere bound for a count, and so think that `a <> b` between two tables passes few
+  // rows.
+  if (counted) described->SetDistinctCount(std::max<int64_t>(*counted, 1));
   if (!is_switched_on(context, kSkippingSetting)) return described;
 
   if (!is_exact) stats.min = stats.max = {};

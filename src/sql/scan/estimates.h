@@ -16,7 +16,5 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
                                                            duckdb::column_t column);
 
 const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding);
-// Without statistics. `stats` are of the plan's files.
-int64_t most_distinct(const table::ScanPlan& plan, const prune::ColumnSummary& stats);
 
 }  // namespace skipstone::sql

@@ -94,6 +94,13 @@ class EquatedColumns {
   std::map<ScannedColumn, std::vector<Partner>> partners_;
 };
 
+int64_t most_distinct(const table::ScanPlan& plan, const prune::ColumnSummary& stats) {
+  const int64_t rows = std::max<int64_t>(plan.files_total.rows, 1);
+  if (stats.min.kind() != Value::Kind::kInteger) return rows;
+  return static_cast<int64_t>(
+      std::min<Int128>(rows, Int128{stats.max.as_integer()} - stats.min.as_integer() + 1));
+}
+
 // Too few at worst, which makes a join look large, and so is the safer error.
 std::optional<int64_t> distinct_by_dictionary(const ScanBinding& binding, const table::ScanPlan& files,
                                               int field_id) try {

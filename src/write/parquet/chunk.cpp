@@ -31,6 +31,8 @@ constexpr int64_t kFewestPageRows = 256;  // of plain strings, unless they are h
 constexpr size_t kBoundLength = 64;
 // An encoding is taken over the dictionary, or plain over delta, only when it is smaller by this factor.
 constexpr double kLean = 1.15;
+// Reading any one row costs the whole dictionary, so a large one has to win by that factor instead.
+constexpr size_t kLargeDictionaryBytes = 128 << 10;
 // With this many values to an entry, a dictionary is taken without a trial.
 constexpr size_t kClearRepetition = 256;
 
@@ -187,7 +189,10 @@ class ChunkEncoder {
     }
 
     std::vector<std::pair<Encoding::type, double>> candidates;
-    if (dictionary_) candidates.emplace_back(Encoding::RLE_DICTIONARY, 1);
+    if (dictionary_) {
+      const bool is_large = plain_size(dictionary_->entries) > kLargeDictionaryBytes;
+      candidates.emplace_back(Encoding::RLE_DICTIONARY, is_large ? kLean * kLean : 1);
+    }
     if (std::is_integral_v<T> && !type().is_floating() && settings_.delta_encoding) {
       candidates.emplace_back(Encoding::DELTA_BINARY_PACKED, kLean);
     }
