@@ -68,7 +68,7 @@ def interleave(entrants: Mapping[str, Callable[[], Sample]], rounds: int, warm_u
     names = list(entrants)
     samples: dict[str, list[Sample]] = {name: [] for name in names}
     for turn in range(-1 if warm_up else 0, rounds):
-        # Each order is followed by its reverse, so that no entrant always finds caches as the same one left them.
+        # Each order is followed by its reverse, so that no entrant always follows the same one.
         first = turn // 2 % len(names) if len(names) > 2 else 0
         order = names[first:] + names[:first]
         latest = {name: entrants[name]() for name in (reversed(order) if turn % 2 else order)}

@@ -136,8 +136,6 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
   const auto counted = shared != binding.distinct_counts.end()
                            ? shared->second
                            : knowledge_of(context, binding).distinct(field->id);
-  // DuckDB would take a mere bound for a count, and so think that `a <> b` between two tables passes few
-  // rows.
   if (counted) described->SetDistinctCount(std::max<int64_t>(*counted, 1));
   if (!is_switched_on(context, kSkippingSetting)) return described;
 

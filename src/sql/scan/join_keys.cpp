@@ -16,6 +16,9 @@ using ScannedColumn = std::pair<ScanBinding*, const iceberg::Field*>;
 // A range is narrowed only if that leaves less than this share of it.
 constexpr double kWorthNarrowing = 0.8;
 
+// DuckDB divides a join on an inequality by this to the power of 2/3, which leaves a third of the pairs.
+constexpr int64_t kDistinctOfUnequal = 5;
+
 struct Partner {
   ScannedColumn column;
   bool filters = true;  // whether a row without a match there is dropped
@@ -33,19 +36,20 @@ class EquatedColumns {
     } else if (op.type == Type::LOGICAL_COMPARISON_JOIN) {
       const auto& join = op.Cast<duckdb::LogicalComparisonJoin>();
       for (const duckdb::JoinCondition& condition : join.conditions) {
-        if (condition.comparison != duckdb::ExpressionType::COMPARE_EQUAL) continue;
-        equate(*condition.left, *condition.right, join.join_type == duckdb::JoinType::INNER);
+        compare(condition.comparison, *condition.left, *condition.right,
+                join.join_type == duckdb::JoinType::INNER);
       }
     }
   }
 
   const std::map<ScannedColumn, std::vector<Partner>>& partners() const { return partners_; }
+  const std::vector<ScannedColumn>& unequal() const { return unequal_; }  // joined by <, <> and the like
 
  private:
   void collect(const Expression& condition) {
-    if (condition.type == duckdb::ExpressionType::COMPARE_EQUAL) {
+    if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COMPARISON) {
       const auto& both = condition.Cast<duckdb::BoundComparisonExpression>();
-      equate(*both.left, *both.right, true);
+      compare(both.type, *both.left, *both.right, true);
     } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CONJUNCTION) {
       duckdb::ExpressionIterator::EnumerateChildren(condition,
                                                     [&](const Expression& child) { collect(child); });
@@ -76,6 +80,24 @@ class EquatedColumns {
     }
   }
 
+  void add_mentioned(const Expression& expression, std::vector<ScannedColumn>& origins) const {
+    if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COLUMN_REF)
+      add_origins(expression, origins);
+    duckdb::ExpressionIterator::EnumerateChildren(
+        expression, [&](const Expression& child) { add_mentioned(child, origins); });
+  }
+
+  void compare(duckdb::ExpressionType comparison, const Expression& left, const Expression& right,
+               bool filters) {
+    if (comparison == duckdb::ExpressionType::COMPARE_EQUAL) return equate(left, right, filters);
+    if (comparison == duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM) return;
+    std::vector<ScannedColumn> columns;
+    add_mentioned(left, columns);
+    add_mentioned(right, columns);
+    const auto is_elsewhere = [&](const ScannedColumn& column) { return column.first != columns[0].first; };
+    if (std::ranges::any_of(columns, is_elsewhere)) std::ranges::copy(columns, std::back_inserter(unequal_));
+  }
+
   void equate(const Expression& left, const Expression& right, bool filters) {
     std::vector<ScannedColumn> lefts;
     std::vector<ScannedColumn> rights;
@@ -92,6 +114,7 @@ class EquatedColumns {
 
   std::map<duckdb::idx_t, LogicalOperator*> sources_;
   std::map<ScannedColumn, std::vector<Partner>> partners_;
+  std::vector<ScannedColumn> unequal_;
 };
 
 int64_t most_distinct(const table::ScanPlan& plan, const prune::ColumnSummary& stats) {
@@ -183,6 +206,8 @@ void describe_join_keys(duckdb::ClientContext& context, LogicalOperator& plan) {
       }
     }
   }
+  for (const auto& [binding, field] : equated.unequal())
+    binding->distinct_counts[field->id] = kDistinctOfUnequal;
   for (const auto& [column, key] : keys)
     column.first->distinct_counts[column.second->id] = std::llround(key.distinct);
 }
