@@ -13,9 +13,9 @@ include(cmake/layers.cmake)
 
 # A layer may use only those declared before it.
 skipstone_layer(base USES Arrow::arrow_shared ArrowCompute::arrow_compute_shared fmt::fmt Threads::Threads)
-skipstone_layer(io)
+skipstone_layer(io USES ${LIBAWS} ${LIBAWS_CRT})
 skipstone_layer(iceberg USES nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
-skipstone_layer(catalog USES SQLite3::SQLite3)
+skipstone_layer(catalog USES SQLite3::SQLite3 cpr::cpr CURL::libcurl yaml-cpp::yaml-cpp)
 skipstone_layer(prune USES hwy::hwy)
 skipstone_layer(table)
 skipstone_layer(scan USES Parquet::parquet_shared zstd::libzstd_shared)
@@ -36,6 +36,15 @@ target_precompile_headers(skipstone REUSE_FROM precompiled_common)
 # Whole, because nothing refers to the commands: they register themselves.
 target_link_libraries(skipstone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_cli>)
 add_dependencies(skipstone check_layers)
+
+add_subdirectory(python)
+
+# The public API as one library, for the package.
+add_library(shared_library SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(shared_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_api>)
+skipstone_export_only(shared_library "extern \"C++\" { skipstone::Warehouse::*; skipstone::Result::*;
+    skipstone::split_statements*; skipstone::is_complete_script*; }; _ZT?N9skipstone5ErrorE;")
+set_target_properties(shared_library PROPERTIES OUTPUT_NAME skipstone LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_executable(query_driver bench/harness/query_driver.cpp)
 target_precompile_headers(query_driver REUSE_FROM precompiled_common)

@@ -16,11 +16,11 @@ CMAKE := $(TOOLCHAIN)/bin/cmake
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
 
-.PHONY: build all demo test lint format bench sanitize fuzz clean toolchain peers configure
+.PHONY: build all demo package test lint format bench sanitize fuzz clean toolchain peers configure
 .NOTPARALLEL:
 
 build: configure
-	$(CMAKE) --build build --parallel $(JOBS) --target skipstone
+	$(CMAKE) --build build --parallel $(JOBS) --target skipstone python_module
 
 all: configure
 	$(CMAKE) --build build --parallel $(JOBS)
@@ -28,6 +28,10 @@ all: configure
 demo: configure peers
 	$(CMAKE) --build build --parallel $(JOBS) --target skipstone query_driver
 	$(PYTHON) -m tools.demo build/demo
+
+package: configure
+	$(CMAKE) --build build --parallel $(JOBS) --target skipstone shared_library python_module
+	$(TOOLCHAIN)/bin/python -m tools.package build build/dist
 
 test: all peers
 	$(CTEST) --test-dir build

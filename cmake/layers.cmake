@@ -1,7 +1,7 @@
 # Each folder of src/ is one static library. All share their compiler flags, so that they can share
 # precompiled headers, which make a file compile several times faster.
 
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+add_compile_options(-fPIC -Wall -Wextra -Werror -Wno-missing-field-initializers
                     -Wno-missing-designated-field-initializers
                     "SHELL:-Xclang -fno-pch-timestamp")
 add_compile_definitions(SKIPSTONE_VERSION="${PROJECT_VERSION}")
@@ -43,6 +43,13 @@ function(skipstone_layer name)
     target_link_libraries(skipstone_${name} INTERFACE $<LINK_ONLY:${library}>)
   endforeach()
   set(SKIPSTONE_LAYERS ${SKIPSTONE_LAYERS} ${name} PARENT_SCOPE)
+endfunction()
+
+# skipstone_export_only(<target> <symbols, as a linker's version script lists them>)
+function(skipstone_export_only target symbols)
+  set(script ${PROJECT_BINARY_DIR}/${target}.exports)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${symbols} local: *; };")
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
 endfunction()
 
 function(skipstone_check_layers)

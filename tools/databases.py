@@ -4,10 +4,8 @@ import os
 import pwd
 import secrets
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +14,9 @@ from typing import Any
 from urllib.parse import quote
 
 from tools.environments import servers
+from tools.serving import HOST, free_ports, serving
 
-HOST = "127.0.0.1"
 USER = "reader"
-START_SECONDS = 300
 
 
 @dataclass
@@ -67,7 +64,7 @@ class Session:
 
 @contextmanager
 def postgres(*settings: str) -> Iterator[Database]:
-    prefix, port, password = servers(), free_port(), new_password()
+    prefix, [port], password = servers(), free_ports(1), new_password()
     environment = {"PGPASSWORD": password, "PGCLIENTENCODING": "UTF8"}
     client = [
         f"{prefix}/bin/psql",
@@ -93,13 +90,13 @@ def postgres(*settings: str) -> Iterator[Database]:
         prepare([f"{prefix}/bin/initdb", "-Ddata", *options], account)
         fixed = (f"listen_addresses={HOST}", f"port={port}", "unix_socket_directories=", "fsync=off")
         server = [f"{prefix}/bin/postgres", "-Ddata", *(f"--{setting}" for setting in (*fixed, *settings))]
-        with serving(server, account, database, stop=signal.SIGQUIT):
+        with serving(server, account, lambda: answers(database), stop=signal.SIGQUIT):
             yield database
 
 
 @contextmanager
 def mysql(*settings: str) -> Iterator[Database]:
-    prefix, port, password = servers(), free_port(), new_password()
+    prefix, [port], password = servers(), free_ports(1), new_password()
     client = [f"{prefix}/bin/mysql", "--no-defaults", "-BNn", "--default-character-set=utf8mb4"]
     client += [f"-h{HOST}", f"-P{port}", f"-u{USER}", "shop"]
     database = Database("mysql", f"{HOST}:{port}/shop", password, client, {"MYSQL_PWD": password})
@@ -119,7 +116,7 @@ def mysql(*settings: str) -> Iterator[Database]:
             "--skip-name-resolve",
         ]
         server += [f"--{setting}" for setting in settings]
-        with serving(server, {"cwd": folder}, database, stop=signal.SIGKILL):
+        with serving(server, {"cwd": folder}, lambda: answers(database), stop=signal.SIGKILL):
             yield database
 
 
@@ -127,34 +124,10 @@ def new_password() -> str:
     return f"p@ss/{secrets.token_hex(8)}"
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
-
-
 def prepare(command: Sequence[str], options: dict[str, Any]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, **options)
     if done.returncode != 0:
         raise RuntimeError(f"{command[0]} failed: {done.stderr}")
-
-
-@contextmanager
-def serving(command: Sequence[str], options: dict[str, Any], database: Database, stop: int) -> Iterator[None]:
-    log = Path(options["cwd"], "server.log")
-    with (
-        log.open("w") as output,
-        subprocess.Popen(command, stdout=output, stderr=output, **options) as server,
-    ):
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not answers(database):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{command[0]} did not start: {log.read_text()}")
-                time.sleep(0.1)
-            yield
-        finally:
-            server.send_signal(stop)
 
 
 def answers(database: Database) -> bool:

@@ -21,9 +21,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / "tools"
+JAVA_LIBRARIES = TOOLS / "java" / "pom.xml"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "skipstone"
 
 RATTLER = "py-rattler==0.30.0"
+PYSPARK = ("pyspark==4.1.2", "py4j==0.10.9.9")
+COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 # Source packages on PyPI: name, version and hash. DuckDB's version is that of libduckdb in toolchain.txt.
 DUCKDB = ("duckdb", "1.5.1", "b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d")
 DATASKETCHES = ("datasketches", "4.1.0", "6a57e4d1e93ccf1035604e3d9181dbe490281673833ce5be477c197b1195c840")
@@ -37,7 +40,7 @@ def toolchain() -> Path:
         # conda-forge has DuckDB's library, but not the internal headers that match it.
         copy_duckdb_source("src/include", prefix / "include")
         # Nor has it DataSketches' C++ library, which is only headers.
-        headers = [f"{family}/include" for family in ("common", "theta", "fi")]
+        headers = [f"{family}/include" for family in ("common", "theta", "fi", "kll")]
         copy_source(DATASKETCHES, headers, prefix / "include" / "DataSketches")
 
     return environment("toolchain", install)
@@ -58,10 +61,29 @@ def servers() -> Path:
     return environment("servers", install_conda_packages)
 
 
+def lake() -> Path:
+    """An object store, a REST catalog and Spark."""
+
+    def install(prefix: Path, packages: Path) -> None:
+        install_conda_packages(prefix, packages)
+        pip = (toolchain() / "bin" / "python", "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile")
+        run(*pip, "--target", prefix / "python", *PYSPARK)
+        # The system's Java, where there is one, knows the certificates that this machine trusts.
+        java = {} if shutil.which("java") else {"JAVA_HOME": str(prefix / "lib" / "jvm")}
+        maven = (prefix / "bin" / "mvn", "--quiet", "--batch-mode", "--file", JAVA_LIBRARIES, COPY_LIBRARIES)
+        for profile in ("spark", "catalog"):
+            run(*maven, f"-P{profile}", f"-DoutputDirectory={prefix}/jars/{profile}", env=os.environ | java)
+
+    return environment("lake", install)
+
+
 def locate(name: str) -> Path:
     # PostgreSQL refuses to run as root, and the user that it then runs as may not enter root's home.
     cache = Path("/var/cache/skipstone") if name == "servers" and os.geteuid() == 0 else CACHE
-    return cache / f"{name}-{hashlib.sha256((TOOLS / f'{name}.txt').read_bytes()).hexdigest()[:12]}"
+    contents = (TOOLS / f"{name}.txt").read_bytes()
+    if name == "lake":
+        contents += JAVA_LIBRARIES.read_bytes() + repr(PYSPARK).encode()
+    return cache / f"{name}-{hashlib.sha256(contents).hexdigest()[:12]}"
 
 
 def environment(name: str, install: Callable[[Path, Path], None]) -> Path:
@@ -126,7 +148,7 @@ def copy_duckdb_source(folder: str, destination: Path) -> None:
 
 
 def main() -> None:
-    environments = {"toolchain": toolchain, "peers": peers, "servers": servers}
+    environments = {"toolchain": toolchain, "peers": peers, "servers": servers, "lake": lake}
     parser = argparse.ArgumentParser(description="Sets up an environment and prints its folder.")
     parser.add_argument("name", choices=environments)
     parser.add_argument("--locate", action="store_true", help="only print the folder")

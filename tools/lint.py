@@ -94,7 +94,7 @@ def main() -> int:
         "clang-format": succeeds(TOOLCHAIN / "clang-format", "--dry-run", "--Werror", *cpp),
         "ruff format": succeeds(PEERS / "ruff", "format", "--check"),
         "ruff check": succeeds(PEERS / "ruff", "check"),
-        "mypy": succeeds(PEERS / "mypy", "bench", "tools"),
+        "mypy": succeeds(PEERS / "mypy", "bench", "tools", "python/skipstone"),
         "clang-tidy": clang_tidy(arguments.jobs),
     }
     for name, passed in outcomes.items():

@@ -6,19 +6,23 @@ The tests, the benchmarks and the demo share it.
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 import duckdb
+from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 
 from tools.environments import ROOT
 
 PROGRAMS = Path(os.environ.get("SKIPSTONE_BUILD", ROOT / "build")).resolve() / "bin"
+PACKAGE = PROGRAMS.parent / "python"  # holds the Python package
 TEST_DATA = Path(os.environ.get("SKIPSTONE_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 # Otherwise the AWS SDK, which Arrow loads, asks the cloud's metadata address for credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+sys.path.insert(0, str(PACKAGE))
 
 
 def quoted(text: str | Path) -> str:
@@ -36,12 +40,17 @@ def connect_duckdb(**config: str | int) -> Any:
 
 
 class Warehouse:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, properties: dict[str, str] | None = None) -> None:
         self.path = path
+        self.properties = properties or {}  # of its catalog, by PyIceberg's names
+
+    def assignments(self) -> list[str]:
+        return [f"{key}={value}" for key, value in self.properties.items()]
 
     def command(self, *arguments: str | Path) -> list[str]:
         """The command line that runs the program on this warehouse."""
-        return [str(part) for part in (PROGRAMS / "skipstone", "-w", self.path, *arguments)]
+        properties = (f"--catalog-property={each}" for each in self.assignments())
+        return [str(part) for part in (PROGRAMS / "skipstone", "-w", self.path, *properties, *arguments)]
 
     def run(self, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
         """Runs the program, whatever its exit status. `options` are those of `subprocess.run`."""
@@ -73,9 +82,9 @@ class Warehouse:
     def catalog(self) -> Any:
         """The warehouse's catalog in PyIceberg, which creates it if need be."""
         self.path.mkdir(parents=True, exist_ok=True)
-        return SqlCatalog(
-            "warehouse", uri=f"sqlite:///{self.path}/catalog.db", warehouse=f"file://{self.path}"
-        )
+        local = {"uri": f"sqlite:///{self.path}/catalog.db", "warehouse": f"file://{self.path}"}
+        kind = RestCatalog if "uri" in self.properties else SqlCatalog
+        return kind("warehouse", **local | self.properties)
 
     def iceberg(self, table: str) -> Any:
         """A table, as it is now, in PyIceberg."""

@@ -15,6 +15,7 @@ enum class ErrorKind {
   kConflict,       // another writer came first; nothing was committed, and a retry is safe
   kCommitUnknown,  // the commit may or may not have happened; nothing was deleted
   kCancelled,
+  kRefused,  // a catalog or an object store denied access
 };
 
 class Error : public std::runtime_error {

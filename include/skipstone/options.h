@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 
 namespace skipstone {
@@ -20,6 +21,11 @@ struct Options {
   bool track_query_progress = false;
   // Told what is worth knowing but is no error, such as where a new warehouse was created.
   std::function<void(const std::string&)> on_notice;
+
+  // A catalog of .pyiceberg.yaml, in place of the warehouse folder's own.
+  std::string catalog;
+  // By PyIceberg's names, such as "uri" and "s3.endpoint". They come before the file's.
+  std::map<std::string, std::string> catalog_properties;
 };
 
 }  // namespace skipstone

@@ -4,6 +4,7 @@
 #include <arrow/result.h>
 #include <fmt/format.h>
 
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -28,5 +29,9 @@ T check(arrow::Result<T> result, std::string_view doing = {}) {
   check(result.status(), doing);
   return std::move(result).ValueUnsafe();
 }
+
+// For Arrow's interfaces, which must not throw. check() raises the Error again as it was.
+arrow::Status as_status(const std::function<void()>& work);
+bool carries_error(const arrow::Status& status);
 
 }  // namespace skipstone

@@ -36,20 +36,23 @@ class Catalog {
   virtual ~Catalog() = default;
 
   virtual const std::string& name() const = 0;
+  virtual std::string describe() const = 0;  // for messages: "the warehouse /data"
   virtual const std::shared_ptr<io::Storage>& storage() const = 0;
   virtual bool read_only() const = 0;
 
   // Sorted. The default namespace always exists.
   virtual std::vector<std::string> list_namespaces() = 0;
+  virtual bool namespace_exists(const std::string& space) = 0;
   virtual void create_namespace(const std::string& space) = 0;  // fails if it exists
   virtual void drop_namespace(const std::string& space) = 0;    // fails unless it exists and is empty
 
   virtual std::vector<std::string> list_tables(const std::string& space) = 0;  // sorted
   virtual bool table_exists(const TableName& name) = 0;
-  // Takes microseconds, and gives the same metadata object, while the table is unchanged.
+  // Gives the same metadata object, while the table is unchanged.
   virtual std::optional<TableVersion> load(const TableName& name) = 0;
-  // A folder for a new table that no other table uses.
-  virtual std::string new_table_location(const TableName& name) = 0;
+  // The metadata that a new table is to start from, with a location that no other table uses if `proposed`
+  // has none. It has a metadata location only if the catalog could not help creating the table at once.
+  virtual TableVersion stage_table(const TableName& name, iceberg::TableMetadata proposed) = 0;
 
   // Makes `next` the table's metadata, durably, if `base` still is; a null base creates the table. Keeps the
   // metadata log. Only after kCommitUnknown may a call that failed have taken effect. kConflict means that
@@ -68,7 +71,9 @@ class Catalog {
 };
 
 struct WarehouseOptions {
-  std::string folder;  // holds catalog.db and the tables; the first write creates it, and a read never does
+  std::string folder;  // holds the catalog's file; the first write creates it, and a read never does
+  std::string file_name = "catalog.db";
+  std::string tables_folder;  // where new tables go, if not in `folder`
   std::string catalog_name = "warehouse";
   bool read_only = false;
   std::shared_ptr<io::Storage> storage = io::make_storage();

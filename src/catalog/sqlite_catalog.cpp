@@ -59,15 +59,20 @@ class SqliteCatalog final : public Catalog {
   explicit SqliteCatalog(WarehouseOptions options)
       : options_(std::move(options)),
         folder_(io::canonical(io::local_path(options_.folder))),
-        path_(io::join(folder_, "catalog.db")) {}
+        path_(io::join(folder_, options_.file_name)) {}
 
   const std::string& name() const override { return options_.catalog_name; }
+  std::string describe() const override { return "the warehouse " + options_.folder; }
   const std::shared_ptr<io::Storage>& storage() const override { return options_.storage; }
   bool read_only() const override { return options_.read_only; }
 
   std::vector<std::string> list_namespaces() override {
     const std::scoped_lock lock(mutex_);
     return connect() ? namespaces() : std::vector{std::string(kDefaultNamespace)};
+  }
+
+  bool namespace_exists(const std::string& space) override {
+    return std::ranges::count(list_namespaces(), space) > 0;
   }
 
   void create_namespace(const std::string& space) override {
@@ -81,8 +86,7 @@ class SqliteCatalog final : public Catalog {
   void drop_namespace(const std::string& space) override {
     if (space == kDefaultNamespace)
       fail(ErrorKind::kInvalidInput, "The namespace {} cannot be dropped", space);
-    if (std::ranges::count(list_namespaces(), space) == 0)
-      fail(ErrorKind::kNotFound, "The namespace {} does not exist", space);
+    if (!namespace_exists(space)) fail(ErrorKind::kNotFound, "The namespace {} does not exist", space);
     write([&] {
       const auto held = database_->query(
           "SELECT table_name FROM iceberg_tables WHERE catalog_name = ?1 AND table_namespace = ?2 LIMIT 1",
@@ -129,16 +133,11 @@ class SqliteCatalog final : public Catalog {
     return version;
   }
 
-  std::string new_table_location(const TableName& table) override {
+  TableVersion stage_table(const TableName& table, iceberg::TableMetadata proposed) override {
     check_name("namespace", table.space);
     check_name("table", table.table);
-    const std::string space = folder_name(table.space);
-    const std::string leaf = folder_name(table.table);
-    std::string location = io::join(io::join(folder_, space), leaf);
-    // A table that was renamed, or dropped without a purge, still has its files under this name.
-    if (space != table.space || leaf != table.table || !storage()->list(location).empty())
-      location += "-" + random_uuid().substr(0, 8);
-    return location;
+    if (proposed.location.empty()) proposed.location = new_table_location(table);
+    return {.metadata = std::make_shared<const iceberg::TableMetadata>(std::move(proposed))};
   }
 
   TableVersion commit(const TableName& table, const TableVersion* base,
@@ -207,6 +206,17 @@ class SqliteCatalog final : public Catalog {
  private:
   [[noreturn]] static void fail_missing(const TableName& table) {
     fail(ErrorKind::kNotFound, "The table {} does not exist", table.to_string());
+  }
+
+  std::string new_table_location(const TableName& table) const {
+    const std::string space = folder_name(table.space);
+    const std::string leaf = folder_name(table.table);
+    const std::string root = options_.tables_folder.empty() ? folder_ : io::canonical(options_.tables_folder);
+    std::string location = io::join(io::join(root, space), leaf);
+    // A table that was renamed, or dropped without a purge, still has its files under this name.
+    if (space != table.space || leaf != table.table || !storage()->list(location).empty())
+      location += "-" + random_uuid().substr(0, 8);
+    return location;
   }
 
   void check_exists(const TableName& table) {

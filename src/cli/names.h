@@ -1,17 +1,24 @@
-// Names typed as arguments, made fit to stand in a statement.
+// Arguments made fit to stand in a statement, where a failure is wrong usage.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "cli/command.h"
+#include "skipstone/error.h"
+#include "sql/statements/spelling.h"
 
 namespace skipstone::cli {
 
-// The parts of a table's or a column's name, each quoted. Dots separate parts, except within double quotes.
-// Nothing else is special, so `web-logs` and `order` need no quotes of their own. Throws UsageError.
-std::string sql_name(std::string_view name);
+// `option` opens the message, if it is given.
+template <typename Spell>
+std::string as_usage(const Spell& spell, const std::string& option = {}) {
+  try {
+    return spell();
+  } catch (const Error& error) {
+    throw UsageError((option.empty() ? "" : option + ": ") + error.what());
+  }
+}
 
-// The pieces between separators that lie outside double quotes, without the blanks around them.
-std::vector<std::string> split_unquoted(std::string_view text, char separator);
+inline std::string sql_name(std::string_view name) {
+  return as_usage([&] { return sql::sql_name(name); });
+}
 
 }  // namespace skipstone::cli

@@ -12,6 +12,7 @@
 #include "cli/context.h"
 #include "cli/terminal.h"
 #include "ingest/fetch/passwords.h"
+#include "io/properties.h"
 
 namespace skipstone::cli {
 namespace {
@@ -58,6 +59,7 @@ class ParserArguments final : public Arguments {
 
 struct GlobalOptions {
   Options options;
+  std::vector<std::string> catalog_properties;
   std::string format = "table";
   std::string memory_limit;
   std::string threads;
@@ -65,6 +67,10 @@ struct GlobalOptions {
   void declare(Arguments& arguments) {
     arguments.add({"-w,--warehouse", "The warehouse. Default: $SKIPSTONE_WAREHOUSE, else ./warehouse", "DIR"},
                   options.warehouse);
+    arguments.add({"--catalog", "A catalog of .pyiceberg.yaml", "NAME"}, options.catalog);
+    arguments.add(
+        {"--catalog-property", "By PyIceberg's name, such as uri or s3.endpoint. May be repeated", "K=V"},
+        catalog_properties);
     arguments.add({"--read-only", "Refuse every change"}, options.read_only);
     arguments.add({"--format", "How rows are printed: table (the default), csv or jsonl", "FORMAT"}, format);
     arguments.add({"--memory-limit", "Such as 2GB. Default: 80% of the machine's memory", "SIZE"},
@@ -77,6 +83,11 @@ struct GlobalOptions {
   Context context() {
     if (!memory_limit.empty()) options.memory_limit = parse_memory_limit();
     if (!threads.empty()) options.threads = parse_threads();
+    for (const std::string& property : catalog_properties) {
+      const size_t equals = property.find('=');
+      if (equals == 0 || equals == std::string::npos) throw UsageError("--catalog-property takes KEY=VALUE");
+      options.catalog_properties[property.substr(0, equals)] = property.substr(equals + 1);
+    }
     options.track_query_progress = shows_progress();
     options.on_notice = print_notice;
     return {options, parse_output_format(format)};
@@ -102,6 +113,16 @@ struct GlobalOptions {
     return count;
   }
 };
+
+// The parser repeats arguments that it does not know, such as those after a mistyped --catalog-property.
+std::string hide_typed_secrets(std::string text, std::span<char*> arguments) {
+  for (const std::string_view argument : arguments) {
+    for (size_t at = argument.find('='); at != std::string_view::npos; at = argument.find('=', at + 1))
+      text = io::hide_secrets(text,
+                              {{std::string(argument.substr(0, at)), std::string(argument.substr(at + 1))}});
+  }
+  return text;
+}
 
 ExitStatus status_of(ErrorKind kind) {
   if (kind == ErrorKind::kConflict) return kConflict;
@@ -139,8 +160,10 @@ int run_program(int argc, char** argv) {
   const auto wrong_usage = [&](const std::exception& error) {
     const auto chosen = parser.get_subcommands();
     const std::string typed = fmt::to_string(fmt::join(argv, argv + argc, " "));
-    print_error(fmt::format("{}\nSee `skipstone {}--help`.", ingest::hide_passwords(error.what(), typed),
-                            chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    print_error(
+        fmt::format("{}\nSee `skipstone {}--help`.",
+                    hide_typed_secrets(ingest::hide_passwords(error.what(), typed), {argv, argv + argc}),
+                    chosen.empty() ? "" : chosen.front()->get_name() + " "));
     return kWrongUsage;
   };
   try {

@@ -1,4 +1,4 @@
-// What the JSON forms of Iceberg's files share. Internal to this layer.
+// What the JSON forms of Iceberg's files share. The REST protocol uses them too.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -12,6 +12,7 @@
 #include "iceberg/single_value.h"
 #include "ingest/parquet_folder.h"
 #include "ingest/parquet_schema.h"
+#include "io/background.h"
 #include "io/location.h"
 #include "scan/footer_stats.h"
 #include "write/bounds.h"
@@ -304,10 +305,9 @@ Footers::Footers(io::Storage& storage, const std::string& path, const Resources&
                  const std::function<bool(const io::FileInfo&)>& is_wanted) {
   const std::string root = io::canonical(path);
   if (!storage.exists(root)) fail(ErrorKind::kNotFound, "{} does not exist", path);
-  const bool is_one_file = std::filesystem::is_regular_file(root);
-  const std::vector<io::FileInfo> listed =
-      is_one_file ? std::vector<io::FileInfo>{{root, check(storage.open(root)->GetSize())}}
-                  : storage.list(root);
+  std::vector<io::FileInfo> listed = storage.list(root);
+  const bool is_one_file = io::is_local(root) ? std::filesystem::is_regular_file(root) : listed.empty();
+  if (is_one_file) listed = {{root, check(storage.open(root)->GetSize())}};
   std::vector<Footer> found;
   for (const io::FileInfo& file : listed) {
     const std::string_view relative =
@@ -318,7 +318,7 @@ Footers::Footers(io::Storage& storage, const std::string& path, const Resources&
 
   ShapeCache shapes;
   resources.progress->begin("Reading footers", static_cast<int64_t>(found.size()));
-  parallel_for(resources.threads, found.size(), [&](size_t i) {
+  parallel_for(io::threads_for(root, resources.threads), found.size(), [&](size_t i) {
     if (is_one_file || is_parquet(storage, found[i].file)) {
       summarize(*read_footer(storage, found[i].file.location), shapes, found[i]);
     }

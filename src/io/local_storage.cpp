@@ -1,5 +1,4 @@
 // Local files, on the system's own calls: a query may open hundreds, and every failure must name its file.
-#include <arrow/memory_pool.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 
 #include "base/error.h"
 #include "io/descriptor.h"
+#include "io/input_file.h"
 #include "io/location.h"
 #include "io/storage.h"
 
@@ -33,15 +33,13 @@ std::string describe(std::string_view verb, std::string_view location, int code)
   throw Error(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, describe(verb, location, code));
 }
 
-class LocalInput final : public arrow::io::RandomAccessFile {
+class LocalInput final : public InputFile {
  public:
   LocalInput(Descriptor file, std::string location, int64_t size, std::shared_ptr<Counters> counters)
-      : file_(std::move(file)), location_(std::move(location)), size_(size), counters_(std::move(counters)) {}
+      : InputFile(std::move(location), size, std::move(counters)), file_(std::move(file)) {}
 
-  using arrow::io::RandomAccessFile::ReadAt;
-
-  arrow::Result<int64_t> ReadAt(int64_t position, int64_t bytes, void* out) override {
-    ARROW_ASSIGN_OR_RAISE(bytes, available(position, bytes));
+ private:
+  arrow::Result<int64_t> read_range(int64_t position, int64_t bytes, void* out) override {
     int64_t done = 0;
     while (done < bytes) {
       const ssize_t count =
@@ -50,60 +48,13 @@ class LocalInput final : public arrow::io::RandomAccessFile {
       if (count > 0) {
         done += count;
       } else if (errno != EINTR) {
-        return arrow::Status::IOError(describe("read", location_, errno));
+        return arrow::Status::IOError(describe("read", location(), errno));
       }
     }
-    counters_->read_requests.fetch_add(1, std::memory_order_relaxed);
-    counters_->bytes_read.fetch_add(done, std::memory_order_relaxed);
     return done;
   }
 
-  arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t bytes) override {
-    ARROW_ASSIGN_OR_RAISE(bytes, available(position, bytes));
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::ResizableBuffer> buffer,
-                          arrow::AllocateResizableBuffer(bytes));
-    ARROW_ASSIGN_OR_RAISE(bytes, ReadAt(position, bytes, buffer->mutable_data()));
-    ARROW_RETURN_NOT_OK(buffer->Resize(bytes, false));
-    return buffer;
-  }
-
-  arrow::Result<int64_t> Read(int64_t bytes, void* out) override {
-    ARROW_ASSIGN_OR_RAISE(bytes, ReadAt(position_, bytes, out));
-    position_ += bytes;
-    return bytes;
-  }
-
-  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t bytes) override {
-    ARROW_ASSIGN_OR_RAISE(auto buffer, ReadAt(position_, bytes));
-    position_ += buffer->size();
-    return buffer;
-  }
-
-  arrow::Status Seek(int64_t position) override {
-    position_ = position;
-    return arrow::Status::OK();
-  }
-  arrow::Result<int64_t> Tell() const override { return position_; }
-  arrow::Result<int64_t> GetSize() override { return size_; }
-  arrow::Status Close() override {
-    file_.close();
-    return arrow::Status::OK();
-  }
-  bool closed() const override { return !file_; }
-
- private:
-  // A damaged file may ask for any range, which must not size a buffer.
-  arrow::Result<int64_t> available(int64_t position, int64_t bytes) const {
-    if (position < 0 || bytes < 0)
-      return arrow::Status::IOError("Cannot read ", location_, ": ", bytes, " bytes at offset ", position);
-    return std::clamp<int64_t>(size_ - position, 0, bytes);
-  }
-
   Descriptor file_;
-  std::string location_;
-  int64_t size_;
-  int64_t position_ = 0;
-  std::shared_ptr<Counters> counters_;
 };
 
 class LocalOutput final : public arrow::io::OutputStream {
@@ -206,6 +157,8 @@ void flush_file_systems(const std::vector<std::string>& files) {
 
 class LocalStorage final : public Storage {
  public:
+  explicit LocalStorage(std::shared_ptr<Counters> counters) { counters_ = std::move(counters); }
+
   std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) override {
     Descriptor file = Descriptor::open(local_path(location), O_RDONLY);
     struct stat status{};
@@ -288,6 +241,8 @@ class LocalStorage final : public Storage {
 
 }  // namespace
 
-std::shared_ptr<Storage> make_storage() { return std::make_shared<LocalStorage>(); }
+std::shared_ptr<Storage> make_local_storage(std::shared_ptr<Counters> counters) {
+  return std::make_shared<LocalStorage>(std::move(counters));
+}
 
 }  // namespace skipstone::io

@@ -32,12 +32,19 @@ bool is_local(std::string_view location) {
   return scheme.empty() || scheme == "file";
 }
 
+bool is_s3(std::string_view location) {
+  const std::string scheme = to_lower(scheme_of(location));
+  return scheme == "s3" || scheme == "s3a" || scheme == "s3n";
+}
+
 std::string local_path(std::string_view location) {
   const std::string_view scheme = scheme_of(location);
   if (scheme.empty()) return std::string(location);
+  if (is_s3(location))
+    fail(ErrorKind::kUnsupported, "Cannot use {}: only a local path will do here", location);
   if (scheme != "file") {
-    fail(ErrorKind::kUnsupported, "Cannot reach {}: {}:// locations are not supported, only local files",
-         location, scheme);
+    fail(ErrorKind::kUnsupported,
+         "Cannot reach {}: {}:// locations are not supported, only local files and S3", location, scheme);
   }
   location.remove_prefix(5);
   // PyIceberg takes file://a/b as the relative path a/b, so only localhost is read as a host.
@@ -46,6 +53,8 @@ std::string local_path(std::string_view location) {
 }
 
 std::string canonical(std::string_view location) {
+  if (is_s3(location))
+    return fmt::format("s3://{}", without_trailing_slashes(location.substr(location.find(':') + 3)));
   if (!is_local(location)) return std::string(without_trailing_slashes(location));
   const std::string path = local_path(location);
   std::error_code error;

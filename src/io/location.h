@@ -1,4 +1,5 @@
 // Locations as text. One local file has several spellings: /a/b, file:/a/b, file:///a/b and a relative path.
+// One object has three: s3://, s3a:// and s3n://.
 // As in Iceberg, a location is never percent-decoded.
 #pragma once
 
@@ -8,6 +9,7 @@
 namespace skipstone::io {
 
 bool is_local(std::string_view location);
+bool is_s3(std::string_view location);
 // Without its scheme. Any other scheme than file: is refused by name.
 std::string local_path(std::string_view location);
 

@@ -10,10 +10,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "io/properties.h"
 
 namespace skipstone::io {
 
@@ -36,6 +39,11 @@ class Storage {
 
   // ReadAt on the result is thread-safe.
   virtual std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) = 0;
+  // Saves a request, where the size is known. If it is wrong, reads fail or give less.
+  virtual std::shared_ptr<arrow::io::RandomAccessFile> open_sized(const std::string& location,
+                                                                  int64_t /*size*/) {
+    return open(location);
+  }
   // Makes missing folders. The file may not survive a power cut until sync() has named it; a commit does
   // that for every file that it adds.
   virtual std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) = 0;
@@ -49,6 +57,13 @@ class Storage {
   // are not followed.
   virtual std::vector<FileInfo> list(const std::string& folder) = 0;
 
+  // Locations that start with `prefix` are reached with these properties, which a catalog handed out, before
+  // the storage's own. `renew` is called when they are about to expire, and must grant them again.
+  virtual void grant(const std::string& /*prefix*/, const Properties& /*properties*/,
+                     const std::function<void()>& /*renew*/) {}
+  // What another process needs for make_storage() to reach this location. It may hold secrets.
+  virtual Properties properties_for(const std::string& /*location*/) { return {}; }
+
   std::shared_ptr<arrow::Buffer> read(const std::string& location);
   void write(const std::string& location, std::string_view bytes);
 
@@ -61,7 +76,9 @@ class Storage {
   std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
 };
 
-std::shared_ptr<Storage> make_storage();
+// Local files, and objects on S3.
+std::shared_ptr<Storage> make_storage(Properties properties = {});
+std::shared_ptr<Storage> make_local_storage(std::shared_ptr<Counters> counters);
 
 // Serves locations below `recorded` from below `actual`: for a table that has moved.
 std::shared_ptr<Storage> relocate(std::shared_ptr<Storage> storage, std::string recorded, std::string actual);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "rewrite/cluster.h"
 #include "rewrite/jobs.h"
 #include "rewrite/layout_choice.h"
 #include "rewrite/rewriter.h"
@@ -24,6 +25,7 @@ constexpr int64_t kFilesInPartialJob = 16;
 constexpr int64_t kMaxCommits = 20;
 // A job smaller than this gets one thread, and runs beside others.
 constexpr int64_t kSmallJobRows = 250000;
+constexpr int64_t kLeastTaskMemory = int64_t{64} << 20;
 constexpr size_t kMinSmallFilesAfterWrite = 10;
 
 int64_t property_in_range(const table::Table& table, std::string_view key, int64_t fallback, int64_t min,
@@ -45,6 +47,11 @@ void check_options(const OptimizeOptions& options) {
   for (const auto& [name, size] : sizes) {
     if (size && *size <= 0) fail(ErrorKind::kInvalidInput, "{} must be above zero, not {}", name, *size);
   }
+  if (options.cluster == nullptr) return;
+  if (options.partial_progress)
+    fail(ErrorKind::kUnsupported, "A rewrite on a cluster commits once, and so has no partial_progress");
+  if (options.cluster->task_memory < kLeastTaskMemory)
+    fail(ErrorKind::kInvalidInput, "A task needs at least {} of memory", format_byte_size(kLeastTaskMemory));
 }
 
 Policy policy_of(const table::Table& table, const OptimizeOptions& options, const LayoutChoice& choice) {
@@ -254,7 +261,7 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
   const LayoutChoice choice = choose_layout(table, plan.tasks, options, resources);
   Policy policy = policy_of(table, options, choice);
   policy.min_small_files = min_small_files;
-  const Jobs jobs = plan_jobs(plan.tasks, policy);
+  Jobs jobs = plan_jobs(plan.tasks, policy);
 
   OptimizeResult result;
   if (choice.spec && !choice.spec->field_ids().empty()) result.layout = choice.spec->describe(table.schema());
@@ -274,8 +281,12 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
 
   Committer committer(table, choice.is_new ? std::optional(choice.spec->to_text()) : std::nullopt, result);
   try {
-    run_jobs(jobs, Rewriter(table, choice.spec, policy.target_file_size), committer, options.partial_progress,
-             resources);
+    const Rewriter rewriter(table, choice.spec, policy.target_file_size);
+    if (options.cluster != nullptr)
+      committer.add(
+          rewrite_on(*options.cluster, table, rewriter, std::exchange(jobs.rewrites, {}), resources),
+          std::nullopt);
+    run_jobs(jobs, rewriter, committer, options.partial_progress, resources);
     resources.progress->throw_if_cancelled();
   } catch (const Error& error) {
     if (options.partial_progress && error.kind() == ErrorKind::kCancelled && committer.has_files())

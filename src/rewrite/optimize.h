@@ -19,6 +19,8 @@ class Table;
 
 namespace skipstone::rewrite {
 
+struct Cluster;
+
 enum class Clustering { kKept, kSort, kZOrder, kHilbert, kWorkload };
 
 struct ClusterColumn {
@@ -41,6 +43,7 @@ struct OptimizeOptions {
   bool full = false;                        // rewrite every chosen file, whether or not it pays
   bool partial_progress = false;            // commit each group of files as it is done
   bool dry_run = false;                     // write nothing; the result tells what would be read
+  const Cluster* cluster = nullptr;         // does the rewriting, in place of this machine
 };
 
 // The statement's one row, in this order.

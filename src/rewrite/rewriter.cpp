@@ -116,48 +116,75 @@ double guess_row_bytes(const iceberg::Schema& schema, const Job& job) {
 
 }  // namespace
 
-Rewriter::Rewriter(const table::Table& table, std::optional<layout::LayoutSpec> layout,
-                   int64_t target_file_size)
-    : source_(scan::source_of(table)),
-      target_(write::target_of(table)),
-      options_{.with_lineage = table.metadata().format_version >= 3,
-               .target_file_size = target_file_size,
-               .layout = std::move(layout),
-               .is_rewrite = true} {}
-
-std::shared_ptr<const layout::Layout> Rewriter::fit_layout(const Job& job, const Resources& resources) const {
-  const bool is_one_partition = std::ranges::all_of(
-      job.files, [&](const auto& file) { return file.file().spec_id == target_.spec.spec_id; });
-  if (!options_.layout || job.rows == 0 || !(is_one_partition || target_.spec.is_unpartitioned()))
-    return nullptr;
-  const layout::LayoutSpec& spec = *options_.layout;
-  const int64_t bucket_rows = write::bucket_rows(job.rows, guess_row_bytes(target_.schema, job), resources);
-  if (job.rows <= 2 * bucket_rows || spec.field_ids().empty()) return nullptr;
-  const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows, target_.schema);
-  const layout::Sample sample = sample_files(source_, job.files, spec.field_ids(),
-                                             layout::sample_rows_wanted(spec, sizes, job.rows), resources);
-  return layout::Layout::fit(spec, sizes, sample, bucket_rows);
-}
-
-table::FileChanges Rewriter::rewrite(const Job& job, const Resources& resources) const {
-  write::WriteOptions options = options_;
-  options.fitted = fit_layout(job, resources);
-  write::TableWriter writer(target_, resources, std::move(options));
-  const iceberg::Schema columns =
-      options_.with_lineage ? write::with_lineage_fields(target_.schema) : target_.schema;
-  int64_t rows = 0;
-  OrderedReader(source_, job.files, {.projection = columns}, resources).read([&](const write::Batch& batch) {
-    rows += batch->num_rows();
-    writer.write(batch);
-  });
+void check_rows_read(const Job& job, int64_t rows) {
   if (rows != job.rows &&
       std::ranges::all_of(job.files, [](const auto& file) { return file.deletes.empty(); })) {
     fail(ErrorKind::kCorrupt, "{} and the files rewritten with it hold {} rows, but the manifests say {}",
          job.files.front().file().path, rows, job.rows);
   }
+}
+
+Rewriter::Rewriter(const table::Table& table, std::optional<layout::LayoutSpec> layout,
+                   int64_t target_file_size, std::string file_mark)
+    : source_(scan::source_of(table)),
+      target_(write::target_of(table)),
+      options_{.with_lineage = table.metadata().format_version >= 3,
+               .target_file_size = target_file_size,
+               .layout = std::move(layout),
+               .is_rewrite = true} {
+  target_.new_location = [unmarked = target_.new_location, mark = std::move(file_mark)](
+                             const auto& spec, const auto& partition, std::string_view suffix) {
+    return unmarked(spec, partition, mark + std::string(suffix));
+  };
+}
+
+iceberg::Schema Rewriter::columns() const {
+  return options_.with_lineage ? write::with_lineage_fields(target_.schema) : target_.schema;
+}
+
+std::optional<Fitting> Rewriter::sample_to_fit(const Job& job, const Resources& resources,
+                                               const Resources& of_writer, int64_t shards) const {
+  // With several buckets to a shard, shards can be even.
+  constexpr int64_t kBucketsInShard = 8;
+  const bool is_one_partition = std::ranges::all_of(
+      job.files, [&](const auto& file) { return file.file().spec_id == target_.spec.spec_id; });
+  if (!options_.layout || job.rows == 0 || !(is_one_partition || target_.spec.is_unpartitioned()))
+    return std::nullopt;
+  const layout::LayoutSpec& spec = *options_.layout;
+  int64_t bucket_rows = write::bucket_rows(job.rows, guess_row_bytes(target_.schema, job), of_writer);
+  if (shards > 1) bucket_rows = std::min(bucket_rows, 1 + (job.rows / shards / kBucketsInShard));
+  if (job.rows <= 2 * bucket_rows || spec.field_ids().empty()) return std::nullopt;
+  const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows, target_.schema);
+  return Fitting{sizes,
+                 sample_files(source_, job.files, spec.field_ids(),
+                              layout::sample_rows_wanted(spec, sizes, job.rows), resources),
+                 bucket_rows};
+}
+
+std::unique_ptr<write::TableWriter> Rewriter::new_writer(std::shared_ptr<const layout::Layout> fitted,
+                                                         std::optional<write::RunTag> tag,
+                                                         const Resources& resources) const {
+  write::WriteOptions options = options_;
+  options.fitted = std::move(fitted);
+  options.tag = tag;
+  return std::make_unique<write::TableWriter>(target_, resources, std::move(options));
+}
+
+table::FileChanges Rewriter::rewrite(const Job& job, const Resources& resources) const {
+  std::shared_ptr<const layout::Layout> fitted;
+  if (const auto fitting = sample_to_fit(job, resources, resources, 1))
+    fitted = fitting->fit(*options_.layout);
+  const auto writer = new_writer(std::move(fitted), std::nullopt, resources);
+  int64_t rows = 0;
+  OrderedReader(source_, job.files, {.projection = columns()}, resources)
+      .read([&](const write::Batch& batch) {
+        rows += batch->num_rows();
+        writer->write(batch);
+      });
+  check_rows_read(job, rows);
   resources.progress->advance(2 * (job.rows - rows));
 
-  table::FileChanges changes{.added = writer.finish()};
+  table::FileChanges changes{.added = writer->finish()};
   for (const table::FileTask& file : job.files) changes.removed.push_back(file.file());
   return changes;
 }

@@ -1,5 +1,7 @@
 #include "scan/morsel_queue.h"
 
+#include "io/location.h"
+
 namespace skipstone::scan {
 namespace {
 
@@ -31,7 +33,8 @@ MorselQueue::MorselQueue(Source source, std::vector<const table::FileTask*> task
     : source_(std::move(source)),
       tasks_(std::move(tasks)),
       options_(std::move(options)),
-      slots_(tasks_.size()) {
+      slots_(tasks_.size()),
+      is_remote_(!tasks_.empty() && !io::is_local(tasks_.front()->file().path)) {
   if (!options_.ranking) return;
   put_most_promising_first(tasks_, *options_.ranking, [&](const table::FileTask* task) {
     return file_stats(*task, options_.ranking->field_id);
@@ -87,9 +90,19 @@ void MorselQueue::open(size_t place, std::unique_lock<std::mutex>& lock) {
   opened_.notify_all();
 }
 
+void MorselQueue::open_in_background() {
+  while (openers_.size() < std::min(slots_.size(), current_ + kFilesOpenedAhead)) {
+    openers_.emplace_back([this, place = openers_.size()] {
+      std::unique_lock lock(mutex_);
+      if (slots_[place].state == Slot::State::kClosed) open(place, lock);
+    });
+  }
+}
+
 std::optional<Morsel> MorselQueue::take() {
   std::unique_lock lock(mutex_);
   while (current_ < slots_.size()) {
+    if (is_remote_) open_in_background();
     Slot& slot = slots_[current_];
     if (slot.state != Slot::State::kReady) {
       const size_t end = std::min(slots_.size(), current_ + kFilesOpenedAhead);
@@ -109,8 +122,15 @@ std::optional<Morsel> MorselQueue::take() {
   return std::nullopt;
 }
 
-std::optional<Morsel> MorselQueue::next() {
-  while (auto morsel = take()) {
+std::optional<Morsel> MorselQueue::next(const std::vector<iceberg::Field>& fields) {
+  if (is_remote_) {
+    std::call_once(read_ahead_begun_, [&] {
+      read_ahead_.emplace([this] { return take(); },
+                          ReadAheadOptions{options_.filter, fields, !options_.is_answered_unopened,
+                                           options_.read_ahead_bytes});
+    });
+  }
+  while (auto morsel = read_ahead_ ? read_ahead_->next() : take()) {
     if (!options_.ranking || !morsel->file ||
         !is_out_of_reach(morsel->file->stats_of(morsel->group.row_group, options_.ranking->field_id))) {
       return morsel;
@@ -120,7 +140,7 @@ std::optional<Morsel> MorselQueue::next() {
 }
 
 size_t MorselQueue::most_morsels() {
-  if (slots_.size() > kFewFiles) return std::numeric_limits<int>::max();
+  if (slots_.size() > kFewFiles || (is_remote_ && !slots_.empty())) return std::numeric_limits<int>::max();
   std::unique_lock lock(mutex_);
   size_t count = 0;
   for (size_t place = 0; place < slots_.size(); ++place) {

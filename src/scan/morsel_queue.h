@@ -1,12 +1,14 @@
 // Hands out a scan's row groups to its threads, in one order, opening files as they are reached. Thread-safe.
 //
-// A thread that would wait for a file to open opens a later one meanwhile.
+// A thread that would wait for a file to open opens a later one meanwhile. Remote files are opened, and
+// their row groups fetched, in the background.
 #pragma once
 
 #include <condition_variable>
 #include <functional>
 
-#include "scan/skipping.h"
+#include "io/background.h"
+#include "scan/read_ahead.h"
 
 namespace skipstone::scan {
 
@@ -15,13 +17,6 @@ struct Ranking {
   int field_id = 0;
   bool descending = false;
   bool nulls_first = false;
-};
-
-struct Morsel {
-  const table::FileTask* task = nullptr;
-  std::shared_ptr<const OpenFile> file;  // null for a whole file that need not be opened
-  RowGroupChoice group;
-  uint64_t number = 0;  // its place in the order
 };
 
 class MorselQueue {
@@ -33,12 +28,14 @@ class MorselQueue {
     std::optional<Ranking> ranking;
     std::function<prune::Predicate()> bound;
     std::function<bool(const table::FileTask&)> is_answered_unopened;  // may be empty
+    int64_t read_ahead_bytes = 0;
   };
 
   // The tasks must outlive the queue.
   MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options);
 
-  std::optional<Morsel> next();
+  // `fields` are those that the caller reads, the same in every call.
+  std::optional<Morsel> next(const std::vector<iceberg::Field>& fields);
 
   // No fewer than there are, and exact for a few files. Opens those.
   size_t most_morsels();
@@ -57,6 +54,7 @@ class MorselQueue {
   Slot prepare(const table::FileTask& task);
   void open(size_t place, std::unique_lock<std::mutex>& lock);
   bool is_out_of_reach(const prune::ColumnSummary& block) const;
+  void open_in_background();
   std::optional<Morsel> take();
 
   Source source_;
@@ -69,6 +67,11 @@ class MorselQueue {
   size_t next_group_ = 0;
   uint64_t handed_out_ = 0;
   std::atomic<int64_t> files_opened_ = 0;
+
+  bool is_remote_;
+  std::once_flag read_ahead_begun_;
+  std::vector<io::Background> openers_;  // one for each of the first slots
+  std::optional<ReadAhead> read_ahead_;
 };
 
 }  // namespace skipstone::scan

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/lru_cache.h"
+#include "io/location.h"
 #include "scan/footer_stats.h"
 
 namespace skipstone::scan {
@@ -17,7 +18,15 @@ using parquet::arrow::SchemaField;
 
 class Footer {
  public:
-  enum class Part : uint64_t { kChunks, kGroupStats, kLocations, kPageStats, kBloomFilter, kDictionary };
+  enum class Part : uint64_t {
+    kChunks,
+    kGroupStats,
+    kLocations,
+    kPageStats,
+    kBloomFilter,
+    kDictionary,
+    kIndexBlock
+  };
 
   struct Key {
     Part part;
@@ -75,6 +84,13 @@ constexpr int64_t kParsedBytesPerChunk = 900;
 constexpr int64_t kMaxHeaderBytes = int64_t{16} << 20;
 constexpr int64_t kUsualHeaderBytes = 256;
 
+constexpr int64_t kIndexBlockBytes = int64_t{1} << 20;
+
+struct IndexBlock {
+  mutable std::mutex mutex;
+  mutable std::shared_ptr<arrow::Buffer> bytes;
+};
+
 struct DictionarySlot {
   mutable std::mutex mutex;
   mutable std::weak_ptr<const Dictionary> shared;
@@ -113,6 +129,12 @@ std::shared_ptr<const Footer> read_footer(const std::shared_ptr<arrow::io::Rando
   footer->bytes =
       metadata.size() + (kParsedBytesPerChunk * metadata.num_columns() * (metadata.num_row_groups() + 1));
   return footer;
+}
+
+const DictionarySlot& dictionary_slot(const Footer& footer, int row_group, int leaf,
+                                      const Conversion& conversion) {
+  return *footer.remember<DictionarySlot>({Part::kDictionary, leaf, row_group, &conversion.type()},
+                                          [](int64_t&) { return std::make_shared<DictionarySlot>(); });
 }
 
 bool is_all_coded(const parquet::ColumnChunkMetaData& chunk) {
@@ -167,11 +189,21 @@ parquet::ArrowReaderProperties arrow_reader_properties() {
 ParquetFile::ParquetFile(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint)
     : storage_(std::move(storage)),
       location_(std::move(location)),
+      is_remote_(!io::is_local(location_)),
       cache_key_(fmt::format("{}:{}", size_hint, location_)),
       footer_(footer_cache().find(cache_key_)) {
   if (footer_) {
     cached_bytes_ = footer_->bytes;
     return;
+  }
+  if (is_remote_ && size_hint > 0) {
+    try {
+      footer_ = read_footer(storage_->open_sized(location_, size_hint));
+      return;
+    } catch (const std::exception&) {
+      // Some writers record a wrong size. Any other cause shows again below.
+      input_ = storage_->open(location_);
+    }
   }
   const auto& opened = input();
   try {
@@ -192,6 +224,7 @@ void ParquetFile::blame() const {
     if (std::string_view(error.what()).find(location_) != std::string_view::npos) throw;
     fail(error.kind(), "Cannot read {}: {}", location_, error.what());
   } catch (const parquet::ParquetStatusException& error) {
+    if (carries_error(error.status())) check(error.status());
     const bool failed_io = error.status().IsIOError();
     fail(failed_io ? ErrorKind::kIo : ErrorKind::kCorrupt, "Cannot read {}: {}", location_,
          error.status().message());
@@ -212,14 +245,48 @@ const std::vector<int64_t>& ParquetFile::first_rows() const { return footer_->fi
 
 const std::shared_ptr<arrow::io::RandomAccessFile>& ParquetFile::input() const {
   const std::scoped_lock lock(input_mutex_);
-  if (!input_) input_ = storage_->open(location_);
+  if (!input_)
+    input_ = footer_ ? storage_->open_sized(location_, footer_->file_size) : storage_->open(location_);
   return input_;
 }
 
 const uint8_t* ParquetFile::read(ByteRange range, Scratch& into) const {
-  const int64_t got = check(input()->ReadAt(range.begin, range.size(), into.reserve(range.size())));
+  uint8_t* out = into.reserve(range.size());
+  const int64_t got = is_remote_ ? fetched_.read(*input(), range, out)
+                                 : check(input()->ReadAt(range.begin, range.size(), out));
   if (got != range.size()) fail(ErrorKind::kCorrupt, "the file is shorter than its footer says");
-  return into.as();
+  return out;
+}
+
+FetchedRanges::Hold ParquetFile::fetch(const std::vector<ByteRange>& ranges) const {
+  return is_remote_ ? fetched_.start(input(), ranges) : FetchedRanges::Hold();
+}
+
+// Page indexes are many and small, and lie together before the footer. A remote file's come in large blocks.
+const uint8_t* ParquetFile::read_index(ByteRange range, Scratch& into) const {
+  if (!is_remote_) return read(range, into);
+  const Chunk& first = chunk(0, 0);
+  const int64_t start = (first.column_index.size() > 0 ? first.column_index : first.offset_index).begin;
+  const int64_t end = footer_->file_size - metadata()->size();
+  if (start == 0 || range.begin < start || range.end > end) return read(range, into);
+  uint8_t* out = into.reserve(range.size());
+  for (int64_t at = range.begin; at < range.end;) {
+    const int64_t number = (at - start) / kIndexBlockBytes;
+    const int64_t block_begin = start + (number * kIndexBlockBytes);
+    const int64_t block_end = std::min(block_begin + kIndexBlockBytes, end);
+    const IndexBlock& block =
+        *footer_->remember<IndexBlock>({Part::kIndexBlock, 0, static_cast<int>(number)}, [&](int64_t& bytes) {
+          bytes = block_end - block_begin;
+          return std::make_shared<IndexBlock>();
+        });
+    const std::scoped_lock lock(block.mutex);
+    if (!block.bytes) block.bytes = check(input()->ReadAt(block_begin, block_end - block_begin));
+    if (block.bytes->size() != block_end - block_begin) return read(range, into);
+    const int64_t count = std::min(block_end, range.end) - at;
+    std::memcpy(out + (at - range.begin), block.bytes->data() + (at - block_begin), count);
+    at += count;
+  }
+  return out;
 }
 
 const Chunk& ParquetFile::chunk(int row_group, int leaf) const {
@@ -254,8 +321,9 @@ const PageLocations* ParquetFile::page_locations(int row_group, int leaf) const 
     const Chunk& stored = chunk(row_group, leaf);
     if (stored.offset_index.size() == 0) return nullptr;
     Scratch scratch;
-    const auto index = parquet::OffsetIndex::Make(
-        read(stored.offset_index, scratch), stored.offset_index.size(), parquet::default_reader_properties());
+    const auto index =
+        parquet::OffsetIndex::Make(read_index(stored.offset_index, scratch), stored.offset_index.size(),
+                                   parquet::default_reader_properties());
     auto pages = std::make_shared<PageLocations>();
     for (const parquet::PageLocation& page : index->page_locations()) {
       if (page.offset < stored.bytes.begin || page.compressed_page_size <= 0 ||
@@ -281,7 +349,7 @@ const prune::ColumnIndex* ParquetFile::page_stats(int row_group, int leaf, const
     if (pages == nullptr || !has_sound_bounds(*metadata(), leaf)) return nullptr;
     const parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
     Scratch scratch;
-    const auto stored = parquet::ColumnIndex::Make(column, read(range, scratch), range.size(),
+    const auto stored = parquet::ColumnIndex::Make(column, read_index(range, scratch), range.size(),
                                                    parquet::default_reader_properties());
     if (stored->null_pages().size() != pages->bytes.size()) return nullptr;
     const Conversion conversion(column, type);
@@ -321,9 +389,7 @@ const parquet::BloomFilter* ParquetFile::bloom_filter(int row_group, int leaf) c
 
 std::shared_ptr<const Dictionary> ParquetFile::dictionary(int row_group, int leaf,
                                                           const Conversion& conversion) const {
-  const DictionarySlot& slot =
-      *footer_->remember<DictionarySlot>({Part::kDictionary, leaf, row_group, &conversion.type()},
-                                         [](int64_t&) { return std::make_shared<DictionarySlot>(); });
+  const DictionarySlot& slot = dictionary_slot(*footer_, row_group, leaf, conversion);
   const std::scoped_lock lock(slot.mutex);
   if (auto held = slot.shared.lock()) return held;
   const Chunk& stored = chunk(row_group, leaf);
@@ -336,6 +402,12 @@ std::shared_ptr<const Dictionary> ParquetFile::dictionary(int row_group, int lea
     footer_->bytes += dictionary->memory_bytes();
   }
   return dictionary;
+}
+
+bool ParquetFile::holds_dictionary(int row_group, int leaf, const Conversion& conversion) const {
+  const DictionarySlot& slot = dictionary_slot(*footer_, row_group, leaf, conversion);
+  const std::scoped_lock lock(slot.mutex);
+  return !slot.shared.expired();
 }
 
 void PageFetcher::fetch(const ParquetFile& file, ByteRange range) {

@@ -15,6 +15,7 @@
 
 #include "io/storage.h"
 #include "prune/column_index.h"
+#include "scan/fetched_ranges.h"
 #include "scan/page.h"
 
 namespace parquet {
@@ -24,13 +25,6 @@ class BloomFilter;
 namespace skipstone::scan {
 
 constexpr int64_t kFooterCacheBytes = int64_t{256} << 20;
-
-struct ByteRange {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  int64_t size() const { return end - begin; }
-};
 
 struct Chunk {
   ByteRange bytes;
@@ -73,7 +67,11 @@ class ParquetFile {
   const parquet::BloomFilter* bloom_filter(int row_group, int leaf) const;
   // A large one is shared only while someone holds it.
   std::shared_ptr<const Dictionary> dictionary(int row_group, int leaf, const Conversion& conversion) const;
+  bool holds_dictionary(int row_group, int leaf, const Conversion& conversion) const;
 
+  bool is_remote() const { return is_remote_; }
+  // Starts to fetch these ranges of a remote file. While the result is held, read() is served from them.
+  FetchedRanges::Hold fetch(const std::vector<ByteRange>& ranges) const;
   const std::shared_ptr<arrow::io::RandomAccessFile>& input() const;
   const uint8_t* read(ByteRange range, Scratch& into) const;
 
@@ -81,13 +79,17 @@ class ParquetFile {
   [[noreturn]] void blame() const;
 
  private:
+  const uint8_t* read_index(ByteRange range, Scratch& into) const;
+
   std::shared_ptr<io::Storage> storage_;
   std::string location_;
+  bool is_remote_;
   std::string cache_key_;
   std::shared_ptr<const Footer> footer_;
   int64_t cached_bytes_ = 0;
   mutable std::mutex input_mutex_;
   mutable std::shared_ptr<arrow::io::RandomAccessFile> input_;
+  mutable FetchedRanges fetched_;
 };
 
 // A window on a column chunk, which moves forward and fetches what it lacks.

@@ -1,6 +1,7 @@
 #include "scan/row_group_scan.h"
 
 #include "scan/deletes.h"
+#include "scan/wanted_bytes.h"
 
 namespace skipstone::scan {
 namespace {
@@ -81,6 +82,7 @@ void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
   file_ = std::move(file);
   choice_ = std::move(choice);
   positions_.reset();
+  fetched_.reset();
   span_ = 0;
   next_row_ = 0;
   deletes_ = file_->task().deletes.empty() || choice_.spans.empty() ? nullptr : &file_->deletes();
@@ -227,7 +229,25 @@ void RowGroupScan::load_outputs() {
   }
 }
 
+std::vector<iceberg::Field> RowGroupScan::fields_read(const Source& source, const Filter* filter) const {
+  std::set<int> tested;
+  for (const RowTest& test : request_.tests) tested.insert(test.field_ids.begin(), test.field_ids.end());
+  for (size_t i = 0; filter != nullptr && i < filter->conjuncts().size(); ++i) {
+    const Conjunct& conjunct = filter->conjuncts()[i];
+    if (conjunct.use == Conjunct::Use::kSkipOnly) continue;
+    for (const int id : conjunct.predicate.field_ids()) tested.insert(id);
+  }
+  std::vector<iceberg::Field> fields = request_.columns;
+  for (const int id : tested) {
+    if (const iceberg::Field* field = source.schema->find(id)) fields.push_back(*field);
+  }
+  return fields;
+}
+
 size_t RowGroupScan::next() try {
+  if (!fetched_ && file_->parquet().is_remote())
+    fetched_ =
+        file_->parquet().fetch(wanted_bytes(*file_, choice_, fields_read(file_->source(), filter_.get())));
   while (take_rows()) {
     apply_tests();
     if (rows_.count == 0) continue;

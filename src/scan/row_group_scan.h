@@ -50,6 +50,8 @@ class RowGroupScan {
   Cells& cells(size_t column);
   const std::shared_ptr<arrow::Array>& array(size_t column) const { return nested_[column].array; }
 
+  // Those of the request, of its tests and of `filter`.
+  std::vector<iceberg::Field> fields_read(const Source& source, const Filter* filter) const;
   int64_t rows_examined() const { return rows_examined_; }
 
  private:
@@ -102,6 +104,7 @@ class RowGroupScan {
   std::shared_ptr<const OpenFile> file_;
   const Deletes* deletes_ = nullptr;
   RowChoice choice_;
+  std::optional<FetchedRanges::Hold> fetched_;
   std::optional<std::span<const int64_t>> positions_;
   size_t span_ = 0;
   int64_t next_row_ = 0;

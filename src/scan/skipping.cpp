@@ -78,6 +78,23 @@ bool passes_any(const Dictionary& dictionary, const ValueTest& test) {
   return false;
 }
 
+// Fetches the dictionaries that the conjuncts will consult side by side, rather than one after another.
+FetchedRanges::Hold fetch_dictionaries(const OpenFile& file, const Filter& filter, RowGroupChoice group) {
+  const ParquetFile& parquet = file.parquet();
+  if (!parquet.is_remote()) return {};
+  std::vector<ByteRange> ranges;
+  for_each_conjunct(filter, group.unproven, [&](const Predicate& conjunct, uint64_t) {
+    for (const int field_id : conjunct.field_ids()) {
+      const FieldSource& source = file.field(field_id);
+      if (source.kind != FieldSource::Kind::kStored) continue;
+      const Chunk& chunk = parquet.chunk(group.row_group, source.leaf());
+      if (chunk.all_coded && !parquet.holds_dictionary(group.row_group, source.leaf(), *source.conversion))
+        ranges.push_back({chunk.bytes.begin, chunk.data_offset});
+    }
+  });
+  return parquet.fetch(ranges);
+}
+
 // Columns may cut their pages at different rows, so verdicts are taken on the pieces between all their cuts.
 std::vector<int64_t> page_cuts(const OpenFile& file, const Filter& filter, RowGroupChoice group) {
   std::vector<int64_t> cuts{0, file.row_count(group.row_group)};
@@ -171,6 +188,7 @@ RowChoice choose_rows(const OpenFile& file, const Filter& filter, RowGroupChoice
   choice.spans = choose_pages(file, filter, group);
   uint64_t unproven = 0;
   for (const RowSpan& span : choice.spans) unproven |= span.unproven;
+  const FetchedRanges::Hold dictionaries = fetch_dictionaries(file, filter, {row_group, unproven});
   choice.ruled_out_whole =
       any_fails(file, filter, unproven, [&](const Predicate& leaf, const FieldSource& source) {
         if (!parquet.chunk(row_group, source.leaf()).all_coded) return false;

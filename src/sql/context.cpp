@@ -74,8 +74,8 @@ table::TablePtr find_table(duckdb::ClientContext& context, const TableName& name
 table::TablePtr read_table(duckdb::ClientContext& context, const TableName& name) {
   auto table = find_table(context, name);
   if (!table) {
-    fail(ErrorKind::kNotFound, "Table {} does not exist in the warehouse {}", display_name(name),
-         options_of(context).warehouse);
+    fail(ErrorKind::kNotFound, "Table {} does not exist in {}", display_name(name),
+         catalog_of(context)->describe());
   }
   return table;
 }

@@ -32,7 +32,7 @@ using catalog::TableName;
 // For messages: without the namespace when that is the default one.
 std::string display_name(const TableName& name);
 
-// With `warehouse` filled in, and absolute.
+// `warehouse` is the absolute folder of the catalog's file or, for a REST catalog, the user's state folder.
 const Options& options_of(duckdb::ClientContext& context);
 // Follows SET threads and SET memory_limit. The budget draws on DuckDB's own.
 Resources resources_of(duckdb::ClientContext& context);

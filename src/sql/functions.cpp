@@ -1,5 +1,6 @@
 #include "sql/functions.h"
 
+#include "sql/explore/functions.h"
 #include "sql/load/procedures.h"
 #include "sql/metadata_functions.h"
 #include "sql/scan/table_scan.h"
@@ -20,6 +21,11 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   register_recording(loader);
   register_layout_advice(loader);
   register_ingest_functions(loader);
+  register_sketch_aggregates(loader);
+  register_summaries(loader);
+  register_feature_vectors(loader);
+  register_formula(loader);
+  register_scalars(loader);
 }
 
 }  // namespace skipstone::sql

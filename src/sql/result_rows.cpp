@@ -90,7 +90,7 @@ struct ResultRows::State {
   ResultKind kind;
   duckdb::ClientProperties properties;
   duckdb::vector<std::string> names;
-  duckdb::unique_ptr<duckdb::ColumnDataCollection> rows;
+  std::shared_ptr<duckdb::ColumnDataCollection> rows;
 
   duckdb::ColumnDataScanState scan;
   duckdb::DataChunk chunk;
@@ -139,15 +139,23 @@ struct ResultRows::State {
 };
 
 ResultRows::ResultRows(std::shared_ptr<duckdb::ClientContext> context, duckdb::QueryResult& materialized)
-    : state_(new State{std::move(context), kind_of(materialized), materialized.client_properties,
-                       materialized.names,
-                       materialized.Cast<duckdb::MaterializedQueryResult>().TakeCollection()}) {
+    : ResultRows(std::unique_ptr<State>(new State{
+          std::move(context), kind_of(materialized), materialized.client_properties, materialized.names,
+          materialized.Cast<duckdb::MaterializedQueryResult>().TakeCollection()})) {}
+
+ResultRows::ResultRows(std::unique_ptr<State> state) : state_(std::move(state)) {
   state_->rows_left = state_->rows->Count();
   state_->rows->InitializeScan(state_->scan);
   state_->rows->InitializeScanChunk(state_->chunk);
 }
 
 ResultRows::~ResultRows() = default;
+
+std::shared_ptr<ResultRows> ResultRows::from_start() const {
+  std::unique_ptr<State> again(
+      new State{state_->context, state_->kind, state_->properties, state_->names, state_->rows});
+  return std::shared_ptr<ResultRows>(new ResultRows(std::move(again)));
+}
 
 ResultKind ResultRows::kind() const { return state_->kind; }
 

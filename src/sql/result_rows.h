@@ -21,6 +21,9 @@ class ResultRows {
   ResultRows& operator=(const ResultRows&) = delete;
   ~ResultRows();
 
+  // The same rows, to be read again and apart from these.
+  std::shared_ptr<ResultRows> from_start() const;
+
   ResultKind kind() const;
   std::vector<Column> columns() const;
   int64_t row_count() const;
@@ -29,6 +32,8 @@ class ResultRows {
 
  private:
   struct State;
+  explicit ResultRows(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 

@@ -13,6 +13,7 @@
 #include "sql/catalog/warehouse_catalog.h"
 #include "sql/errors.h"
 #include "sql/functions.h"
+#include "sql/parameters.h"
 #include "sql/result_rows.h"
 #include "sql/statements/lexer.h"
 #include "sql/statistics/functions.h"
@@ -22,7 +23,6 @@ namespace skipstone::sql {
 namespace {
 
 using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
-using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
 
 constexpr const char* kNoExtensions =
     "Skipstone installs no DuckDB extensions. It has parquet, json and icu built in";
@@ -50,23 +50,6 @@ duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment)
   duckdb::DuckDB database(std::string(kDatabaseName), &config);
   database.instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());
   return database;
-}
-
-struct ToValue {
-  duckdb::Value operator()(std::nullptr_t) const { return duckdb::Value(); }
-  duckdb::Value operator()(bool value) const { return duckdb::Value::BOOLEAN(value); }
-  duckdb::Value operator()(int64_t value) const { return duckdb::Value::BIGINT(value); }
-  duckdb::Value operator()(double value) const { return duckdb::Value::DOUBLE(value); }
-  duckdb::Value operator()(const std::string& value) const { return {value}; }
-};
-
-ParameterValues values_of(const std::vector<Parameter>& parameters) {
-  ParameterValues values;
-  for (const Parameter& parameter : parameters) {
-    values.emplace(std::to_string(values.size() + 1),
-                   duckdb::BoundParameterData(std::visit(ToValue(), parameter)));
-  }
-  return values;
 }
 
 bool is_commit(const duckdb::SQLStatement& statement) {
@@ -106,7 +89,7 @@ void work_until_done(duckdb::PendingQueryResult& pending) {
 
 }  // namespace
 
-struct Session::Engine {
+struct Session::Engine : std::enable_shared_from_this<Engine> {
   Engine(Options options, std::shared_ptr<io::Storage> storage)
       : environment(duckdb::make_shared_ptr<Environment>(std::move(options), std::move(storage))),
         database(open_database(environment)),
@@ -126,6 +109,7 @@ struct Session::Engine {
       ~Reset() {
         engine.running.extras = {};
         engine.running.is_drop = false;
+        engine.running.cluster = nullptr;
         engine.running.committed = nullptr;
         engine.environment->progress().begin({}, 0);
       }
@@ -171,8 +155,9 @@ struct Session::Engine {
   [[noreturn]] void fail_to_plan(const duckdb::ErrorData& cause) const {
     const std::string& message = cause.RawMessage();
     const std::string& folder = environment->options().warehouse;
-    if (std::error_code ignored;
-        message.starts_with("Table with name") && !std::filesystem::exists(folder, ignored)) {
+    if (std::error_code ignored; message.starts_with("Table with name") &&
+                                 environment->catalog()->describe().ends_with(folder) &&
+                                 !std::filesystem::exists(folder, ignored)) {
       fail(ErrorKind::kNotFound, "{}: there is no warehouse at {}", message.substr(0, message.find("!\n")),
            folder);
     }
@@ -184,13 +169,12 @@ struct Session::Engine {
   }
 
   duckdb::unique_ptr<duckdb::QueryResult> execute(duckdb::unique_ptr<duckdb::SQLStatement> statement,
-                                                  const std::vector<Parameter>& parameters) {
+                                                  ParameterValues values) {
     if (is_install(*statement)) throw Error(ErrorKind::kUnsupported, kNoExtensions);
     // DuckDB would roll back, and report success.
     const bool commits_failure = is_commit(*statement) && context.transaction.HasActiveTransaction() &&
                                  duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
     running.is_drop = statement->type == duckdb::StatementType::DROP_STATEMENT;
-    ParameterValues values = values_of(parameters);
     duckdb::QueryParameters spillable;
     spillable.memory_type = duckdb::QueryResultMemoryType::BUFFER_MANAGED;
 
@@ -210,6 +194,29 @@ struct Session::Engine {
     if (commits_failure)
       fail(ErrorKind::kInvalidInput, "The transaction was rolled back, because one of its statements failed");
     return result;
+  }
+
+  Rows run(std::string_view script, const ParameterValues& parameters,
+           const rewrite::Cluster* cluster = nullptr) {
+    forget_interrupts();
+    // DuckDB would take it for the end, and so run a DELETE without its WHERE.
+    if (script.find('\0') != std::string_view::npos)
+      fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
+    const std::vector<std::string_view> statements = split_statements(script);
+    if (statements.size() != 1 && !parameters.empty()) {
+      fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
+           statements.size());
+    }
+    duckdb::unique_ptr<duckdb::QueryResult> result;
+    for (const std::string_view statement : statements) {
+      as_statement(statement, [&] {
+        running.cluster = cluster;
+        for (auto& part : parse(statement)) result = execute(std::move(part), parameters);
+      });
+    }
+    if (!result) result = connection.Query("");
+    return std::make_unique<ResultRows>(std::shared_ptr<duckdb::ClientContext>(shared_from_this(), &context),
+                                        *result);
   }
 
   void forget_interrupts() {
@@ -239,24 +246,21 @@ Session::~Session() {
 }
 
 Result Session::run(std::string_view script, const std::vector<Parameter>& parameters) {
-  engine_->forget_interrupts();
-  // DuckDB would take it for the end, and so run a DELETE without its WHERE.
-  if (script.find('\0') != std::string_view::npos)
-    fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
-  const std::vector<std::string_view> statements = split_statements(script);
-  if (statements.size() != 1 && !parameters.empty()) {
-    fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
-         statements.size());
-  }
-  duckdb::unique_ptr<duckdb::QueryResult> result;
-  for (const std::string_view statement : statements) {
-    engine_->as_statement(statement, [&] {
-      for (auto& part : engine_->parse(statement)) result = engine_->execute(std::move(part), parameters);
-    });
-  }
-  if (!result) result = engine_->connection.Query("");
-  return Result(
-      std::make_shared<ResultRows>(std::shared_ptr<duckdb::ClientContext>(engine_, &context()), *result));
+  return Result(engine_->run(script, values_of(parameters)));
+}
+
+Session::Rows Session::run_with(std::string_view script, const std::vector<Argument>& arguments) {
+  ParameterValues values;
+  engine_->as_statement({}, [&] { values = values_of(context(), arguments); });
+  return engine_->run(script, values);
+}
+
+Session::Rows Session::run_on_stream(std::string_view start, ArrowArrayStream& stream) {
+  return engine_->run(fmt::format("{} {}", start, kStreamQuery), values_of(stream));
+}
+
+Session::Rows Session::run_on_cluster(std::string_view script, const rewrite::Cluster& cluster) {
+  return engine_->run(script, {}, &cluster);
 }
 
 void Session::run(const std::function<void(duckdb::ClientContext&)>& work) {

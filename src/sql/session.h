@@ -4,11 +4,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "skipstone/warehouse.h"
 
+struct ArrowArrayStream;
 namespace duckdb {
 class ClientContext;
 }
@@ -16,7 +18,19 @@ namespace skipstone::io {
 class Storage;
 }
 
+namespace skipstone::rewrite {
+struct Cluster;
+}
+
 namespace skipstone::sql {
+
+// A parameter of any type.
+struct Argument {
+  std::string name;                            // for $name; empty to go by position
+  std::string type;                            // in SQL; empty to be cast as a literal is
+  std::optional<std::string> value;            // as text; with neither this nor items, it is NULL
+  std::optional<std::vector<Argument>> items;  // of a list
+};
 
 class Session {
  public:
@@ -27,6 +41,13 @@ class Session {
   ~Session();
 
   Result run(std::string_view script, const std::vector<Parameter>& parameters = {});
+
+  using Rows = std::unique_ptr<ResultRows>;
+  Rows run_with(std::string_view script, const std::vector<Argument>& arguments);
+  // `start` is a statement up to its query, which here reads the stream: "INSERT INTO t".
+  Rows run_on_stream(std::string_view start, ArrowArrayStream& stream);
+  // An OPTIMIZE among the statements has the cluster do its rewriting.
+  Rows run_on_cluster(std::string_view script, const rewrite::Cluster& cluster);
 
   // Runs `work` as one statement: it may use sql/context.h, and what it stages is committed when it returns.
   // It must not call run().

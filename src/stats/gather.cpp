@@ -233,11 +233,11 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   }
   resources.progress->begin("Gathering statistics", stored_rows);
   const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
-  scan::MorselQueue queue(source, std::move(tasks), {});
+  scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = resources.memory->limit() / 8});
   std::vector<Worker> workers(resources.threads, blank);
   parallel_for(resources.threads, workers.size(), [&](size_t place) {
     scan::RowGroupScan scan({.columns = fields});
-    while (const auto morsel = queue.next()) {
+    while (const auto morsel = queue.next(fields)) {
       scan.start(morsel->file, scan::all_rows(*morsel->file, morsel->group.row_group));
       workers[place].read(scan, fields, stride, morsel->number, *resources.progress);
     }

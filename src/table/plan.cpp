@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/resources.h"
+#include "io/background.h"
 #include "table/delete_index.h"
 #include "table/manifest_index.h"
 
@@ -162,7 +163,8 @@ class Planner {
       entries += std::min(live_files(*scan.manifest), kEntriesWorthThreads);
       unread += scan.cached == nullptr ? 1 : 0;
     }
-    return unread > 1 || entries >= kEntriesWorthThreads ? options_.threads : 1;
+    if (unread > 1) return io::threads_for(scans.front().manifest->path, options_.threads);
+    return entries >= kEntriesWorthThreads ? options_.threads : 1;
   }
 
   // The scan lets go of the manifest, so that memory holds only the cache and the manifests of kept files.

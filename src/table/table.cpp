@@ -198,7 +198,9 @@ std::string Table::new_metadata_location(std::string_view suffix) const {
 TablePtr find_table(const CatalogPtr& catalog, const TableName& name) {
   if (auto version = catalog->load(name))
     return make_table(catalog, name, *std::move(version), catalog->storage());
-  const auto space = match_name(catalog->list_namespaces(), name.space);
+  const auto space = catalog->namespace_exists(name.space)
+                         ? std::optional(name.space)
+                         : match_name(catalog->list_namespaces(), name.space);
   const auto table = space ? match_name(catalog->list_tables(*space), name.table) : std::nullopt;
   auto version = table ? catalog->load({*space, *table}) : std::nullopt;
   return version ? make_table(catalog, {*space, *table}, *std::move(version), catalog->storage()) : nullptr;

@@ -1,4 +1,4 @@
-// Which files are a table's own, and so may be removed. Internal to this layer.
+// Which files are a table's own, and so may be removed.
 //
 // Its own are those in its folder, and those elsewhere whose name Skipstone made for it. Any other file that
 // it lists was adopted, and is the user's.

@@ -99,9 +99,13 @@ class Backoff {
 
 class Transaction::State {
  public:
-  // `is_new` if the table is not in the catalog yet.
+  // `is_new` if the transaction creates the table, which then is in the catalog only if it has to be.
   State(TablePtr table, bool is_new)
-      : seen_(is_new ? nullptr : table), base_(seen_), staged_(std::move(table)), has_changes_(is_new) {}
+      : seen_(is_new && table->metadata_location().empty() ? nullptr : table),
+        base_(seen_),
+        staged_(std::move(table)),
+        has_changes_(is_new),
+        is_new_(is_new) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() { abort(); }
@@ -178,6 +182,7 @@ class Transaction::State {
     if (!std::exchange(is_open_, false)) return;
     remove_all(added_);
     remove_all(of_this_attempt_);
+    if (is_new_ && base_) drop_unless_used();
     if (base_) return;
     const std::string& folder = staged_->metadata().location;
     remove_all({io::join(folder, "data"), io::join(folder, "metadata"), folder});
@@ -186,6 +191,15 @@ class Transaction::State {
  private:
   void check_open() const {
     if (!is_open_) fail(ErrorKind::kInvalidInput, "The transaction on {} has ended", staged_->name().table);
+  }
+
+  void drop_unless_used() const noexcept {
+    try {
+      if (load_latest()->metadata_location() == seen_->metadata_location())
+        seen_->catalog()->drop_table(seen_->name());
+    } catch (const std::exception&) {
+      return;  // the empty table stays
+    }
   }
 
   void remove_all(const Locations& files) const {
@@ -319,6 +333,7 @@ class Transaction::State {
   Locations adopted_;
   Locations of_this_attempt_;
   bool has_changes_;
+  bool is_new_;
   bool is_open_ = true;
 };
 
@@ -355,18 +370,16 @@ Transaction Transaction::create(const CatalogPtr& catalog, const TableName& name
     return transaction;
   }
 
-  auto metadata = std::make_shared<TableMetadata>();
-  metadata->table_uuid = random_uuid();
-  metadata->location =
-      definition.location.empty() ? catalog->new_table_location(name) : io::canonical(definition.location);
+  TableMetadata metadata{.table_uuid = random_uuid()};
+  if (!definition.location.empty()) metadata.location = io::canonical(definition.location);
   // Upkeep takes all files in a table's folder for the table's.
-  if (!definition.location.empty() && !catalog->storage()->list(metadata->location).empty())
+  if (!definition.location.empty() && !catalog->storage()->list(metadata.location).empty())
     fail(ErrorKind::kInvalidInput, "Cannot create a table in {}: the folder is not empty",
          definition.location);
-  put_properties(*metadata, definition.properties);
-  define_columns(*metadata, definition);
-  auto table = std::make_shared<const Table>(
-      catalog, name, catalog::TableVersion{.metadata = std::move(metadata)}, catalog->storage());
+  put_properties(metadata, definition.properties);
+  define_columns(metadata, definition);
+  auto table = std::make_shared<const Table>(catalog, name, catalog->stage_table(name, std::move(metadata)),
+                                             catalog->storage());
   check_changeable(*table);
   return Transaction(std::make_unique<State>(std::move(table), true));
 }

@@ -8,8 +8,10 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "catalog/properties.h"
 #include "iceberg/manifest_reader.h"
+#include "io/background.h"
 #include "io/location.h"
 #include "table/table_files.h"
 #include "table/transaction.h"
@@ -88,17 +90,18 @@ std::unordered_set<std::string> named_files(const Table& table, Ownership& owner
 
 // Tries them all before it fails. `done` says what has happened already.
 void remove_files(io::Storage& storage, const std::vector<std::string>& files, std::string_view done) {
-  int64_t left = 0;
+  std::atomic<int64_t> left = 0;
   std::string cause;
-  for (const std::string& file : files) {
+  parallel_for(files.empty() ? 1 : io::threads_for(files.front(), 1), files.size(), [&](size_t i) {
     try {
-      storage.remove(file);
+      storage.remove(files[i]);
     } catch (const Error& error) {
       if (left++ == 0) cause = error.what();
     }
-  }
+  });
   if (left > 0)
-    fail(ErrorKind::kIo, "{}, but {} of {} files could not be removed. {}", done, left, files.size(), cause);
+    fail(ErrorKind::kIo, "{}, but {} of {} files could not be removed. {}", done, left.load(), files.size(),
+         cause);
 }
 
 // Takes snapshots out of a table's metadata, and finds the files that only they need.

@@ -41,9 +41,10 @@ struct Ordering {
   RunTag tag;
 };
 
-std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec) {
+std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec,
+                                    std::optional<RunTag> shared = {}) {
   if (!spec) return std::nullopt;
-  const RunTag tag = RunTag::new_run(*spec);
+  const RunTag tag = shared ? *shared : RunTag::new_run(*spec);
   return Ordering{std::move(*spec), tag};
 }
 
@@ -73,7 +74,7 @@ class TableWriter::Impl {
         options_(std::move(options)),
         format_(target_.schema, target_.properties, options_.with_lineage),
         file_size_(options_.target_file_size.value_or(format_.settings().target_file_size)),
-        for_all_(ordering_of(options_.layout ? options_.layout : sorted_layout(target_))),
+        for_all_(ordering_of(options_.layout ? options_.layout : sorted_layout(target_), options_.tag)),
         streams_(!for_all_ && !target_.properties.contains(layout::kLayoutProperty)),
         row_group_bytes_(std::min(format_.settings().row_group_bytes, max_bucket_bytes(resources_))),
         store_(format_.arrow_schema(), resources_),

@@ -19,6 +19,7 @@
 #include "base/resources.h"
 #include "iceberg/data_file.h"
 #include "layout/layout.h"
+#include "write/run_tag.h"
 #include "write/target.h"
 
 namespace skipstone::write {
@@ -36,7 +37,8 @@ struct WriteOptions {
   std::optional<layout::LayoutSpec> layout;  // for all rows, in place of the kept one and the sort order
   // `layout` fitted to the coming rows, which saves a pass over them. See bucket_rows().
   std::shared_ptr<const layout::Layout> fitted;
-  bool is_rewrite = false;  // the caller begins the progress phase; each row written advances it by one
+  std::optional<RunTag> tag;  // for `layout`, where other writers add to the same run
+  bool is_rewrite = false;    // the caller begins the progress phase; each row written advances it by one
 };
 
 class TableWriter {

@@ -22,7 +22,7 @@ class SqliteCatalog : public ::testing::Test {
 
   TableVersion create(const TableName& name, iceberg::Properties properties = {}) {
     return catalog->commit(name, nullptr,
-                           {.location = catalog->new_table_location(name),
+                           {.location = catalog->stage_table(name, {}).metadata->location,
                             .schemas = {{.fields = {{1, "id"}}}},
                             .specs = {{}},
                             .properties = std::move(properties)});

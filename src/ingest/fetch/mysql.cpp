@@ -1,5 +1,6 @@
 // MySQL and MariaDB, through MariaDB's Connector/C. Values arrive as text.
 #include <arrow/util/uri.h>
+#include <dlfcn.h>
 #include <mariadb/mysql.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -102,6 +103,10 @@ class MySql final : public Connection {
     const unsigned no_local_files = 0;
     const my_bool encrypts = login_.ssl_mode != "disabled" ? 1 : 0;
     const my_bool verifies = login_.ssl_mode == "verify_identity" ? 1 : 0;
+    // The library's own idea of this folder is where it was built, which a package has left.
+    if (Dl_info library; ::dladdr(reinterpret_cast<void*>(&mysql_init), &library) != 0)
+      mysql_options(handle(), MYSQL_PLUGIN_DIR,
+                    (std::filesystem::canonical(library.dli_fname).parent_path() / "plugin").c_str());
     mysql_options(handle(), MYSQL_READ_DEFAULT_GROUP, "client");
     mysql_options(handle(), MYSQL_OPT_LOCAL_INFILE, &no_local_files);
     mysql_options(handle(), MYSQL_OPT_SSL_ENFORCE, &encrypts);

@@ -1,11 +1,10 @@
 #include "sql/catalog/environment.h"
 
-#include <cstdlib>
 #include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
 
 #include "base/error.h"
-#include "io/location.h"
+#include "catalog/configuration.h"
 
 namespace skipstone::sql {
 namespace {
@@ -38,32 +37,20 @@ class SharedBudget : public MemoryBudget {
 Options with_defaults(Options options) {
   if (options.threads < 0 || options.memory_limit < 0)
     fail(ErrorKind::kInvalidInput, "The number of threads and the memory limit cannot be negative");
-  if (options.warehouse.empty()) {
-    const char* named = std::getenv("SKIPSTONE_WAREHOUSE");
-    options.warehouse = named != nullptr && *named != '\0' ? named : "warehouse";
-  }
-  options.warehouse = std::filesystem::absolute(io::local_path(options.warehouse)).lexically_normal();
   if (options.temp_dir.empty()) options.temp_dir = std::filesystem::temp_directory_path();
   if (std::error_code ignored; !std::filesystem::is_directory(options.temp_dir, ignored))
     fail(ErrorKind::kNotFound, "The temporary folder {} does not exist", options.temp_dir);
   return options;
 }
 
-std::shared_ptr<catalog::Catalog> open_catalog(const Options& options, std::shared_ptr<io::Storage> storage) {
-  catalog::WarehouseOptions warehouse{.folder = options.warehouse, .read_only = options.read_only};
-  if (storage) warehouse.storage = std::move(storage);
-  if (options.on_notice) {
-    warehouse.on_create = [notify = options.on_notice](const std::string& folder) {
-      notify("Created a warehouse in " + folder);
-    };
-  }
-  return catalog::open_warehouse(std::move(warehouse));
-}
-
 }  // namespace
 
 Environment::Environment(Options options, std::shared_ptr<io::Storage> storage)
-    : options_(with_defaults(std::move(options))), catalog_(open_catalog(options_, std::move(storage))) {}
+    : options_(with_defaults(std::move(options))) {
+  catalog::OpenedCatalog opened = catalog::open_catalog(options_, std::move(storage));
+  catalog_ = std::move(opened.catalog);
+  options_.warehouse = std::move(opened.local_folder);
+}
 
 Environment& Environment::of(duckdb::ClientContext& context) {
   const auto extension = duckdb::StorageExtension::Find(duckdb::DBConfig::GetConfig(context), kStorageType);

@@ -9,6 +9,10 @@
 #include "sql/context.h"
 #include "sql/statements/statements.h"
 
+namespace skipstone::rewrite {
+struct Cluster;
+}
+
 namespace skipstone::sql {
 
 constexpr const char* kStorageType = "skipstone";
@@ -37,6 +41,7 @@ struct RunningStatement : duckdb::ClientContextState {
 
   StatementExtras extras;
   bool is_drop = false;
+  const rewrite::Cluster* cluster = nullptr;      // for OPTIMIZE
   std::shared_ptr<const table::Table> committed;  // if the statement committed a change
   bool changed_rows = false;
 };

@@ -66,6 +66,12 @@ std::vector<std::string> WarehouseTransaction::namespaces() {
 
 std::optional<std::string> WarehouseTransaction::find_namespace(const std::string& name) {
   if (name == catalog::kDefaultNamespace) return name;
+  {
+    // Listing a REST catalog's takes a request for each.
+    const std::scoped_lock lock(mutex_);
+    if (found_namespaces_.contains(name) || (!namespaces_ && catalog_->namespace_exists(name)))
+      return *found_namespaces_.insert(name).first;
+  }
   std::optional<std::string> found;
   for (const std::string& space : namespaces()) {
     if (space == name || (!found && equals_ignoring_case(space, name))) found = space;
@@ -101,6 +107,7 @@ std::vector<std::string> WarehouseTransaction::table_names(const std::string& sp
 void WarehouseTransaction::forget_catalog() {
   const std::scoped_lock lock(mutex_);
   namespaces_.reset();
+  found_namespaces_.clear();
   tables_.clear();
 }
 

@@ -46,6 +46,7 @@ class WarehouseTransaction : public duckdb::Transaction {
   table::CatalogPtr catalog_;
   std::recursive_mutex mutex_;
   std::optional<std::vector<std::string>> namespaces_;
+  std::set<std::string> found_namespaces_;
   std::map<table::TableName, table::TablePtr> tables_;
   std::map<table::TableName, std::vector<prune::Predicate>> reads_;
   std::optional<table::Transaction> changes_;

@@ -1,5 +1,6 @@
 #include "sql/load/reader.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <duckdb/common/file_system.hpp>
@@ -8,6 +9,7 @@
 
 #include "base/text.h"
 #include "ingest/text/stream_cutter.h"
+#include "io/background.h"
 #include "io/location.h"
 #include "sql/context.h"
 #include "sql/errors.h"
@@ -58,6 +60,41 @@ void add_found(std::vector<SourceFile>& files, const std::string& path, std::str
     files.push_back({{.path = path, .name = path}, ingest::folder_keys(relative)});
 }
 
+// DuckDB's readers take local files, so objects are copied to the temporary folder.
+void add_objects(std::vector<SourceFile>& files, const std::string& location, duckdb::ClientContext& context,
+                 ingest::ScratchFolder& scratch) {
+  io::Storage& storage = *storage_of(context);
+  const size_t wildcard = location.find_first_of(kWildcards);
+  const bool is_pattern = wildcard != std::string::npos && !storage.exists(location);
+  const std::string root =
+      io::canonical(is_pattern ? location.substr(0, location.rfind('/', wildcard)) : location);
+  const size_t first = files.size();
+  const std::vector<io::FileInfo> listed = storage.list(root);
+  if (listed.empty() && !is_pattern) files.push_back({{.name = root}});
+  const std::string pattern = io::canonical(location);
+  const int flags = pattern.find("**") == std::string::npos ? FNM_PATHNAME : 0;
+  for (const io::FileInfo& found : listed) {
+    if (!is_pattern || ::fnmatch(pattern.c_str(), found.location.c_str(), flags) == 0)
+      add_found(files, found.location, std::string_view(found.location).substr(root.size() + 1));
+  }
+  const Resources resources = resources_of(context);
+  resources.progress->begin("Downloading", static_cast<int64_t>(files.size() - first));
+  parallel_for(io::threads_for(root, 1) / 4, files.size() - first, [&](size_t i) {
+    constexpr int64_t kPieceBytes = int64_t{8} << 20;
+    SourceFile& file = files[first + i];
+    const auto object = storage.open(file.name);
+    const auto copy = storage.create(file.path = scratch.new_file(file.name));
+    while (check(object->Tell()) < check(object->GetSize())) {
+      const auto piece = check(object->Read(kPieceBytes));
+      if (piece->size() == 0) fail(ErrorKind::kIo, "Cannot read {}: it changed meanwhile", file.name);
+      check(copy->Write(piece));
+      resources.progress->throw_if_cancelled();
+    }
+    check(copy->Close());
+    resources.progress->advance(1);
+  });
+}
+
 void add_folder(std::vector<SourceFile>& files, const std::string& folder, duckdb::ClientContext& context) {
   const std::string root = io::canonical(folder);
   for (const io::FileInfo& found : storage_of(context)->list(root)) {
@@ -104,11 +141,13 @@ std::vector<SourceFile> find_files(duckdb::ClientContext& context, const LoadReq
   std::vector<SourceFile> files;
   for (const std::string& location : request.paths) {
     const size_t before = files.size();
-    const std::string path = io::local_path(location);
+    const std::string path = io::is_s3(location) ? location : io::local_path(location);
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (location == "-") {
       files.push_back(copy_of_pipe(STDIN_FILENO, "standard input", context, scratch));
+    } else if (io::is_s3(location)) {
+      add_objects(files, location, context, scratch);
     } else if (fs::is_directory(status)) {
       add_folder(files, path, context);
     } else if (fs::is_regular_file(status)) {

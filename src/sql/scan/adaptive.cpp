@@ -35,7 +35,8 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
   const auto filter = std::make_shared<const scan::Filter>(source, binding.conjuncts());
   std::vector<const table::FileTask*> tasks;
   for (const table::FileTask& task : plan.tasks) tasks.push_back(&task);
-  scan::MorselQueue queue(source, std::move(tasks), {.filter = filter});
+  scan::MorselQueue queue(source, std::move(tasks),
+                          {.filter = filter, .read_ahead_bytes = resources_of(context).memory->limit() / 8});
   const int threads = static_cast<int>(
       std::min<int64_t>(resources_of(context).threads, 1 + (plan.files_kept.rows / kRowsWorthAThread)));
   std::mutex mutex;
@@ -50,7 +51,8 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
       return scan.cells(std::ranges::find(keys, id, &iceberg::Field::id) - keys.begin());
     });
     scan::Scratch mask;
-    while (const auto morsel = queue.next()) {
+    const std::vector<iceberg::Field> fields = scan.fields_read(source, filter.get());
+    while (const auto morsel = queue.next(fields)) {
       if (context.interrupted) throw duckdb::InterruptException();
       Passed passed{.task = morsel->task, .keys = std::vector<std::vector<Value>>(keys.size())};
       scan.start(morsel->file, scan::choose_rows(*morsel->file, *filter, morsel->group), filter);

@@ -2,6 +2,7 @@
 
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 
 #include "sql/arrow_bridge.h"
 #include "sql/scan/row_tests.h"
@@ -122,7 +123,8 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
     if (!binding.taken_files.contains(path) && (!binding.stage || binding.stage->positions.contains(path)))
       tasks.push_back(&task);
   }
-  scan::MorselQueue::Options options;
+  const auto memory = static_cast<int64_t>(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory());
+  scan::MorselQueue::Options options{.read_ahead_bytes = memory / 16};
   if (skipping_) options.filter = filter_;
   if (skipping_ && binding.top) {
     options.ranking = binding.top->ranking;
@@ -176,6 +178,7 @@ ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
   for (const auto& [keys, field] : shared.join_keys_)
     request.tests.push_back(join_key_test(context, *keys, *field));
   scan_.emplace(std::move(request));
+  fields_ = scan_->fields_read(shared.source_, filter_.get());
 }
 
 bool ThreadScan::answer_from_statistics(duckdb::DataChunk& out) {
@@ -270,7 +273,7 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
 void ThreadScan::fill(duckdb::DataChunk& out) {
   while (shown_rows_ == batch_rows_ && !take_batch()) {
     if (context_.interrupted) throw duckdb::InterruptException();
-    auto morsel = shared_.queue_->next();
+    auto morsel = shared_.queue_->next(fields_);
     if (!morsel) return;
     morsel_ = *std::move(morsel);
     if (answer_from_statistics(out)) return;

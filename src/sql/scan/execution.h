@@ -66,6 +66,7 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
   SharedScan& shared_;
   std::vector<Output> outputs_;
   std::optional<scan::RowGroupScan> scan_;
+  std::vector<iceberg::Field> fields_;
   scan::Morsel morsel_;
   bool is_reading_ = false;
   std::optional<int64_t> file_number_;

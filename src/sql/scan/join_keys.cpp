@@ -50,6 +50,10 @@ class EquatedColumns {
     if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COMPARISON) {
       const auto& both = condition.Cast<duckdb::BoundComparisonExpression>();
       compare(both.type, *both.left, *both.right, true);
+    } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_BETWEEN) {
+      const auto& between = condition.Cast<duckdb::BoundBetweenExpression>();
+      compare(between.LowerComparisonType(), *between.input, *between.lower, true);
+      compare(between.UpperComparisonType(), *between.input, *between.upper, true);
     } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CONJUNCTION) {
       duckdb::ExpressionIterator::EnumerateChildren(condition,
                                                     [&](const Expression& child) { collect(child); });
@@ -93,9 +97,14 @@ class EquatedColumns {
     if (comparison == duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM) return;
     std::vector<ScannedColumn> columns;
     add_mentioned(left, columns);
+    const size_t of_left = columns.size();
     add_mentioned(right, columns);
     const auto is_elsewhere = [&](const ScannedColumn& column) { return column.first != columns[0].first; };
-    if (std::ranges::any_of(columns, is_elsewhere)) std::ranges::copy(columns, std::back_inserter(unequal_));
+    // The other side may also be computed, as a subquery's one value is.
+    const bool is_join =
+        !left.IsFoldable() && !right.IsFoldable() && (columns.size() == of_left || of_left == 0);
+    if (is_join || std::ranges::any_of(columns, is_elsewhere))
+      std::ranges::copy(columns, std::back_inserter(unequal_));
   }
 
   void equate(const Expression& left, const Expression& right, bool filters) {

@@ -1,7 +1,7 @@
 #include "rewrite/optimize.h"
 
 #include "base/error.h"
-#include "sql/context.h"
+#include "sql/catalog/environment.h"
 #include "sql/scan/translate.h"
 #include "sql/statements/handlers.h"
 #include "sql/statistics/functions.h"
@@ -74,7 +74,8 @@ Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, 
                                    .max_rewrite = statement.max_rewrite,
                                    .full = statement.full,
                                    .partial_progress = statement.partial_progress,
-                                   .dry_run = statement.dry_run};
+                                   .dry_run = statement.dry_run,
+                                   .cluster = RunningStatement::of(context).cluster};
   for (const syntax::SortKey& key : statement.keys) {
     pointing_at(text, key.column.offset, [&] { options.columns.push_back(column_of(key, *table)); });
   }

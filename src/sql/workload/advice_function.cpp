@@ -96,8 +96,8 @@ Subject open_subject(ClientContext& context, const std::string& target) {
     if (!is_iceberg) return folder_as_table(context, target);
     subject = {Subject::Kind::kMetadata, table::open_table(storage_of(context), target)};
   } else if (!subject.table) {
-    fail(ErrorKind::kNotFound, "{} is neither a table of the warehouse {} nor a file or folder", target,
-         options_of(context).warehouse);
+    fail(ErrorKind::kNotFound, "{} is neither a table of {} nor a file or folder", target,
+         catalog_of(context)->describe());
   }
   subject.files = subject.table->plan({}, {.threads = resources_of(context).threads}).tasks;
   return subject;
@@ -125,7 +125,13 @@ std::string commands_for(ClientContext& context, const Subject& subject, const s
   const std::string& warehouse = options_of(context).warehouse;
   const bool is_default =
       warehouse == std::filesystem::absolute("warehouse") && std::getenv("SKIPSTONE_WAREHOUSE") == nullptr;
-  const std::string program = is_default ? "skipstone" : "skipstone -w " + shell_word(warehouse);
+  std::string program = is_default ? "skipstone" : "skipstone -w " + shell_word(warehouse);
+  if (const std::string& catalog = options_of(context).catalog; !catalog.empty())
+    program = "skipstone --catalog " + shell_word(catalog);
+  // They are not repeated, since they may be secret.
+  const auto& properties = options_of(context).catalog_properties;
+  if (properties.contains("uri") && options_of(context).catalog.empty()) program = "skipstone";
+  if (!properties.empty()) program += " --catalog-property ...";
   const std::string name = name_argument(
       subject.kind == Subject::Kind::kTable ? subject.table->name() : TableName{.table = name_in_queries});
   std::string commands;

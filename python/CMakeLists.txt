@@ -1,0 +1,17 @@
+# build/python holds the package: links to its Python files, beside the native module.
+set(package ${PROJECT_BINARY_DIR}/python/skipstone)
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/skipstone
+     skipstone/*.py skipstone/*.pyi skipstone/py.typed)
+foreach(file IN LISTS files)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/skipstone/${file} ${package}/${file} SYMBOLIC)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+add_library(python_module MODULE ${sources})
+target_precompile_headers(python_module REUSE_FROM precompiled_common)
+target_include_directories(python_module SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
+target_link_libraries(python_module PRIVATE skipstone_api)
+skipstone_export_only(python_module "PyInit__native;")
+set_target_properties(python_module PROPERTIES
+    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEFINE_SYMBOL "" LIBRARY_OUTPUT_DIRECTORY ${package})

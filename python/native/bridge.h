@@ -1,0 +1,111 @@
+// What the module's functions share: Python's references, its lock and its errors, in C++'s terms.
+//
+// The module uses only Python's stable interface, so that one build serves every version from 3.10 on.
+#pragma once
+
+#define Py_LIMITED_API 0x030A0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace skipstone::python {
+
+// Thrown when Python has an exception set on this thread.
+struct PythonFailed {};
+
+struct Release {
+  void operator()(PyObject* object) const { Py_DecRef(object); }
+};
+using Object = std::unique_ptr<PyObject, Release>;
+
+inline Object own(PyObject* made) {
+  if (made == nullptr) throw PythonFailed();
+  return Object(made);
+}
+
+inline Object none() { return own(Py_BuildValue("")); }
+Object to_bytes(std::string_view bytes);
+Object to_text(std::string_view text);
+std::string_view bytes_of(PyObject* object);  // of bytes or of a str; lasts as long as the object
+
+template <typename... Objects>
+void unpack(PyObject* arguments, Objects*&... objects) {
+  if (PyArg_UnpackTuple(arguments, "", sizeof...(objects), sizeof...(objects), &objects...) == 0)
+    throw PythonFailed();
+}
+
+template <typename Work>
+auto without_lock(const Work& work) {
+  const std::unique_ptr<PyThreadState, decltype(&PyEval_RestoreThread)> saved(PyEval_SaveThread(),
+                                                                              PyEval_RestoreThread);
+  return work();
+}
+
+// From any thread.
+template <typename Work>
+auto with_lock(const Work& work) {
+  struct Held {
+    PyGILState_STATE state = PyGILState_Ensure();
+    ~Held() { PyGILState_Release(state); }
+  } const held;
+  return work();
+}
+
+// Python's handle on an object of ours, which is destroyed without the lock: it may wait for threads that
+// need it.
+template <typename T>
+Object to_handle(std::unique_ptr<T> object) {
+  Object handle = own(PyCapsule_New(object.get(), typeid(T).name(), [](PyObject* capsule) {
+    auto* held = static_cast<T*>(PyCapsule_GetPointer(capsule, typeid(T).name()));
+    without_lock([&] { delete held; });
+  }));
+  std::ignore = object.release();
+  return handle;
+}
+
+template <typename T>
+T& from_handle(PyObject* handle, const char* name = typeid(T).name()) {
+  void* held = PyCapsule_GetPointer(handle, name);
+  if (held == nullptr) throw PythonFailed();
+  return *static_cast<T*>(held);
+}
+
+// Sets the C++ exception that is being handled as Python's.
+void raise_current();
+
+template <Object (*function)(PyObject*)>
+PyMethodDef method(const char* name) {
+  const auto call = [](PyObject* /*module*/, PyObject* arguments) -> PyObject* {
+    try {
+      return function(arguments).release();
+    } catch (...) {
+      raise_current();
+      return nullptr;
+    }
+  };
+  return {name, +call, METH_VARARGS, nullptr};
+}
+
+// The module's functions. _native.pyi has their signatures.
+Object open(PyObject* arguments);
+Object run(PyObject* arguments);
+Object run_on_stream(PyObject* arguments);
+Object run_on_cluster(PyObject* arguments);
+Object has_table(PyObject* arguments);
+Object interrupt(PyObject* arguments);
+Object describe_result(PyObject* arguments);
+Object result_json(PyObject* arguments);
+Object result_stream(PyObject* arguments);
+Object open_job(PyObject* arguments);
+Object read_piece(PyObject* arguments);
+Object write_shard(PyObject* arguments);
+Object encode_formula(PyObject* arguments);
+Object optimize_statement(PyObject* arguments);
+Object quoted_name(PyObject* arguments);
+Object fragment(PyObject* arguments);
+
+}  // namespace skipstone::python

@@ -1,0 +1,356 @@
+#include "catalog/rest/rest_catalog.h"
+
+#include "base/lru_cache.h"
+#include "base/text.h"
+#include "catalog/properties.h"
+#include "catalog/rest/client.h"
+#include "catalog/rest/updates.h"
+#include "io/location.h"
+
+namespace skipstone::catalog {
+namespace {
+
+using iceberg::find_member;
+using iceberg::member;
+using Levels = std::vector<std::string>;
+
+constexpr int64_t kCachedTables = 256;
+constexpr size_t kMaxLevels = 16;
+constexpr int kLooksAfterDoubt = 4;
+constexpr auto kFirstWaitAfterDoubt = std::chrono::milliseconds(100);
+
+struct Loaded {
+  TableVersion version;
+  std::string etag;   // empty if the answer held credentials, which only a whole answer renews
+  std::string token;  // for this table's requests, if the server gave one
+};
+
+// A server, or anything on the way, would take a name of dots for a step in the path.
+std::string path_segment(const std::string& name) {
+  if (name.empty() || name == "." || name == "..")
+    fail(ErrorKind::kInvalidInput, "'{}' cannot be a name in a REST catalog", name);
+  return url_escaped(name);
+}
+
+class RestCatalog final : public Catalog, public std::enable_shared_from_this<RestCatalog> {
+ public:
+  RestCatalog(std::string name, io::Properties properties, std::shared_ptr<io::Storage> storage,
+              bool read_only)
+      : name_(std::move(name)),
+        client_(std::move(properties)),
+        storage_(std::move(storage)),
+        read_only_(read_only) {}
+
+  const std::string& name() const override { return name_; }
+  std::string describe() const override { return "the catalog at " + client_.address(); }
+  const std::shared_ptr<io::Storage>& storage() const override { return storage_; }
+  bool read_only() const override { return read_only_; }
+
+  std::vector<std::string> list_namespaces() override {
+    std::set<std::string> found{std::string(kDefaultNamespace)};
+    add_namespaces({}, found);
+    return {found.begin(), found.end()};
+  }
+
+  bool namespace_exists(const std::string& space) override {
+    if (space == kDefaultNamespace) return true;
+    if (std::ranges::count(levels_of(space), "") > 0) return false;
+    const HttpResponse response = client_.send({.path = path_of(space)});
+    // A user may have the right to a table without the right to its namespace's properties.
+    if (response.is_success() || response.status == 403) return true;
+    if (response.status == 404 || response.status == 400) return false;
+    client_.fail_to("find the namespace " + space, response, false);
+  }
+
+  void create_namespace(const std::string& space) override {
+    change({"POST", "namespaces", {{"namespace", levels_of(space)}, {"properties", Json::object()}}},
+           "create the namespace " + space);
+  }
+
+  void drop_namespace(const std::string& space) override {
+    change({"DELETE", path_of(space)}, "drop the namespace " + space);
+  }
+
+  std::vector<std::string> list_tables(const std::string& space) override {
+    std::vector<std::string> names;
+    list(path_of(space) + "/tables?", "identifiers", "list the tables of " + space, {404},
+         [&](const Json& table) { names.push_back(member(table, "name")); });
+    std::ranges::sort(names);
+    return names;
+  }
+
+  bool table_exists(const TableName& table) override { return client_.send(request_for(table)).is_success(); }
+
+  std::optional<TableVersion> load(const TableName& table) override {
+    const auto known = latest_.find(table.to_string());
+    RestRequest request{.path = path_of(table)};
+    if (known && !known->etag.empty()) request.headers["If-None-Match"] = known->etag;
+    const HttpResponse response = client_.send(request);
+    if (response.status == 304 && known) return known->version;
+    if (response.status == 404) return std::nullopt;
+    const std::string doing = "load the table " + table.to_string();
+    if (!response.is_success()) client_.fail_to(doing, response, false);
+    return accept(table, client_.body_of(response, doing), response.etag);
+  }
+
+  TableVersion stage_table(const TableName& table, iceberg::TableMetadata proposed) override {
+    check_writable();
+    const std::string doing = "create the table " + table.to_string();
+    RestRequest request{"POST",
+                        path_of(table.space) + "/tables",
+                        {{"name", table.table},
+                         {"schema", iceberg::json_of(proposed.schema())},
+                         {"partition-spec", iceberg::json_of(proposed.spec())},
+                         {"write-order", iceberg::json_of(proposed.sort_order())},
+                         {"properties", proposed.properties},
+                         {"stage-create", true}}};
+    request.body["properties"]["format-version"] = std::to_string(proposed.format_version);
+    if (!proposed.location.empty()) request.body["location"] = proposed.location;
+    path_segment(table.table);
+    if (client_.send({.path = path_of(table.space)}).status == 404) {
+      const HttpResponse made = client_.send({"POST", "namespaces", {{"namespace", levels_of(table.space)}}});
+      if (!made.is_success() && made.status != 409)
+        client_.fail_to("create the namespace " + table.space, made, false);
+    }
+    HttpResponse response = client_.send(request);
+    // Some servers, such as that of S3 Tables, can only create a table at once.
+    const bool cannot_stage = response.status == 400 || response.status == 406 || response.status == 501;
+    if (cannot_stage) {
+      request.body["stage-create"] = false;
+      response = client_.send(request);
+    }
+    if (!response.is_success()) client_.fail_to(doing, response, cannot_stage);
+    TableVersion version = accept(table, client_.body_of(response, doing), {});
+    if (cannot_stage) return version;
+    // Others ignore the wish.
+    if (auto made = version.metadata_location.empty() ? std::nullopt : load(table);
+        made && made->metadata->table_uuid == version.metadata->table_uuid)
+      return *std::move(made);
+    forget(table);
+    return {.metadata = version.metadata};
+  }
+
+  TableVersion commit(const TableName& table, const TableVersion* base,
+                      iceberg::TableMetadata next) override {
+    check_writable();
+    const iceberg::TableMetadata* before = base == nullptr ? nullptr : base->metadata.get();
+    RestRequest request = request_for(table);
+    request.method = "POST";
+    request.body = commit_request(before, next);
+    if (request.body["updates"].empty()) return *base;
+    request.body["identifier"] = identifier_of(table);
+    const std::string doing = "commit to " + table.to_string();
+    HttpResponse response = client_.send(request);
+    if (response.is_success()) {
+      try {
+        return accept(table, client_.body_of(response, doing), {}, true);
+      } catch (const Error& error) {
+        response = {.body = error.what()};
+      }
+    }
+    const bool is_in_doubt = RestClient::leaves_doubt(response);
+    if (!is_in_doubt && response.status != 409 && response.status != 404)
+      client_.fail_to(doing, response, true);
+
+    // The answer may have been lost. Even a conflict may be with itself, if a proxy sent the request twice.
+    bool has_looked = false;
+    for (int look = 0; look < kLooksAfterDoubt && (is_in_doubt || !has_looked); ++look) {
+      if (look > 0) std::this_thread::sleep_for(kFirstWaitAfterDoubt * (1 << look));
+      try {
+        const auto found = load(table);
+        if (found && shows_commit(*found->metadata, before, next)) return *found;
+        has_looked = true;
+      } catch (const Error& error) {
+        if (!is_in_doubt) response = {.body = error.what()};
+      }
+    }
+    if (is_in_doubt || !has_looked) client_.fail_to(doing, response, true);
+    fail(ErrorKind::kConflict, "Another writer changed {} first", table.to_string());
+  }
+
+  std::shared_ptr<void> take_turn(const TableVersion& /*table*/) override { return nullptr; }
+
+  void register_table(const TableName& table, const std::string& location, bool owned) override {
+    if (!owned) {
+      fail(ErrorKind::kUnsupported,
+           "A REST catalog cannot keep a table read-only. Add take_ownership => true, or read it with "
+           "iceberg_scan");
+    }
+    change({"POST",
+            path_of(table.space) + "/register",
+            {{"name", table.table}, {"metadata-location", location}}},
+           "register the table " + table.to_string());
+    forget(table);
+  }
+
+  void rename_table(const TableName& from, const TableName& to) override {
+    path_segment(to.table);
+    change({"POST", "tables/rename", {{"source", identifier_of(from)}, {"destination", identifier_of(to)}}},
+           "rename the table " + from.to_string());
+    forget(from);
+  }
+
+  void drop_table(const TableName& table) override {
+    change({"DELETE", path_of(table) + "?purgeRequested=false"}, "drop the table " + table.to_string());
+    forget(table);
+  }
+
+ private:
+  void check_writable() const {
+    if (read_only_) fail(ErrorKind::kInvalidInput, "Cannot change {}: it is open read-only", describe());
+  }
+
+  void change(const RestRequest& request, const std::string& doing) {
+    check_writable();
+    const HttpResponse response = client_.send(request);
+    if (!response.is_success()) client_.fail_to(doing, response, true);
+  }
+
+  void forget(const TableName& table) { latest_.insert(table.to_string(), nullptr, 1); }
+
+  // A level may itself hold a dot, which only a listing shows.
+  Levels levels_of(const std::string& space) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto listed = levels_.find(space); listed != levels_.end()) return listed->second;
+    Levels levels;
+    for (const auto level : std::views::split(space, '.')) levels.emplace_back(level.begin(), level.end());
+    return levels;
+  }
+
+  std::string encoded(Levels levels) {
+    const std::string separator = io::first_property(client_.properties(), {"namespace-separator"});
+    std::ranges::transform(levels, levels.begin(), path_segment);
+    return fmt::to_string(fmt::join(levels, separator.empty() ? "%1F" : separator));
+  }
+
+  std::string path_of(const std::string& space) { return "namespaces/" + encoded(levels_of(space)); }
+  std::string path_of(const TableName& table) {
+    return path_of(table.space) + "/tables/" + path_segment(table.table);
+  }
+  Json identifier_of(const TableName& table) {
+    return {{"namespace", levels_of(table.space)}, {"name", table.table}};
+  }
+
+  RestRequest request_for(const TableName& table) {
+    RestRequest request{.path = path_of(table)};
+    if (const auto known = latest_.find(table.to_string()); known && !known->token.empty())
+      request.headers["Authorization"] = "Bearer " + known->token;
+    return request;
+  }
+
+  // `path` ends where a query's next parameter may follow. A status in `empty_on` means that there is
+  // nothing.
+  void list(std::string path, const char* key, const std::string& doing, const std::set<long>& empty_on,
+            const std::function<void(const Json&)>& visit) {
+    if (const std::string size = io::first_property(client_.properties(), {"rest-page-size"}); !size.empty())
+      path += fmt::format("pageSize={}&", url_escaped(size));
+    std::set<std::string> tokens;
+    for (std::string token; tokens.insert(token).second;) {
+      const HttpResponse response =
+          client_.send({.path = fmt::format("{}pageToken={}", path, url_escaped(token))});
+      if (token.empty() && empty_on.contains(response.status)) return;
+      if (!response.is_success()) client_.fail_to(doing, response, false);
+      const Json page = client_.body_of(response, doing);
+      iceberg::parsing("a listing from " + client_.address(), [&] {
+        std::ranges::for_each(iceberg::elements(page, key), visit);
+        token = iceberg::string_or_empty(page, "next-page-token");
+      });
+      if (token.empty()) return;
+    }
+    fail(ErrorKind::kIo, "Cannot {}: {} gives the same page again and again", doing, describe());
+  }
+
+  // A server without nested namespaces refuses to list a parent's, or ignores the parent.
+  void add_namespaces(const Levels& parent, std::set<std::string>& found) {
+    std::vector<Levels> children;
+    list(parent.empty() ? "namespaces?" : fmt::format("namespaces?parent={}&", encoded(parent)), "namespaces",
+         "list the namespaces", parent.empty() ? std::set<long>() : std::set<long>{400, 403, 404, 406, 501},
+         [&](const Json& child) { children.push_back(child); });
+    for (const Levels& child : children) {
+      if (child.size() <= parent.size() || !std::equal(parent.begin(), parent.end(), child.begin())) continue;
+      const std::string space = fmt::to_string(fmt::join(child, "."));
+      found.insert(space);
+      {
+        const std::scoped_lock lock(mutex_);
+        levels_[space] = child;
+      }
+      if (child.size() < kMaxLevels) add_namespaces(child, found);
+    }
+  }
+
+  // Returns whether there were credentials.
+  bool grant_access(const TableName& table, const iceberg::TableMetadata& metadata, const Json& answer) {
+    const io::Properties config = string_map(find_member(answer, "config"));
+    const auto renew = [catalog = weak_from_this(), table] {
+      if (const auto alive = catalog.lock()) alive->load(table);
+    };
+    const auto grant = [&](const std::string& prefix, io::Properties properties) {
+      properties.insert(config.begin(), config.end());
+      for (const char* key : {"s3.endpoint", "s3.region", "client.region"}) {
+        if (const auto found = client_.properties().find(key); found != client_.properties().end())
+          properties.insert(*found);
+      }
+      storage_->grant(prefix, properties, renew);
+    };
+    const auto& vended = iceberg::elements(answer, "storage-credentials");
+    const auto covers = [&](const std::string& folder) {
+      return std::ranges::any_of(vended, [&](const Json& credential) {
+        return (folder + "/").starts_with(member(credential, "prefix").get<std::string>());
+      });
+    };
+    for (const std::string& folder :
+         {metadata.location, metadata_folder(metadata),
+          text_property(metadata.properties, "write.data.path", metadata.location)}) {
+      if (!covers(folder) && !io::is_inside(folder, metadata.location)) grant(folder + "/", {});
+    }
+    for (const Json& credential : vended)
+      grant(member(credential, "prefix"), string_map(find_member(credential, "config")));
+    return !vended.empty() || config.contains("s3.access-key-id") || config.contains("token");
+  }
+
+  // The answer to a commit has no credentials, and leaves the earlier ones standing.
+  TableVersion accept(const TableName& table, const Json& answer, const std::string& etag,
+                      bool is_commit = false) {
+    const std::string what = fmt::format("the table {} of {}", table.to_string(), describe());
+    const auto known = latest_.find(table.to_string());
+    Loaded loaded{.token = is_commit && known ? known->token : ""};
+    const std::string text = iceberg::parsing(what, [&] {
+      loaded.version.metadata_location = iceberg::string_or_empty(answer, "metadata-location");
+      const bool is_known = known && !known->version.metadata_location.empty() &&
+                            known->version.metadata_location == loaded.version.metadata_location;
+      return is_known ? "" : iceberg::dump_json(member(answer, "metadata"));
+    });
+    loaded.version.metadata =
+        text.empty()
+            ? known->version.metadata
+            : std::make_shared<const iceberg::TableMetadata>(iceberg::parse_table_metadata(text, what));
+    if (!is_commit) {
+      iceberg::parsing(what, [&] {
+        const io::Properties config = string_map(find_member(answer, "config"));
+        if (equals_ignoring_case(io::first_property(config, {"scan-planning-mode"}), "server"))
+          fail(ErrorKind::kUnsupported, "it requires scans to be planned by the server");
+        loaded.token = io::first_property(config, {"token"});
+        if (!grant_access(table, *loaded.version.metadata, answer)) loaded.etag = etag;
+      });
+    }
+    latest_.insert(table.to_string(), std::make_shared<const Loaded>(loaded), 1);
+    return loaded.version;
+  }
+
+  const std::string name_;
+  RestClient client_;
+  const std::shared_ptr<io::Storage> storage_;
+  const bool read_only_;
+  LruCache<Loaded> latest_{kCachedTables};
+  std::mutex mutex_;
+  std::map<std::string, Levels> levels_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> open_rest_catalog(std::string name, io::Properties properties,
+                                           std::shared_ptr<io::Storage> storage, bool read_only) {
+  return std::make_shared<RestCatalog>(std::move(name), std::move(properties), std::move(storage), read_only);
+}
+
+}  // namespace skipstone::catalog

@@ -1,0 +1,13 @@
+// A catalog behind Iceberg's REST protocol. The server writes the metadata files, and decides who may do
+// what.
+#pragma once
+
+#include "catalog/catalog.h"
+
+namespace skipstone::catalog {
+
+// Contacts the server on first use. Credentials that it hands out are granted to `storage`.
+std::shared_ptr<Catalog> open_rest_catalog(std::string name, io::Properties properties,
+                                           std::shared_ptr<io::Storage> storage, bool read_only);
+
+}  // namespace skipstone::catalog

@@ -1,0 +1,52 @@
+// The requests to S3 that storage needs, under one set of credentials. Thread-safe.
+//
+// Throttling and passing faults are retried with back-off. What is left is thrown as an Error that names the
+// location, and holds no secret.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/properties.h"
+#include "io/storage.h"
+
+namespace skipstone::io {
+
+struct AwsIdentity {
+  std::string access_key;
+  std::string secret_key;
+  std::string session_token;
+};
+
+// From the client.* properties, or else from the usual AWS settings. Renews temporary ones when called.
+std::function<AwsIdentity()> aws_identity(const Properties& properties);
+std::string aws_region(const Properties& properties);
+
+class S3Client {
+ public:
+  explicit S3Client(const Properties& properties);
+  ~S3Client();
+
+  std::optional<int64_t> size(const std::string& location) const;  // nothing if there is no such object
+  int64_t read(const std::string& location, int64_t offset, int64_t bytes, void* out) const;
+  void write(const std::string& location, std::string_view bytes) const;
+  void remove(const std::string& location) const;
+  // Objects below a folder, over as many pages as it takes to find `enough`.
+  std::vector<FileInfo> list(const std::string& folder, size_t enough = SIZE_MAX) const;
+
+  // A multipart upload. Parts count from 1, and each gives the tag that finishing needs.
+  std::string begin_upload(const std::string& location) const;
+  std::string upload_part(const std::string& location, const std::string& upload, int part,
+                          std::string_view bytes) const;
+  void finish_upload(const std::string& location, const std::string& upload,
+                     const std::vector<std::string>& tags) const;
+  void abort_upload(const std::string& location, const std::string& upload) const;
+
+ private:
+  struct Sdk;
+  std::unique_ptr<Sdk> sdk_;
+};
+
+}  // namespace skipstone::io

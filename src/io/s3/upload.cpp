@@ -1,0 +1,97 @@
+#include "io/s3/upload.h"
+
+#include <deque>
+
+#include "base/error.h"
+#include "io/background.h"
+
+namespace skipstone::io {
+namespace {
+
+// Parts are of one size, as some stores require. S3 takes 10,000 of them.
+constexpr size_t kPartBytes = size_t{8} << 20;
+constexpr size_t kPartsUnderWay = 4;
+
+class Upload final : public arrow::io::OutputStream {
+ public:
+  Upload(S3ClientSource client, std::string location, std::shared_ptr<Counters> counters)
+      : client_(std::move(client)), location_(std::move(location)), counters_(std::move(counters)) {}
+  Upload(const Upload&) = delete;
+  Upload& operator=(const Upload&) = delete;
+  ~Upload() override {
+    under_way_.clear();
+    if (!upload_.empty()) std::ignore = as_status([&] { client_()->abort_upload(location_, upload_); });
+  }
+
+  using arrow::io::OutputStream::Write;
+
+  arrow::Status Write(const void* data, int64_t size) override {
+    if (is_closed_) return arrow::Status::IOError("Cannot write ", location_, ": it is closed");
+    position_ += size;
+    return lasting([&] {
+      for (std::string_view bytes(static_cast<const char*>(data), size); !bytes.empty();) {
+        if (pending_.size() == kPartBytes) send_part();
+        const std::string_view piece = bytes.substr(0, kPartBytes - pending_.size());
+        pending_ += piece;
+        bytes.remove_prefix(piece.size());
+      }
+    });
+  }
+
+  arrow::Status Close() override {
+    if (std::exchange(is_closed_, true)) return failure_;
+    counters_->files_written += 1;
+    counters_->bytes_written += position_;
+    return lasting([&] {
+      if (upload_.empty()) return client_()->write(location_, std::exchange(pending_, {}));
+      send_part();
+      wait_until(0);
+      client_()->finish_upload(location_, upload_, {tags_.begin(), tags_.end()});
+      upload_.clear();
+    });
+  }
+
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  bool closed() const override { return is_closed_; }
+
+ private:
+  // An object with a part missing must never close as if it were whole.
+  arrow::Status lasting(const std::function<void()>& work) {
+    if (failure_.ok()) failure_ = as_status(work);
+    return failure_;
+  }
+
+  void wait_until(size_t parts_left) {
+    for (; under_way_.size() > parts_left; under_way_.pop_front()) under_way_.front().wait();
+  }
+
+  void send_part() {
+    if (upload_.empty()) upload_ = client_()->begin_upload(location_);
+    wait_until(kPartsUnderWay - 1);
+    std::string* tag = &tags_.emplace_back();
+    under_way_.emplace_back(
+        [this, tag, part = static_cast<int>(tags_.size()), bytes = std::exchange(pending_, {})] {
+          *tag = client_()->upload_part(location_, upload_, part, bytes);
+        });
+  }
+
+  S3ClientSource client_;
+  std::string location_;
+  std::shared_ptr<Counters> counters_;
+  std::string pending_;
+  int64_t position_ = 0;
+  bool is_closed_ = false;
+  arrow::Status failure_;
+  std::string upload_;  // its id, while there is one to finish or abort
+  std::deque<std::string> tags_;
+  std::deque<Background> under_way_;
+};
+
+}  // namespace
+
+std::shared_ptr<arrow::io::OutputStream> start_upload(S3ClientSource client, std::string location,
+                                                      std::shared_ptr<Counters> counters) {
+  return std::make_shared<Upload>(std::move(client), std::move(location), std::move(counters));
+}
+
+}  // namespace skipstone::io

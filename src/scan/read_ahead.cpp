@@ -1,0 +1,93 @@
+#include "scan/read_ahead.h"
+
+#include "io/background.h"
+#include "scan/wanted_bytes.h"
+
+namespace skipstone::scan {
+namespace {
+
+constexpr size_t kRowGroupsAhead = 128;
+constexpr int64_t kMostBytes = int64_t{256} << 20;
+constexpr int64_t kFirstBytes = int64_t{32} << 20;
+
+}  // namespace
+
+struct ReadAhead::Entry {
+  Morsel morsel;
+  RowChoice rows;  // holds the dictionaries that it consulted
+  std::vector<ByteRange> ranges;
+  int64_t bytes = 0;
+  FetchedRanges::Hold fetched;
+  std::optional<io::Background> choosing;
+};
+
+ReadAhead::ReadAhead(std::function<std::optional<Morsel>()> source, ReadAheadOptions options)
+    : source_(std::move(source)),
+      options_(std::move(options)),
+      allowed_bytes_(std::min(kFirstBytes, options_.most_bytes)) {}
+
+ReadAhead::~ReadAhead() {
+  std::unique_lock lock(mutex_);
+  const auto left = std::exchange(entries_, {});
+  lock.unlock();
+  for (const auto& entry : std::views::reverse(left)) entry->choosing.reset();
+}
+
+// A failure is dropped here. The scan meets it again, if it comes this far.
+void ReadAhead::choose(Entry& entry) {
+  const OpenFile& file = *entry.morsel.file;
+  const RowGroupChoice group = entry.morsel.group;
+  entry.rows = options_.filter ? choose_rows(file, *options_.filter, group) : all_rows(file, group.row_group);
+  std::vector<ByteRange> ranges = wanted_bytes(file, entry.rows, options_.fields);
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const ByteRange range : ranges) entry.bytes += range.size();
+    entry.ranges = std::move(ranges);
+    fetch_what_fits();
+  }
+  if (!file.task().deletes.empty() && !entry.rows.spans.empty()) file.deletes();
+}
+
+void ReadAhead::fetch_what_fits() {
+  int64_t bytes = 0;
+  for (const auto& entry : entries_) {
+    bytes += entry->bytes;
+    if (bytes > allowed_bytes_) return;
+    if (!entry->ranges.empty())
+      entry->fetched = entry->morsel.file->parquet().fetch(std::exchange(entry->ranges, {}));
+  }
+}
+
+std::optional<Morsel> ReadAhead::next() {
+  std::unique_lock source_lock(source_mutex_);
+  try {
+    // Only this function changes the number of entries, under both locks.
+    for (std::optional<Morsel> morsel;
+         !failure_ && entries_.size() < kRowGroupsAhead && (morsel = source_());) {
+      const std::scoped_lock lock(mutex_);
+      Entry& entry = *entries_.emplace_back(std::make_shared<Entry>(*std::move(morsel)));
+      if (entry.morsel.file && (options_.reads_proven_groups || entry.morsel.group.unproven != 0))
+        entry.choosing.emplace([this, &entry] { choose(entry); });
+    }
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  if (entries_.empty() && failure_) std::rethrow_exception(failure_);
+  if (entries_.empty()) return std::nullopt;
+
+  std::shared_ptr<Entry> entry;
+  {
+    const std::scoped_lock lock(mutex_);
+    entry = std::move(entries_.front());
+    entries_.pop_front();
+    fetch_what_fits();
+    allowed_bytes_ = std::min({2 * allowed_bytes_, options_.most_bytes, kMostBytes});
+  }
+  source_lock.unlock();
+  entry->choosing.reset();
+  Morsel morsel = entry->morsel;
+  morsel.fetched = std::move(entry);
+  return morsel;
+}
+
+}  // namespace skipstone::scan
