@@ -16,7 +16,7 @@ CMAKE := $(TOOLCHAIN)/bin/cmake
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
 
-.PHONY: build all demo package test lint format bench sanitize fuzz clean toolchain peers configure
+.PHONY: build all demo package test test-slow lint format bench sanitize fuzz clean toolchain peers configure
 .NOTPARALLEL:
 
 build: configure
@@ -36,6 +36,9 @@ package: configure
 test: all peers
 	$(CTEST) --test-dir build
 	$(PYTHON) -m pytest --quiet
+
+test-slow: all peers
+	$(PYTHON) -m pytest --quiet -m slow
 
 # clang-tidy reads the precompiled headers.
 lint: configure peers

@@ -34,3 +34,39 @@ def server_programs():
     from tools.environments import servers
 
     return servers() / "bin"
+
+
+@pytest.fixture(scope="session")
+def store():
+    from tools.lake import object_store
+
+    with object_store() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def rest_uri(store):
+    from tools.lake import rest_catalog
+
+    with rest_catalog(store) as uri:
+        yield uri
+
+
+@pytest.fixture
+def lake(warehouse):
+    """A connection from Python to `warehouse`."""
+    import skipstone
+
+    with skipstone.connect(warehouse.path) as connection:
+        yield connection
+
+
+@pytest.fixture(autouse=True)
+def own_state(monkeypatch, tmp_path_factory):
+    """Keeps the user's AWS settings, and what is kept for the user, out of the tests."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "PYICEBERG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, os.devnull)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))

@@ -39,7 +39,12 @@ class ObjectStore:
     def client(self) -> Any:
         once = botocore.config.Config(retries={"total_max_attempts": 1})
         return botocore.session.get_session().create_client(
-            "s3", REGION, endpoint_url=self.endpoint, aws_access_key_id="owner", aws_secret_access_key=self.secret, config=once
+            "s3",
+            REGION,
+            endpoint_url=self.endpoint,
+            aws_access_key_id="owner",
+            aws_secret_access_key=self.secret,
+            config=once,
         )
 
     def keys(self, folder: str) -> list[str]:
@@ -53,7 +58,9 @@ class ObjectStore:
 @contextmanager
 def object_store() -> Iterator[ObjectStore]:
     parts = ("master", "volume", "filer", "s3")
-    ports = dict(zip((f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")), free_ports(8), strict=True))
+    ports = dict(
+        zip((f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")), free_ports(8), strict=True)
+    )
     store = ObjectStore(f"http://{HOST}:{ports['s3.port']}", secrets.token_hex(16))
     rights = {"owner": ["Admin", "Read", "List", "Write"], "reader": ["Read", "List"]}
     identities = [
@@ -90,7 +97,12 @@ def object_store() -> Iterator[ObjectStore]:
             "s3.port.iceberg": 0,
             "s3.config": "users.json",
         }
-        command = [f"{lake()}/bin/weed", "server", "-s3", *(f"-{key}={value}" for key, value in settings.items())]
+        command = [
+            f"{lake()}/bin/weed",
+            "server",
+            "-s3",
+            *(f"-{key}={value}" for key, value in settings.items()),
+        ]
         with serving(command, {"cwd": folder, "env": {"TMPDIR": folder}}, takes_objects):
             yield store
 
@@ -112,7 +124,11 @@ def rest_catalog(store: ObjectStore) -> Iterator[str]:
         }
         command = [f"{prefix}/lib/jvm/bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
         command += ["-cp", f"{prefix}/jars/catalog/*"]
-        command += [f"{TOOLS}/java/CatalogServer.java", str(port), *(f"{key}={value}" for key, value in properties.items())]
+        command += [
+            f"{TOOLS}/java/CatalogServer.java",
+            str(port),
+            *(f"{key}={value}" for key, value in properties.items()),
+        ]
         environment = os.environ | {"AWS_EC2_METADATA_DISABLED": "true", "LC_ALL": "C.UTF-8"}
         with serving(command, {"cwd": folder, "env": environment}, lambda: listens(port)):
             yield f"http://{HOST}:{port}"

@@ -16,7 +16,12 @@ from tools.environments import ROOT
 # The toolchain's C library is of this version.
 PLATFORM = "manylinux_2_34_x86_64"
 WHEEL_TAG = f"cp310-abi3-{PLATFORM}"
-EXTRAS = {"pandas": "pandas pyarrow", "numpy": "numpy pyarrow", "polars": "polars", "sklearn": "scikit-learn>=1.6 pyarrow"}
+EXTRAS = {
+    "pandas": "pandas pyarrow",
+    "numpy": "numpy pyarrow",
+    "polars": "polars",
+    "sklearn": "scikit-learn>=1.6 pyarrow",
+}
 
 
 def copy_licences(libraries: set[Path], folder: Path) -> None:
@@ -46,13 +51,20 @@ def make_archive(bundled: Path, root: Path, destination: Path) -> None:
     cmake.mkdir(parents=True)
     shutil.copy(ROOT / "cmake" / "SkipstoneConfig.cmake", cmake)
     archive = destination / f"{root.name}-linux-x86_64.tar.gz"
-    subprocess.run(["tar", "-czf", archive, "--owner=0", "--group=0", "-C", root.parent, root.name], check=True)
+    subprocess.run(
+        ["tar", "-czf", archive, "--owner=0", "--group=0", "-C", root.parent, root.name], check=True
+    )
 
 
 def make_wheel(bundled: Path, root: Path, version: str, destination: Path) -> None:
     package = root / "skipstone"
     shutil.copytree(bundled, package, copy_function=os.link, ignore=shutil.ignore_patterns("libskipstone.so"))
-    shutil.copytree(ROOT / "python" / "skipstone", package, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "python" / "skipstone",
+        package,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
     metadata = [
         "Metadata-Version: 2.4",
         "Name: skipstone",
@@ -63,11 +75,16 @@ def make_wheel(bundled: Path, root: Path, version: str, destination: Path) -> No
         "Description-Content-Type: text/markdown",
     ]
     for extra, needs in EXTRAS.items():
-        metadata += [f"Provides-Extra: {extra}", *(f"Requires-Dist: {need}; extra == '{extra}'" for need in needs.split())]
+        metadata += [
+            f"Provides-Extra: {extra}",
+            *(f"Requires-Dist: {need}; extra == '{extra}'" for need in needs.split()),
+        ]
     about = root / f"skipstone-{version}.dist-info"
     about.mkdir()
     (about / "METADATA").write_text("\n".join([*metadata, "", (ROOT / "README.md").read_text()]))
-    (about / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: skipstone\nRoot-Is-Purelib: false\nTag: {WHEEL_TAG}\n")
+    (about / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: skipstone\nRoot-Is-Purelib: false\nTag: {WHEEL_TAG}\n"
+    )
     (about / "entry_points.txt").write_text("[console_scripts]\nskipstone = skipstone.__main__:main\n")
     subprocess.run([sys.executable, "-m", "wheel", "pack", root, "--dest-dir", destination], check=True)
 
@@ -85,7 +102,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         bundled = Path(scratch, "bundled")
         programs = {place: build / place for place in ("bin/skipstone", "lib/libskipstone.so")}
-        libraries = bundle(bundled, programs | {"_native.abi3.so": build / "python/skipstone/_native.abi3.so"})
+        libraries = bundle(
+            bundled, programs | {"_native.abi3.so": build / "python/skipstone/_native.abi3.so"}
+        )
         copy_licences(libraries, bundled / "licenses")
         archive = pool.submit(make_archive, bundled, Path(scratch, f"skipstone-{version}"), destination)
         make_wheel(bundled, Path(scratch, "wheel"), version, destination)

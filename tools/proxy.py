@@ -55,7 +55,9 @@ class Proxy:
                 headers["content-length"] = str(len(request.body))
             server.request(request.method, request.path, request.body or None, headers)
             answer = server.getresponse()
-            return Response(answer.status, answer.read(), {name.lower(): value for name, value in answer.getheaders()})
+            return Response(
+                answer.status, answer.read(), {name.lower(): value for name, value in answer.getheaders()}
+            )
 
     def delay(self, seconds: float) -> None:
         def delayed(request: Request) -> Response:
@@ -86,7 +88,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.command, self.path, headers, self.rfile.read(int(headers.get("content-length", 0))))
+        request = Request(
+            self.command, self.path, headers, self.rfile.read(int(headers.get("content-length", 0)))
+        )
         self.server.proxy.requests.append(request)
         response = self.server.proxy.handle(request)
         request.ended = time.perf_counter()
@@ -94,7 +98,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         request.bytes_answered = len(response.body)
-        sent = {name: value for name, value in response.headers.items() if name not in ("transfer-encoding", "connection")}
+        sent = {
+            name: value
+            for name, value in response.headers.items()
+            if name not in ("transfer-encoding", "connection")
+        }
         if self.command != "HEAD" or "content-length" not in sent:
             sent["content-length"] = str(len(response.body))
         self.send_response_only(response.status)

@@ -26,7 +26,10 @@ def listens(port: int) -> bool:
 
 @contextmanager
 def serving(
-    command: Sequence[str | Path], options: dict[str, Any], is_ready: Callable[[], bool], stop: int = signal.SIGKILL
+    command: Sequence[str | Path],
+    options: dict[str, Any],
+    is_ready: Callable[[], bool],
+    stop: int = signal.SIGKILL,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """`options` are those of `subprocess.Popen`. The server's output goes to server.log in their `cwd`."""
     log = Path(options["cwd"], "server.log")

@@ -88,15 +88,21 @@ def standalone_cluster(workers: int = 2) -> Iterator[Cluster]:
     with ExitStack() as running:
 
         def start(role: str, port: int, *arguments: str) -> Callable[[], None]:
-            folder = running.enter_context(tempfile.TemporaryDirectory(prefix="skipstone-spark-", ignore_cleanup_errors=True))
+            folder = running.enter_context(
+                tempfile.TemporaryDirectory(prefix="skipstone-spark-", ignore_cleanup_errors=True)
+            )
             command = [Path(variables["SPARK_HOME"], "bin", "spark-class"), f"org.apache.spark.deploy.{role}"]
             address = ["--host", HOST, "--port", str(port), "--webui-port", "0"]
             own = {"SPARK_WORKER_DIR": folder, "SPARK_LOCAL_DIRS": folder}
             options = {"cwd": folder, "env": variables | own, "start_new_session": True}
-            server = running.enter_context(serving([*command, *address, *arguments], options, partial(listens, port)))
+            server = running.enter_context(
+                serving([*command, *address, *arguments], options, partial(listens, port))
+            )
             return running.callback(partial(kill_group, server.pid))
 
         start("master.Master", ports[0])
         for port in ports[1:]:
-            cluster.kill_worker.append(start("worker.Worker", port, "--cores", "1", "--memory", "1g", cluster.master))
+            cluster.kill_worker.append(
+                start("worker.Worker", port, "--cores", "1", "--memory", "1g", cluster.master)
+            )
         yield cluster

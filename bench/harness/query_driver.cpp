@@ -34,11 +34,15 @@ void answer(Warehouse& warehouse, const std::string& statement) {
 }  // namespace skipstone
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: query_driver WAREHOUSE\n";
+  if (argc < 2) {
+    std::cerr << "usage: query_driver WAREHOUSE [CATALOG_PROPERTY=VALUE]...\n";
     return 2;
   }
-  skipstone::Warehouse warehouse({.warehouse = argv[1]});
+  skipstone::Options options{.warehouse = argv[1]};
+  for (const std::string property : std::span(argv, argc).subspan(2))
+    options.catalog_properties[property.substr(0, property.find('='))] =
+        property.substr(property.find('=') + 1);
+  skipstone::Warehouse warehouse(options);
   for (std::string line; std::getline(std::cin, line);) {
     try {
       skipstone::answer(warehouse, nlohmann::json::parse(line).get<std::string>());

@@ -70,17 +70,17 @@ class Formula(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return features
 
     def label(self, X: Any) -> Any:
-        """The left side of the formula as floats, a text being its level."""
+        """The left side of the formula as floats, a text being its level. A missing number is NaN."""
         check_is_fitted(self)
         if self.label_ is None:
             raise InvalidInputError(f"The formula {self.formula} has no label")
-        return self._encoded(_table_of(X), self.label_).astype(float)
+        return self._encoded(_table_of(X), self.label_, self.label_ not in self.levels_).astype(float)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
         return numpy.array(self._encoding["names"], object)
 
-    def _encoded(self, table: pyarrow.Table, name: str) -> Any:
+    def _encoded(self, table: pyarrow.Table, name: str, may_be_missing: bool = False) -> Any:
         if name not in table.column_names:
             raise InvalidInputError(
                 f"The formula needs the column {name}, but the rows have {table.column_names}"
@@ -100,7 +100,7 @@ class Formula(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             places = pyarrow.compute.index_in(column.cast(text), pyarrow.array(levels, text))
             values = places.fill_null(len(levels)).to_numpy()
             invalid = values == len(levels)
-        if self.handle_invalid == "error" and invalid.any():
+        if self.handle_invalid == "error" and not may_be_missing and invalid.any():
             row = int(invalid.argmax())
             raise InvalidInputError(
                 f"Row {row} of the column {name} is {column[row].as_py()!r}, which the formula has no encoding for. "

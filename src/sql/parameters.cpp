@@ -22,7 +22,8 @@ duckdb::Value value_of(duckdb::ClientContext& context, const Argument& argument)
     for (const Argument& item : *argument.items) {
       const duckdb::LogicalType own = items.emplace_back(value_of(context, item)).type();
       if (!duckdb::LogicalType::TryGetMaxLogicalType(context, duckdb::LogicalType(type), own, type))
-        fail(ErrorKind::kInvalidInput, "A list parameter cannot mix {} and {}", type.ToString(), own.ToString());
+        fail(ErrorKind::kInvalidInput, "A list parameter cannot mix {} and {}", type.ToString(),
+             own.ToString());
     }
     return duckdb::Value::LIST(type, std::move(items));
   }

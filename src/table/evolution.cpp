@@ -130,6 +130,17 @@ void make_current(TableMetadata& table, Schema schema) {
   table.current_schema_id = add_or_reuse(table.schemas, std::move(schema), &Schema::schema_id, 0);
 }
 
+// When a table is replaced, this saves renaming its old partition fields, which a REST catalog cannot do.
+void keep_ids_of_partition_columns(const TableMetadata& table, Schema& replacement) {
+  for (Field& column : replacement.fields) {
+    for (const PartitionSpec& spec : table.specs) {
+      const auto namesake = std::ranges::find(spec.fields, column.name, &PartitionField::name);
+      const Field* old = namesake == spec.fields.end() ? nullptr : table.find_field(namesake->source_id);
+      if (old != nullptr && old->name == column.name && old->type == column.type) column.id = old->id;
+    }
+  }
+}
+
 class SchemaEditor {
  public:
   explicit SchemaEditor(TableMetadata& table) : table_(table), schema_(table.schema()) {}
@@ -377,6 +388,7 @@ void define_columns(TableMetadata& table, const TableDefinition& definition) {
   Schema schema{.fields = definition.columns};
   check_new_fields(schema.fields, table.format_version, 0);
   assign_ids(schema.fields, table.last_column_id);
+  keep_ids_of_partition_columns(table, schema);
   make_current(table, std::move(schema));
   set_partitioning(table, definition.partitioning);
   set_sort_order(table, definition.sort_order);

@@ -9,6 +9,8 @@ import pytest
 from model_state import Model
 from model_steps import MODES, WEIGHTS, create, roll_back
 
+from tools.warehouse import Warehouse
+
 SEEDS = range(*map(int, os.environ.get("SKIPSTONE_MODEL_SEEDS", "0:8").split(":")))
 STEPS = 40
 
@@ -42,3 +44,10 @@ def test_a_table_holds_what_plain_duckdb_does_after_every_step(warehouse, seed):
             model.check_pyiceberg()
         finally:
             print(*model.log, sep="\n")
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
+def test_so_does_one_on_s3_behind_a_rest_catalog(tmp_path, store, rest_uri, seed):
+    remote = Warehouse(tmp_path, {"uri": rest_uri, **store.properties()})
+    remote.sql("DROP TABLE IF EXISTS t PURGE")
+    test_a_table_holds_what_plain_duckdb_does_after_every_step(remote, seed)

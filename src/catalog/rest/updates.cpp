@@ -68,15 +68,10 @@ class Difference {
   void add_new(const Items& items) {
     const auto known = by_id(before_, items);
     for (const Json& item : after_[items.list]) {
-      const auto old = known.find(item[items.id]);
-      if (old == known.end()) {
-        add(items.add, {{items.under, item}});
-        // Older servers require it.
-        if (&items == &kSchemas) updates_.back()["last-column-id"] = after_["last-column-id"];
-      } else if (*old->second != item) {
-        fail(ErrorKind::kUnsupported, "A REST catalog cannot change the {} {} that a table already has",
-             items.under, old->first);
-      }
+      if (known.contains(item[items.id])) continue;
+      add(items.add, {{items.under, item}});
+      // Older servers require it.
+      if (&items == &kSchemas) updates_.back()["last-column-id"] = after_["last-column-id"];
     }
   }
 
@@ -132,6 +127,21 @@ class Difference {
   Json updates_ = Json::array();
 };
 
+// Nothing but a partition field's name is ever changed in place, and the protocol has no update for that. The
+// old name does no harm, unless it is now another column's.
+void check_partition_names(const TableMetadata& base, const TableMetadata& next) {
+  if (base.current_schema_id == next.current_schema_id) return;
+  for (const iceberg::PartitionSpec& spec : base.specs) {
+    for (const iceberg::PartitionField& field : spec.fields) {
+      const iceberg::Field* namesake = next.schema().find(field.name);
+      if (namesake == nullptr || namesake->id == field.source_id || namesake->name != field.name) continue;
+      fail(ErrorKind::kUnsupported,
+           "The table has had a partition field {}, so in a REST catalog no other column can take that name",
+           field.name);
+    }
+  }
+}
+
 Json requirements_of(const TableMetadata* base, const TableMetadata& next) {
   Json all = Json::array();
   const auto require = [&](const char* type, Json requirement) {
@@ -160,6 +170,7 @@ Json requirements_of(const TableMetadata* base, const TableMetadata& next) {
 }  // namespace
 
 Json commit_request(const TableMetadata* base, const TableMetadata& next) {
+  if (base != nullptr) check_partition_names(*base, next);
   return {{"requirements", requirements_of(base, next)}, {"updates", Difference(base, next).updates()}};
 }
 
