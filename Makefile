@@ -13,6 +13,8 @@ export AWS_EC2_METADATA_DISABLED := true
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 CMAKE := $(TOOLCHAIN)/bin/cmake
+# Under a lock, so that two targets can run side by side.
+BUILD := flock build $(CMAKE) --build build --parallel $(JOBS)
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
 
@@ -20,17 +22,17 @@ PYTHON := $(PEERS)/bin/python
 .NOTPARALLEL:
 
 build: configure
-	$(CMAKE) --build build --parallel $(JOBS) --target skipstone python_module
+	$(BUILD) --target skipstone python_module
 
 all: configure
-	$(CMAKE) --build build --parallel $(JOBS)
+	$(BUILD)
 
 demo: configure peers
-	$(CMAKE) --build build --parallel $(JOBS) --target skipstone query_driver
+	$(BUILD) --target skipstone query_driver
 	$(PYTHON) -m tools.demo build/demo
 
 package: configure
-	$(CMAKE) --build build --parallel $(JOBS) --target skipstone shared_library python_module
+	$(BUILD) --target skipstone shared_library python_module
 	$(TOOLCHAIN)/bin/python -m tools.package build build/dist
 
 test: all peers
@@ -42,7 +44,7 @@ test-slow: all peers
 
 # clang-tidy reads the precompiled headers.
 lint: configure peers
-	$(CMAKE) --build build --parallel $(JOBS) --target precompiled_common precompiled_duckdb precompiled_tests
+	$(BUILD) --target precompiled_common precompiled_duckdb precompiled_tests
 	$(PYTHON) -m tools.lint --jobs $(JOBS)
 
 format: toolchain peers

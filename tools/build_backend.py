@@ -1,4 +1,4 @@
-"""Lets pip install from a checkout or a git URL, by running `make package`. It has the standard library alone."""
+"""Lets pip install from a checkout or a git URL, by running `make package`."""
 
 import os
 import shutil

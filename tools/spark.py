@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from tools.environments import lake
@@ -91,7 +90,7 @@ def standalone_cluster(workers: int = 2) -> Iterator[Cluster]:
             folder = running.enter_context(
                 tempfile.TemporaryDirectory(prefix="skipstone-spark-", ignore_cleanup_errors=True)
             )
-            command = [Path(variables["SPARK_HOME"], "bin", "spark-class"), f"org.apache.spark.deploy.{role}"]
+            command = [f"{variables['SPARK_HOME']}/bin/spark-class", f"org.apache.spark.deploy.{role}"]
             address = ["--host", HOST, "--port", str(port), "--webui-port", "0"]
             own = {"SPARK_WORKER_DIR": folder, "SPARK_LOCAL_DIRS": folder}
             options = {"cwd": folder, "env": variables | own, "start_new_session": True}

@@ -14,7 +14,7 @@ from tools.warehouse import PROGRAMS, Warehouse
 
 class Session:
     def __init__(self, warehouse: Warehouse) -> None:
-        command = [PROGRAMS / "query_driver", warehouse.path, *warehouse.assignments()]
+        command = [f"{PROGRAMS}/query_driver", str(warehouse.path), *warehouse.assignments()]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __enter__(self) -> Self:

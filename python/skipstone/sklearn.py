@@ -103,7 +103,7 @@ class Formula(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.handle_invalid == "error" and not may_be_missing and invalid.any():
             row = int(invalid.argmax())
             raise InvalidInputError(
-                f"Row {row} of the column {name} is {column[row].as_py()!r}, which the formula has no encoding for. "
+                f"Row {row} of the column {name} is {column[row].as_py()!r}, which has no encoding. "
                 'Pass handle_invalid="keep"'
             )
         return values

@@ -6,9 +6,8 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy import stats
-
 import skipstone
+from scipy import stats
 
 
 def rows(lake, query, parameters=()):
@@ -16,7 +15,8 @@ def rows(lake, query, parameters=()):
 
 
 def test_each_type_gets_the_figures_that_apply_to_it(lake):
-    lake.sql("""CREATE TABLE t AS SELECT i::INT AS "it's", (i / 2)::DECIMAL(4, 1) AS d, (-i)::DECIMAL(30, 2) AS wide,
+    lake.sql("""CREATE TABLE t AS SELECT i::INT AS "it's", (i / 2)::DECIMAL(4, 1) AS d,
+        (-i)::DECIMAL(30, 2) AS wide,
         DATE '2024-01-01' + i::INT AS day, 'n' || i AS total, i > 1 AS b, [i] AS l, NULL::FLOAT AS none
         FROM (VALUES (1), (2), (3), (6), (NULL)) v(i)""")
     deviation = math.sqrt(14 / 3)
@@ -66,7 +66,8 @@ def test_no_frequent_item_is_missed_and_every_count_is_within_its_bounds(lake, s
 
 def test_an_item_exactly_at_the_support_is_found(lake):
     lake.sql(
-        "CREATE TABLE t AS SELECT CASE WHEN i >= 7 THEN i ELSE 0 END AS a, NULL::DATE AS b FROM range(100) r(i)"
+        "CREATE TABLE t AS SELECT CASE WHEN i >= 7 THEN i ELSE 0 END AS a, NULL::DATE AS b "
+        "FROM range(100) r(i)"
     )
     assert rows(lake, "FROM freq_items('t', ['a', 'B'], support => 0.07)") == [
         ("a", "0", 7, 7),
@@ -87,7 +88,10 @@ def test_values_of_any_kind_name_a_crosstabs_columns_and_a_transactions_rows_cou
 @pytest.mark.parametrize(("function", "distribution"), [("rand", stats.uniform), ("randn", stats.norm)])
 def test_random_columns_follow_their_distributions(lake, function, distribution):
     lake.sql("SET threads = 1; SELECT setseed(0.5)")
-    query = f"SELECT {function}() AS fresh, {function}(1, i) AS a, {function}(2, i) AS b, rand(1, 'k' || i) AS c FROM range(200000) r(i)"
+    query = (
+        f"SELECT {function}() AS fresh, {function}(1, i) AS a, {function}(2, i) AS b, "
+        f"rand(1, 'k' || i) AS c FROM range(200000) r(i)"
+    )
     columns = lake.sql(query).to_numpy()
     for name in ("fresh", "a", "b"):
         assert stats.kstest(columns[name], distribution.cdf).pvalue > 0.001
@@ -98,7 +102,10 @@ def test_random_columns_follow_their_distributions(lake, function, distribution)
 
 def test_a_key_has_one_value_at_any_thread_count_type_and_time_zone(lake):
     lake.sql("CREATE TABLE t AS FROM range(500000) r(i); OPTIMIZE t WITH (row_group_rows = 20000)")
-    query = "SELECT sum(hash(i, rand(7, i), randn(7, to_timestamp(i))))::VARCHAR, corr(rand(7, i), randn(7, i))::DECIMAL(3, 2) FROM t"
+    query = (
+        "SELECT sum(hash(i, rand(7, i), randn(7, to_timestamp(i))))::VARCHAR, "
+        "corr(rand(7, i), randn(7, i))::DECIMAL(3, 2) FROM t"
+    )
     [first] = rows(lake, f"SET threads = 1; {query}")
     assert rows(lake, f"SET threads = 5; SET TimeZone = 'Asia/Tokyo'; {query}") == [first] and first[1] == 0
     [same] = rows(lake, "SELECT rand(7, 5::INT) a, rand(7, 5::BIGINT) b, rand(7, '5') c")
@@ -109,7 +116,10 @@ def test_a_key_has_one_value_at_any_thread_count_type_and_time_zone(lake):
 
 def test_the_strict_extremes_are_null_if_any_argument_is(lake):
     lake.sql("CREATE TABLE t AS FROM (VALUES (1, 2.5, 'b'), (3, NULL, 'a'), (NULL, NULL, NULL)) v(i, d, s)")
-    query = "SELECT greatest_strict(i, d, 2)::DOUBLE a, least_strict(i, d)::DOUBLE b, greatest(i, d)::DOUBLE c, greatest_strict(s, 'ab') e FROM t"
+    query = (
+        "SELECT greatest_strict(i, d, 2)::DOUBLE a, least_strict(i, d)::DOUBLE b, "
+        "greatest(i, d)::DOUBLE c, greatest_strict(s, 'ab') e FROM t"
+    )
     assert rows(lake, query) == [(2.5, 1, 2.5, "b"), (None, None, 3, "ab"), (None, None, None, None)]
     assert rows(lake, "SELECT least_strict(1, NULL) a, greatest_strict([1, NULL], [0]) b") == [
         (None, [1, None])
@@ -119,7 +129,8 @@ def test_the_strict_extremes_are_null_if_any_argument_is(lake):
 
 @pytest.fixture
 def cars(lake):
-    lake.sql("""CREATE TABLE cars AS FROM (VALUES (1.0, 2, 'b', true, 5, DATE '2024-01-01'), (2.0, 3, 'a', false, NULL, NULL),
+    lake.sql("""CREATE TABLE cars AS FROM (VALUES (1.0, 2, 'b', true, 5, DATE '2024-01-01'),
+        (2.0, 3, 'a', false, NULL, NULL),
         (NULL, 4, 'b', true, 7, NULL)) v(y, "top speed", kind, ok, gap, sold)""")
     return lake
 

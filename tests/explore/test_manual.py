@@ -20,6 +20,7 @@ def test_the_examples_of_a_page(lake, tmp_path, monkeypatch, page):
             lake.sql(code)
         for query, expected in re.findall(r"(?m)((?:^(?!-->).*\n)+)((?:^-->.*\n)+)", code):
             as_text = lake.sql(
-                f"SELECT concat_ws(', ', *COLUMNS(*)) FROM (SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM ({query}))"
+                f"SELECT concat_ws(', ', *COLUMNS(*)) "
+                f"FROM (SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM ({query}))"
             )
             assert as_text.to_arrow()[0].to_pylist() == re.findall("--> (.*)", expected), query

@@ -20,7 +20,13 @@ def run(tmp_path, monkeypatch):
 
 
 def yaml_for(folder):
-    return f"# lakes\ncatalog:\n  Prod:\n    type: sql\n    URI: sqlite:///{folder}/prod.db  # here\n    warehouse: '{folder}/tables'\n"
+    return f"""# lakes
+catalog:
+  Prod:
+    type: sql
+    URI: sqlite:///{folder}/prod.db  # here
+    warehouse: '{folder}/tables'
+"""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -30,7 +30,8 @@ def is_commit(request):
 
 def test_tables_are_created_changed_renamed_and_dropped(rest, store, t):
     rest.sql(
-        f"CREATE TABLE {t} (i INT, k VARCHAR, st STRUCT(a INT)) PARTITIONED BY (k) WITH ('format-version' = '2');"
+        f"CREATE TABLE {t} (i INT, k VARCHAR, st STRUCT(a INT)) PARTITIONED BY (k) "
+        f"WITH ('format-version' = '2');"
         f"INSERT INTO {t} VALUES (1, 'a', {{'a': 1}}), (2, 'b', NULL); ALTER TABLE {t} ADD COLUMN d DATE;"
         f"ALTER TABLE {t} RENAME COLUMN k TO kind; ALTER TABLE {t} SET PARTITIONED BY (bucket(2, i));"
         f"ALTER TABLE {t} SET SORTED BY (i); ALTER TABLE {t} SET ('owner' = 'é'); ANALYZE {t};"
@@ -93,7 +94,10 @@ def test_the_configuration_gives_a_prefix_and_listings_are_paged(rest, gateway, 
 
 
 def test_a_create_that_fails_leaves_no_table_even_where_it_cannot_be_staged(rest, gateway, t):
-    failing = f"CREATE TABLE {t} AS SELECT CASE WHEN i < 9999 THEN i ELSE error('late') END AS i FROM range(10000) r(i)"
+    failing = (
+        f"CREATE TABLE {t} AS SELECT CASE WHEN i < 9999 THEN i ELSE error('late') END AS i "
+        f"FROM range(10000) r(i)"
+    )
     for refused in (b"never", b'"stage-create":true'):
         gateway.handle = lambda request, refused=refused: (
             refusal(400, "no staging") if refused in request.body else gateway.forward(request)
@@ -310,6 +314,21 @@ def test_vended_credentials_reach_the_store_and_are_renewed(rest, gateway, store
         time.sleep(1.1)
         session.query(f"INSERT INTO {t} VALUES (3); COMMIT")
     assert rest.value(f"SELECT sum(i)::INT FROM {t}") == 6
+
+
+def test_each_table_keeps_its_own_keys_under_one_wide_prefix(rest, gateway, store, t):
+    rest.sql(f"CREATE TABLE {t}_to (i INT); CREATE TABLE {t}_from AS SELECT 1 AS i")
+
+    def vending(request):
+        response = gateway.forward(request)
+        if b'"metadata"' not in response.body:
+            return response
+        keys = store.properties("reader" if request.path.endswith("_from") else "owner")
+        return answer(json.loads(response.body) | {"storage-credentials": [{"prefix": "s3", "config": keys}]})
+
+    gateway.handle = vending
+    rest.properties = {"uri": gateway.address, "s3.endpoint": store.endpoint}
+    assert rest.sql(f"INSERT INTO {t}_to FROM {t}_from; FROM {t}_to")[-1] == {"i": 1}
 
 
 @pytest.mark.parametrize(

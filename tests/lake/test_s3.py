@@ -30,7 +30,8 @@ def parquet(**columns):
 
 def test_a_table_lives_its_whole_life_on_s3(on_s3, store, folder):
     on_s3.sql(
-        "CREATE TABLE t PARTITIONED BY (k) AS SELECT i, ['a b', 'c+d/é', '%2F=&?#'][i % 3 + 1] AS k FROM range(3000) r(i);"
+        "CREATE TABLE t PARTITIONED BY (k) AS SELECT i, ['a b', 'c+d/é', '%2F=&?#'][i % 3 + 1] AS k "
+        "FROM range(3000) r(i);"
         "DELETE FROM t WHERE i < 1000; ANALYZE t; OPTIMIZE t SORT BY (i DESC)"
     )
     assert sorted(on_s3.iceberg("t").scan().to_arrow()["i"].to_pylist()) == list(range(1000, 3000))
@@ -55,7 +56,8 @@ def test_other_spellings_of_a_location_are_not_taken_for_orphans(on_s3, store, f
 
 def test_random_filters_give_the_rows_that_duckdb_does(on_s3, duck):
     on_s3.sql(
-        f"CREATE TABLE t AS {ROWS}; OPTIMIZE t ZORDER BY (i, k) WITH (row_group_rows = 10000, page_rows = 500)"
+        f"CREATE TABLE t AS {ROWS}; OPTIMIZE t ZORDER BY (i, k) "
+        f"WITH (row_group_rows = 10000, page_rows = 500)"
     )
     duck.execute(f"CREATE TABLE t AS {ROWS}")
     draw = random.Random(8)

@@ -1,4 +1,4 @@
-"""The archive, the wheel and an install from git each do the main job, away from the checkout and its toolchain."""
+"""The archive, the wheel and an install from git each do the main job, without the toolchain."""
 
 import os
 import re

@@ -14,8 +14,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
 import skipstone
+
 from tools.warehouse import PACKAGE
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000) r(i) WHERE hash(i) = 1"
@@ -23,7 +23,8 @@ ENDLESS = "SELECT count(*) FROM range(1000000000000) r(i) WHERE hash(i) = 1"
 
 def test_a_result_converts_any_number_of_times_even_after_closing(lake, duck):
     result = lake.sql(
-        "SELECT i, nullif(i + 9007199254740993, 9007199254740994) AS n, i::VARCHAR AS s FROM range(70000) r(i)"
+        "SELECT i, nullif(i + 9007199254740993, 9007199254740994) AS n, i::VARCHAR AS s "
+        "FROM range(70000) r(i)"
     )
     lake.close()
     assert (len(result), result.columns, result.types) == (
@@ -52,7 +53,8 @@ def test_a_result_is_not_copied_into_pyarrows_memory(lake):
         None, True, -(2**63), 0.1, float("inf"), "it's; --\0é", b"\0\\x'\xff", decimal.Decimal("-12.3400"),
         decimal.Decimal("1E+3"), decimal.Decimal("0.001"), datetime.date(1, 2, 3), datetime.time(1, 2, 3, 4),
         datetime.datetime(2024, 2, 29, 1, 2, 3, 4), datetime.datetime.fromisoformat("2024-01-01T00:00+05:30"),
-        pd.Timestamp("2024-01-01 00:00:00.000000001"), [1, None, 2.5], [["a,b"], []], np.int8(3), np.float32(0.5),
+        pd.Timestamp("2024-01-01 00:00:00.000000001"), [1, None, 2.5], [["a,b"], []],
+        np.int8(3), np.float32(0.5),
     ],
     ids=repr,
 )  # fmt: skip

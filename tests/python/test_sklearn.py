@@ -5,12 +5,11 @@ import pickle
 import pandas as pd
 import polars as pl
 import pytest
+import skipstone
+from skipstone.sklearn import Formula, VectorSlicer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-
-import skipstone
-from skipstone.sklearn import Formula, VectorSlicer
 
 TRAINING = {"y": ["no", "yes", "yes"], "x": [1, 2, 3], "kind": ["b", "a", "b"]}
 

@@ -4,13 +4,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 import skipstone
 import skipstone.spark
+
 from tools.block_statistics import row_groups, share_read
 from tools.spark import spark_session, standalone_cluster
 
-ROWS = "SELECT i, (hash(i) % 1000)::INT AS a, (hash(-i) % 1000)::INT AS b, md5(i::VARCHAR) AS s FROM range({}) r(i)"
+ROWS = (
+    "SELECT i, (hash(i) % 1000)::INT AS a, (hash(-i) % 1000)::INT AS b, md5(i::VARCHAR) AS s "
+    "FROM range({}) r(i)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,7 @@ def test_a_learned_layout_skips_as_the_local_one_does(spark, lake, warehouse, tm
     assert "already in the layout" in lake.optimize("there")["note"]
 
 
+@pytest.mark.slow
 def test_deletes_partitions_and_row_ids_survive_on_s3(spark, store, rest_uri):
     with skipstone.connect(catalog_properties=store.properties() | {"uri": rest_uri}) as remote:
         remote.sql(f"""

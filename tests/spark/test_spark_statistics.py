@@ -5,6 +5,8 @@ import pytest
 
 from tools.demo import unpack_flights
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = ["dep_delay", "air_time", "distance", "month"]
 MODELLED = "origin, carrier, dest, distance, hour, dep_delay, arr_delay"
 
@@ -74,7 +76,6 @@ def rows_of(features, labels):
 )
 def test_formula(spark, lake, formula, invalid):
     from pyspark.ml.feature import RFormula
-
     from skipstone.sklearn import Formula
 
     day = spark.table("one_day")
@@ -96,11 +97,10 @@ def test_formula(spark, lake, formula, invalid):
 
 
 def test_vector_slice(spark, lake):
+    import skipstone.sklearn as ours
     from pyspark.ml import Pipeline
     from pyspark.ml.feature import RFormula, VectorSlicer
     from sklearn.pipeline import make_pipeline
-
-    import skipstone.sklearn as ours
 
     formula, chosen = (
         "hour ~ origin + distance + carrier",

@@ -13,7 +13,8 @@ def test_spark_reads_every_type(spark, lake):
     lake.sql("""
         CREATE TABLE types PARTITIONED BY (day(tz), bucket(2, s), truncate(10, small)) AS
         SELECT i AS id, i % 2 = 0 AS b, i::FLOAT AS f, i / 3 AS d, (i / 7)::DECIMAL(9, 2) AS small,
-            (-i)::DECIMAL(18, 4) AS mid, (i * 1e20)::DECIMAL(38, 5) AS large, DATE '1500-01-01' + i::INT AS dt,
+            (-i)::DECIMAL(18, 4) AS mid, (i * 1e20)::DECIMAL(38, 5) AS large,
+        DATE '1500-01-01' + i::INT AS dt,
             TIMESTAMP '1969-12-31 23:59:59.5' + INTERVAL (i) SECOND AS ts, to_timestamp(i * 3000) AS tz,
             nullif('é' || i % 5, 'é0') AS s, encode('x' || i) AS bytes, [i, NULL] AS l,
             MAP {'k': {'deep': [[i]]}} AS m, CASE WHEN i > 5 THEN {'a': i, 'b': NULL::VARCHAR} END AS st
@@ -35,7 +36,8 @@ def test_each_reads_the_others_changes(spark, lake, version, mode):
         ALTER TABLE {t} DROP COLUMN gone; ALTER TABLE {t} ADD COLUMN note VARCHAR;
         ALTER TABLE {t} SET PARTITIONED BY (bucket(2, id));
         MERGE INTO {t} USING range(2990, 3010) r(i) ON id = i
-        WHEN MATCHED THEN UPDATE SET note = 'met' WHEN NOT MATCHED THEN INSERT (id, note) VALUES (i, 'new')""")
+        WHEN MATCHED THEN UPDATE SET note = 'met'
+        WHEN NOT MATCHED THEN INSERT (id, note) VALUES (i, 'new')""")
     assert len(assert_same(spark, lake, t)) == 2711
     spark.sql(f"DELETE FROM {t} WHERE id % 10 = 1")
     spark.sql(f"UPDATE {t} SET note = 'spark' WHERE id % 10 = 2")
@@ -50,7 +52,8 @@ def test_each_reads_the_others_changes(spark, lake, version, mode):
 def test_we_optimize_a_table_that_spark_made(spark, lake):
     spark.sql("""
         CREATE TABLE made USING iceberg PARTITIONED BY (months(ts)) AS
-        SELECT id, timestamp_seconds(id * 5000) AS ts, named_struct('x', id % 9, 'tags', array('a', NULL)) AS st,
+        SELECT id, timestamp_seconds(id * 5000) AS ts,
+        named_struct('x', id % 9, 'tags', array('a', NULL)) AS st,
             CAST(id / 3 AS DECIMAL(12, 2)) AS price, map(id % 2, 'v') AS m FROM range(2000)""")
     spark.sql("ALTER TABLE made ADD COLUMN st.y DOUBLE")
     spark.sql("ALTER TABLE made CREATE TAG first")

@@ -79,7 +79,12 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     return names;
   }
 
-  bool table_exists(const TableName& table) override { return client_.send(request_for(table)).is_success(); }
+  bool table_exists(const TableName& table) override {
+    const HttpResponse response = client_.send({.path = path_of(table)});
+    if (!response.is_success() && response.status != 404)
+      client_.fail_to("find the table " + table.to_string(), response, false);
+    return response.is_success();
+  }
 
   std::optional<TableVersion> load(const TableName& table) override {
     const auto known = latest_.find(table.to_string());
@@ -286,25 +291,29 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     };
     const auto grant = [&](const std::string& prefix, io::Properties properties) {
       properties.insert(config.begin(), config.end());
-      for (const char* key : {"s3.endpoint", "s3.region", "client.region"}) {
-        if (const auto found = client_.properties().find(key); found != client_.properties().end())
-          properties.insert(*found);
+      const bool has_keys = properties.contains("s3.access-key-id");
+      for (const auto& [key, value] : client_.properties()) {
+        if (!has_keys || key.ends_with(".endpoint") || key.ends_with(".region"))
+          properties.try_emplace(key, value);
       }
       storage_->grant(prefix, properties, renew);
     };
-    const auto& vended = iceberg::elements(answer, "storage-credentials");
-    const auto covers = [&](const std::string& folder) {
-      return std::ranges::any_of(vended, [&](const Json& credential) {
-        return (folder + "/").starts_with(member(credential, "prefix").get<std::string>());
-      });
-    };
-    for (const std::string& folder :
-         {metadata.location, metadata_folder(metadata),
-          text_property(metadata.properties, "write.data.path", metadata.location)}) {
-      if (!covers(folder) && !io::is_inside(folder, metadata.location)) grant(folder + "/", {});
+    std::map<std::string, io::Properties> vended;
+    for (const Json& credential : iceberg::elements(answer, "storage-credentials"))
+      vended[member(credential, "prefix")] = string_map(find_member(credential, "config"));
+    for (const auto& [prefix, properties] : vended) grant(prefix, properties);
+    // Also under the table's own folders, or another table's keys for as wide a prefix would replace them.
+    for (const std::string& used :
+         {metadata.location, text_property(metadata.properties, "write.metadata.path"),
+          text_property(metadata.properties, "write.data.path")}) {
+      if (!io::is_s3(used)) continue;
+      const std::string folder = used.ends_with('/') ? used : used + "/";
+      io::Properties narrowest;
+      for (const auto& [prefix, properties] : vended) {
+        if (folder.starts_with(prefix)) narrowest = properties;
+      }
+      grant(folder, narrowest);
     }
-    for (const Json& credential : vended)
-      grant(member(credential, "prefix"), string_map(find_member(credential, "config")));
     return !vended.empty() || config.contains("s3.access-key-id") || config.contains("token");
   }
 
