@@ -137,9 +137,15 @@ class ColumnCounter {
   }
 
   template <typename Cell>
-  void count_distinct(const Cell& cell) {
+  [[gnu::always_inline]] void count_distinct(const Cell& cell) {
     if constexpr (std::is_same_v<Cell, View>) {
       distinct_.add(cell.text().data(), cell.size());
+    } else if (column_.type.id == iceberg::TypeId::kDecimal && sizeof(Cell) <= sizeof(int64_t)) {
+      // The same bytes as below, the fewest that hold the number and its sign, without making a string.
+      const auto number = static_cast<int64_t>(cell);
+      const size_t size = (std::bit_width(static_cast<uint64_t>(number ^ (number >> 63))) / 8) + 1;
+      const uint64_t big_endian = __builtin_bswap64(static_cast<uint64_t>(number) << (64 - (8 * size)));
+      distinct_.add(&big_endian, size);
     } else if (column_.type.id == iceberg::TypeId::kDecimal) {
       const std::string bytes =
           iceberg::encode_value(Value::decimal(static_cast<Int128>(cell)), column_.type);

@@ -1,7 +1,6 @@
 #include "stats/sample.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/vectorised.h"
 #include "scan/row_filter.h"
@@ -47,15 +46,19 @@ std::vector<uint8_t> test_leaf(const Predicate& leaf, const SampleColumn& column
 }  // namespace
 
 SampleColumn SampleColumn::of(std::vector<Value> rows) {
-  std::vector<uint16_t> order(rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](uint16_t left, uint16_t right) { return rows[left] < rows[right]; });
-  SampleColumn column{.codes = order};
-  for (const uint16_t row : order) {
-    if (column.values.empty() || column.values.back() != rows[row])
-      column.values.push_back(std::move(rows[row]));
-    column.codes[row] = column.values.size() - 1;
+  // Most columns have few values, so only the distinct ones are sorted.
+  std::unordered_map<Value, uint16_t> codes(rows.size());
+  std::vector<const uint16_t*> code_of_row;
+  for (Value& value : rows) code_of_row.push_back(&codes[std::move(value)]);
+  std::vector<std::pair<const Value, uint16_t>*> distinct;
+  for (auto& entry : codes) distinct.push_back(&entry);
+  std::ranges::sort(distinct, [](const auto* left, const auto* right) { return left->first < right->first; });
+  SampleColumn column;
+  for (auto* entry : distinct) {
+    entry->second = column.values.size();
+    column.values.push_back(entry->first);
   }
+  for (const uint16_t* code : code_of_row) column.codes.push_back(*code);
   return column;
 }
 

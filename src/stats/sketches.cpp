@@ -33,6 +33,11 @@ FrequentSketch frequent_of(const std::string& bytes) {
 DistinctCounter::DistinctCounter()
     : sketch_(datasketches::update_theta_sketch::builder().set_lg_k(kThetaLogEntries).build()) {}
 
+void DistinctCounter::update(const void* bytes, size_t size) {
+  sketch_.update(bytes, size);
+  theta_ = sketch_.get_theta64();
+}
+
 std::string DistinctCounter::serialize() const { return bytes_of(sketch_.compact()); }
 
 std::string merge_theta(const std::string& left, const std::string& right) {

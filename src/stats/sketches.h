@@ -13,13 +13,19 @@ class DistinctCounter {
   DistinctCounter();
 
   // Java's sketches ignore an empty value, and ours must merge with them.
-  void add(const void* bytes, size_t size) {
-    if (size > 0) sketch_.update(bytes, size);
+  // The sketch ignores nearly every value. Inline, where the size is known, that is much quicker to find out.
+  [[gnu::always_inline]] void add(const void* bytes, size_t size) {
+    HashState hash;
+    MurmurHash3_x64_128(bytes, size, datasketches::DEFAULT_SEED, hash);
+    if (size > 0 && hash.h1 >> 1 < theta_) update(bytes, size);
   }
   std::string serialize() const;
 
  private:
+  void update(const void* bytes, size_t size);
+
   datasketches::update_theta_sketch sketch_;
+  uint64_t theta_ = UINT64_MAX;
 };
 
 std::string merge_theta(const std::string& left, const std::string& right);

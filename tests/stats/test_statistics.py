@@ -102,6 +102,8 @@ def test_the_same_rows_give_the_same_statistics_on_any_number_of_threads(warehou
 @pytest.mark.parametrize(
     ("value", "hashed"),
     [("34::INT", struct.pack("<i", 34)), ("34::BIGINT", struct.pack("<q", 34)), ("'iceberg'", b"iceberg"),
+     ("0::DECIMAL(9, 2)", b"\0"), ("1.28::DECIMAL(9, 2)", b"\0\x80"), ("-1.28::DECIMAL(18, 2)", b"\x80"),
+     ("-999999999999999999::DECIMAL(18)", struct.pack(">q", 1 - 10**18)),
      ("14.20::DECIMAL(9, 2)", b"\x05\x8c"), ("DATE '1970-01-03'", struct.pack("<i", 2))],
 )  # fmt: skip
 def test_a_theta_blob_holds_the_hash_of_the_single_value_form(warehouse, value, hashed):
