@@ -40,7 +40,10 @@ class FileReader {
   } catch (const YAML::Exception& error) {
     // The library's words end with the text at fault, which may be part of a secret.
     const std::string cause = error.msg.substr(0, error.msg.find(':'));
-    refuse(error.mark.is_null() ? cause : fmt::format("{}, on line {}", cause, error.mark.line + 1));
+    refuse(error.mark.is_null() ? cause
+                                : fmt::format("{}, on line {}. Look there for a tab, an unusual space or "
+                                              "line end, or text that needs quotes",
+                                              cause, error.mark.line + 1));
   }
 
  private:

@@ -14,6 +14,7 @@ Warehouse& Context::warehouse() {
 
 void Context::run(std::string_view script) {
   const SignalScope signals;
+  warehouse();  // a failure to open it is no statement's
   const auto statements = split_statements(script);
   size_t position = 0;
   for (const auto& statement : statements) {

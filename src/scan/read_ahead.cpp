@@ -62,8 +62,9 @@ std::optional<Morsel> ReadAhead::next() {
   std::unique_lock source_lock(source_mutex_);
   try {
     // Only this function changes the number of entries, under both locks.
-    for (std::optional<Morsel> morsel;
-         !failure_ && entries_.size() < kRowGroupsAhead && (morsel = source_());) {
+    while (!failure_ && entries_.size() < kRowGroupsAhead) {
+      std::optional<Morsel> morsel = source_();
+      if (!morsel) break;
       const std::scoped_lock lock(mutex_);
       Entry& entry = *entries_.emplace_back(std::make_shared<Entry>(*std::move(morsel)));
       if (entry.morsel.file && (options_.reads_proven_groups || entry.morsel.group.unproven != 0))

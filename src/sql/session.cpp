@@ -246,7 +246,9 @@ Session::~Session() {
 }
 
 Result Session::run(std::string_view script, const std::vector<Parameter>& parameters) {
-  return Result(engine_->run(script, values_of(parameters)));
+  ParameterValues values;
+  engine_->as_statement({}, [&] { values = values_of(parameters); });
+  return Result(engine_->run(script, values));
 }
 
 Session::Rows Session::run_with(std::string_view script, const std::vector<Argument>& arguments) {

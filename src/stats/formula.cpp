@@ -156,7 +156,7 @@ class Parser {
   }
 
   Terms power(int depth) {
-    const Terms base = atom(depth);
+    Terms base = atom(depth);
     if (!take('^')) return base;
     const std::string_view word = next_word();
     size_t degree = 0;

@@ -41,7 +41,9 @@ TEST_F(Api, OnlyAWriteCreatesTheWarehouseAndSaysWhere) {
 TEST_F(Api, BadOptionsAreRefusedAtOnce) {
   const auto opening = [](const Options& options) { return [=] { Warehouse{options}; }; };
   EXPECT_THAT(opening({.threads = -1}), fails_with(ErrorKind::kInvalidInput, "negative"));
-  EXPECT_THAT(opening({.warehouse = "s3://bucket/w"}), fails_with(ErrorKind::kUnsupported, "s3"));
+  EXPECT_THAT(opening({.warehouse = "s3://bucket/w"}),
+              fails_with(ErrorKind::kInvalidInput, "needs a catalog"));
+  EXPECT_THAT(opening({.warehouse = "gs://bucket/w"}), fails_with(ErrorKind::kUnsupported, "gs://"));
   EXPECT_THAT(opening({.temp_dir = dir / "absent"}), fails_with(ErrorKind::kNotFound, dir / "absent"));
 }
 

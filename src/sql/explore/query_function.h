@@ -38,8 +38,8 @@ std::string text_sql(const std::string& text);
 duckdb::unique_ptr<duckdb::TableRef> subquery_of(duckdb::ClientContext& context, const std::string& query);
 
 template <std::string (*write_query)(const TableQuery&)>
-duckdb::TableFunction query_function(std::string name, duckdb::vector<duckdb::LogicalType> arguments) {
-  duckdb::TableFunction function(std::move(name), std::move(arguments), nullptr, nullptr);
+duckdb::TableFunction query_function(std::string name, const duckdb::vector<duckdb::LogicalType>& arguments) {
+  duckdb::TableFunction function(std::move(name), arguments, nullptr, nullptr);
   function.bind_replace = [](duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input) {
     return guarded([&] { return subquery_of(context, write_query(TableQuery(context, input))); });
   };
