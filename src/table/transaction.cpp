@@ -350,8 +350,8 @@ Transaction::~Transaction() = default;
 Transaction Transaction::create(const CatalogPtr& catalog, const TableName& name,
                                 const TableDefinition& definition, bool or_replace) {
   if (const TablePtr existing = find_table(catalog, name)) {
-    if (!or_replace)
-      fail(ErrorKind::kInvalidInput, "The table {} already exists", existing->name().to_string());
+    // Callers have looked first, so another writer has just created it.
+    if (!or_replace) fail(ErrorKind::kConflict, "The table {} already exists", existing->name().to_string());
     if (!definition.location.empty() &&
         io::canonical(definition.location) != io::canonical(existing->metadata().location))
       fail(ErrorKind::kUnsupported, "Replacing the table {} cannot move it. Drop it first", name.table);

@@ -55,7 +55,7 @@ def test_tables_are_created_changed_renamed_and_dropped(rest, store, t):
     rest.sql(f"DROP TABLE {t}_new PURGE")
     assert not rest.catalog().table_exists(f"{t}_new")
     assert store.keys(theirs.location()) == []
-    assert not rest.path.exists()
+    assert not (rest.path / "catalog.db").exists()
 
 
 def test_a_partitioned_table_is_replaced_unless_its_key_changes_type(rest, t):

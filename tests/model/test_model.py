@@ -7,7 +7,7 @@ import os
 
 import pytest
 from model_state import Model
-from model_steps import MODES, WEIGHTS, create, roll_back
+from model_steps import MODES, PROPERTIES, WEIGHTS, create, roll_back
 
 from tools.warehouse import Warehouse
 
@@ -47,7 +47,9 @@ def test_a_table_holds_what_plain_duckdb_does_after_every_step(warehouse, seed):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
-def test_so_does_one_on_s3_behind_a_rest_catalog(tmp_path, store, rest_uri, seed):
+def test_so_does_one_on_s3_behind_a_rest_catalog(tmp_path, monkeypatch, store, rest_uri, seed):
+    # The server refuses it on a table without that column.
+    monkeypatch.delitem(PROPERTIES, "write.metadata.metrics.column.a")
     remote = Warehouse(tmp_path, {"uri": rest_uri, **store.properties()})
     remote.sql("DROP TABLE IF EXISTS t PURGE")
     test_a_table_holds_what_plain_duckdb_does_after_every_step(remote, seed)

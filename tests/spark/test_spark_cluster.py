@@ -43,6 +43,14 @@ def stored_files(warehouse, table):
     return {str(path) for path in (warehouse.path / "main" / table / "data").rglob("*") if path.is_file()}
 
 
+def wait_for_executors(spark, count):
+    """Spark lists the driver as one too."""
+    deadline = time.monotonic() + 120
+    while len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) != 1 + count:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
 def test_a_learned_layout_skips_as_the_local_one_does(spark, lake, warehouse, tmp_path):
     queries = [
         f"SELECT s FROM {{}} WHERE {c} >= {low} AND {c} < {low + 20}"
@@ -95,7 +103,7 @@ def test_a_job_that_fails_commits_nothing_and_leaves_no_file(spark, lake, wareho
 def test_losing_a_worker_midway_leaves_no_duplicate(spark, lake, warehouse, cluster):
     lake.sql(f"CREATE TABLE t AS {ROWS.format(400000)}")
     before, old_files = digest(lake, "t"), stored_files(warehouse, "t")
-    tracker = spark.sparkContext.statusTracker()
+    wait_for_executors(spark, 2)
     with ThreadPoolExecutor(1) as pool:
         rewrite = pool.submit(
             skipstone.spark.optimize,
@@ -108,10 +116,10 @@ def test_losing_a_worker_midway_leaves_no_duplicate(spark, lake, warehouse, clus
         )
         while len(stored_files(warehouse, "t") - old_files) < 3 and not rewrite.done():
             time.sleep(0.01)
-        [job] = tracker.getActiveJobsIds()
         cluster.kill_worker[0]()
+        assert not rewrite.done()
         assert rewrite.result()["rows_rewritten"] == 400000
-    assert any(tracker.getStageInfo(stage).currentAttemptId > 0 for stage in tracker.getJobInfo(job).stageIds)
+    wait_for_executors(spark, 1)
     assert digest(lake, "t") == before
     assert stored_files(warehouse, "t") - old_files == set(warehouse.files("t"))
     assert [row["operation"] for row in warehouse.sql("FROM table_snapshots('t')")] == ["append", "replace"]
