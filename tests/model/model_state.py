@@ -70,6 +70,7 @@ class Model(ExitStack):
         self.history = History()
         self.numbers = itertools.count(1)
         self.next_id = 0
+        self.reserved_names = set()  # a REST catalog keeps a partition field's name from other columns
         self.duck = self.enter_context(connect_duckdb(threads=1))
         self.duck.execute("SET TimeZone = 'UTC'")
         self.session, self.other_session = self.connect(), self.connect()

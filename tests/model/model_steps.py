@@ -32,13 +32,18 @@ def some_properties(random, count):
     return {key: random.choice(PROPERTIES[key]) for key in random.sample(list(PROPERTIES), count)}
 
 
-def unused_name(random, siblings):
-    return random.choice([name for name in NAMES if all(name != column.name for column in siblings)])
+def unreserved(model, name):
+    return unreserved(model, f"{name}x") if name in model.reserved_names else name
+
+
+def unused_name(model, siblings):
+    names = [unreserved(model, name) for name in NAMES]
+    return model.random.choice([name for name in names if all(name != column.name for column in siblings)])
 
 
 def new_column(model, siblings, may_nest=True):
     random, key = model.random, next(model.numbers)
-    name = unused_name(random, siblings)
+    name = unused_name(model, siblings)
     if may_nest and random.random() < 0.2:
         fields = ()
         for _ in range(random.randint(1, 3)):
@@ -53,6 +58,8 @@ def choose_partitioning(model):
     for column in random.sample(columns, min(len(columns), random.choice([0, 1, 1, 2]))):
         terms.append((random.choice([t for t in TRANSFORMS if can_partition(t, column)]), column.key))
     model.table.partitioning = tuple(terms)
+    if model.warehouse.properties.get("uri", "").startswith("http"):
+        model.reserved_names |= {column.name for _, column in partition_terms(model)}
     return ", ".join(transform.format(column.path) for transform, column in partition_terms(model))
 
 
@@ -128,7 +135,7 @@ def drop_column(model):
 
 def rename_column(model):
     column = model.random.choice(list(walk(model.table.columns))[1:])
-    name = unused_name(model.random, siblings_of(model, column))
+    name = unused_name(model, siblings_of(model, column))
     renamed = edited(model.table.columns, column.key, lambda old: (replace(old, name=name),))
     alter(model, f'RENAME COLUMN {column.path} TO "{name}"', renamed)
 
