@@ -28,6 +28,11 @@ bool equals_ignoring_case(std::string_view left, std::string_view right) {
   return arrow::internal::AsciiEqualsCaseInsensitive(left, right);
 }
 
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+}
+
 int64_t parse_byte_size(std::string_view text) {
   const std::string trimmed = arrow::internal::TrimString(std::string(text));
   double number = 0;

@@ -9,6 +9,7 @@ namespace skipstone {
 
 std::string to_lower(std::string_view text);  // ASCII letters only, as SQL compares names
 bool equals_ignoring_case(std::string_view left, std::string_view right);
+void replace_all(std::string& text, std::string_view from, std::string_view to);  // `from` is not empty
 
 // "256MB", "1.5 GiB" or "4096". KB, MB, GB and TB are powers of 1024, as in Spark and Iceberg.
 int64_t parse_byte_size(std::string_view text);

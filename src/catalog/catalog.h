@@ -39,6 +39,7 @@ class Catalog {
   virtual std::string describe() const = 0;  // for messages: "the warehouse /data"
   virtual const std::shared_ptr<io::Storage>& storage() const = 0;
   virtual bool read_only() const = 0;
+  virtual bool is_folder_missing() const = 0;  // as it is before the first write; a server has none to miss
 
   // Sorted. The default namespace always exists.
   virtual std::vector<std::string> list_namespaces() = 0;

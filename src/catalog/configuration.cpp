@@ -89,8 +89,7 @@ std::string configuration_file() {
 void add_variables(Catalogs& catalogs) {
   constexpr std::string_view kStart = "pyiceberg_catalog__";
   const auto spelled = [](std::string words) {
-    for (size_t at = words.find("__"); at != std::string::npos; at = words.find("__", at))
-      words.replace(at, 2, ".");
+    replace_all(words, "__", ".");
     std::ranges::replace(words, '_', '-');
     return words;
   };

@@ -65,6 +65,10 @@ class SqliteCatalog final : public Catalog {
   std::string describe() const override { return "the warehouse " + options_.folder; }
   const std::shared_ptr<io::Storage>& storage() const override { return options_.storage; }
   bool read_only() const override { return options_.read_only; }
+  bool is_folder_missing() const override {
+    std::error_code ignored;
+    return !std::filesystem::exists(folder_, ignored);
+  }
 
   std::vector<std::string> list_namespaces() override {
     const std::scoped_lock lock(mutex_);

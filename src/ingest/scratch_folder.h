@@ -38,10 +38,7 @@ class ScratchFolder {
 
   std::string with_names_for_paths(std::string message) const {
     const std::scoped_lock lock(mutex_);
-    for (const auto& [path, name] : files_) {
-      for (size_t at = message.find(path); at != std::string::npos; at = message.find(path, at + name.size()))
-        message.replace(at, path.size(), name);
-    }
+    for (const auto& [path, name] : files_) replace_all(message, path, name);
     return message;
   }
 

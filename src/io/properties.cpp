@@ -23,10 +23,8 @@ void mask(std::string& text, std::string_view secret) {
   // Masking a very short value would garble the message, and so give it away.
   constexpr size_t kShortest = 4;
   if (secret.size() < kShortest) return;
-  for (const std::string& spelling : {std::string(secret), arrow::util::UriEscape(secret)}) {
-    for (size_t at = text.find(spelling); at != std::string::npos; at = text.find(spelling, at + 3))
-      text.replace(at, spelling.size(), "***");
-  }
+  replace_all(text, secret, "***");
+  replace_all(text, arrow::util::UriEscape(secret), "***");
 }
 
 }  // namespace

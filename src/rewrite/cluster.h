@@ -1,8 +1,7 @@
 // OPTIMIZE on other machines. This process plans and commits; a cluster reads, shuffles and writes.
 //
-//   1. The driver cuts the jobs' files into pieces, and their rows into shards of about one file each. A
-//   shard
-//      is a stretch of the layout's buckets, so the files come out as those of a local rewrite do.
+//   1. The driver cuts the jobs' files into pieces, and their rows into shards of about one file each.
+//      A shard is a stretch of the layout's buckets, so the files come out as those of a local rewrite do.
 //   2. Any machine reads a piece, and gets parcels of rows, each addressed to a shard.
 //   3. Any machine writes a shard from all its parcels, in the order of their pieces, and gets a report.
 //   4. The driver takes one report for each shard, checks that every row read was written, and removes the

@@ -7,9 +7,12 @@
 #include <deque>
 #include <functional>
 
+#include "base/resources.h"
 #include "scan/morsel.h"
 
 namespace skipstone::scan {
+
+inline int64_t read_ahead_share(const Resources& resources) { return resources.memory->limit() / 8; }
 
 struct ReadAheadOptions {
   std::shared_ptr<const Filter> filter;  // null: nothing is skipped

@@ -154,12 +154,9 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
   // DuckDB's advice would mislead in two cases: a mistyped warehouse, and an extension to install.
   [[noreturn]] void fail_to_plan(const duckdb::ErrorData& cause) const {
     const std::string& message = cause.RawMessage();
-    const std::string& folder = environment->options().warehouse;
-    if (std::error_code ignored; message.starts_with("Table with name") &&
-                                 environment->catalog()->describe().ends_with(folder) &&
-                                 !std::filesystem::exists(folder, ignored)) {
+    if (message.starts_with("Table with name") && environment->catalog()->is_folder_missing()) {
       fail(ErrorKind::kNotFound, "{}: there is no warehouse at {}", message.substr(0, message.find("!\n")),
-           folder);
+           environment->options().warehouse);
     }
     if (cause.Type() == duckdb::ExceptionType::MISSING_EXTENSION ||
         message.find("Please try installing") != std::string::npos) {

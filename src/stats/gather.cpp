@@ -239,7 +239,7 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   }
   resources.progress->begin("Gathering statistics", stored_rows);
   const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
-  scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = resources.memory->limit() / 8});
+  scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = scan::read_ahead_share(resources)});
   std::vector<Worker> workers(resources.threads, blank);
   parallel_for(resources.threads, workers.size(), [&](size_t place) {
     scan::RowGroupScan scan({.columns = fields});

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <thread>
 
 #include "base/error.h"
+#include "base/jitter.h"
 #include "base/text.h"
 #include "catalog/properties.h"
 #include "io/location.h"
@@ -80,8 +80,7 @@ class Backoff {
   bool wait() {
     wait_ms_ = std::clamp<int64_t>(wait_ms_, 0, std::max<int64_t>(longest_wait_ms_, 0));
     if (retries_left_-- <= 0 || wait_ms_ > time_left_ms_) return false;
-    std::random_device device;
-    const int64_t wait = std::uniform_int_distribution<int64_t>(wait_ms_ / 2, wait_ms_)(device);
+    const int64_t wait = jittered(wait_ms_);
     std::this_thread::sleep_for(std::chrono::milliseconds(wait));
     time_left_ms_ -= wait;
     wait_ms_ *= 2;

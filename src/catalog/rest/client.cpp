@@ -2,6 +2,7 @@
 
 #include <arrow/util/base64.h>
 
+#include "base/jitter.h"
 #include "base/text.h"
 #include "io/location.h"
 
@@ -46,11 +47,9 @@ std::string cause_of(const HttpResponse& response) {
 }
 
 milliseconds wait_before_retry(const HttpResponse& response, int retries) {
-  std::random_device device;
-  const int64_t most = kFirstWait.count() << retries;
   const int64_t asked = std::clamp<int64_t>(std::strtoll(response.retry_after.c_str(), nullptr, 10), 0, 3600);
-  return std::min(kLongestWait, milliseconds(std::max(
-                                    1000 * asked, std::uniform_int_distribution(most / 2, most)(device))));
+  return std::min(kLongestWait,
+                  milliseconds(std::max(1000 * asked, jittered(kFirstWait.count() << retries))));
 }
 
 }  // namespace
@@ -201,12 +200,6 @@ HttpResponse RestClient::send(const RestRequest& request) {
   if (const auto own = request.headers.find("Authorization"); own != request.headers.end())
     secrets_["table token"] = own->second;
   return exchange(std::move(sent));
-}
-
-Json RestClient::call(const RestRequest& request, std::string_view doing) {
-  const HttpResponse response = send(request);
-  if (!response.is_success()) fail_to(doing, response, request.method != "GET");
-  return body_of(response, doing);
 }
 
 Json RestClient::body_of(const HttpResponse& response, std::string_view doing) const {

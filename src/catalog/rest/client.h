@@ -30,8 +30,7 @@ class RestClient {
 
   // Whatever the status.
   HttpResponse send(const RestRequest& request);
-  // The body of a success; null if it is empty. `doing` completes "Cannot ...".
-  Json call(const RestRequest& request, std::string_view doing);
+  // Null if it is empty. `doing` completes "Cannot ...".
   Json body_of(const HttpResponse& response, std::string_view doing) const;
   [[noreturn]] void fail_to(std::string_view doing, const HttpResponse& response, bool changes);
 

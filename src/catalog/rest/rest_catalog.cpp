@@ -45,6 +45,7 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   std::string describe() const override { return "the catalog at " + client_.address(); }
   const std::shared_ptr<io::Storage>& storage() const override { return storage_; }
   bool read_only() const override { return read_only_; }
+  bool is_folder_missing() const override { return false; }
 
   std::vector<std::string> list_namespaces() override {
     std::set<std::string> found{std::string(kDefaultNamespace)};

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "base/text.h"
+
 namespace skipstone::ingest {
 namespace {
 
@@ -34,9 +36,7 @@ std::string hide_passwords(std::string text, std::string_view input) {
   for (const std::string_view password : find_passwords(input)) {
     if (password.size() == 1) continue;
     text = text.substr(0, text.find("\n\nLINE "));
-    for (size_t at = text.find(password); at != kNone; at = text.find(password, at + 1 + kMask.size())) {
-      text.replace(at + 1, password.size() - 1, kMask);
-    }
+    replace_all(text, password, password.front() + std::string(kMask));
   }
   return text;
 }

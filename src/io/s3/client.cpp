@@ -21,6 +21,7 @@
 #include <aws/sts/STSClient.h>
 
 #include "base/error.h"
+#include "base/jitter.h"
 #include "io/background.h"
 #include "io/location.h"
 
@@ -51,9 +52,7 @@ class Backoff final : public Aws::Client::RetryStrategy {
     return is_passing && retries < (is_unreachable ? kRetriesIfUnreachable : kRetries);
   }
   long CalculateDelayBeforeNextRetry(const AwsError& /*error*/, long retries) const override {
-    const long most = std::min(kFirstWaitMs << retries, kLongestWaitMs);
-    std::random_device device;
-    return std::uniform_int_distribution<long>(most / 2, most)(device);
+    return jittered(std::min(kFirstWaitMs << retries, kLongestWaitMs));
   }
   long GetMaxAttempts() const override { return kRetries + 1; }
 

@@ -10,7 +10,6 @@ namespace {
 using duckdb::idx_t;
 using duckdb::LogicalType;
 using duckdb::Vector;
-using Arguments = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
 using Names = duckdb::vector<duckdb::Value>;
 
 constexpr const char* kNamesProperty = "skipstone_feature_names";
@@ -47,7 +46,7 @@ duckdb::Value constant_list(duckdb::ClientContext& context, const duckdb::Expres
 // skipstone_features(names, place, value, place, value, ...): zeros, but for the values. A place may be NULL.
 duckdb::unique_ptr<duckdb::FunctionData> bind_features(duckdb::ClientContext& context,
                                                        duckdb::ScalarFunction& function,
-                                                       Arguments& arguments) {
+                                                       BoundArguments& arguments) {
   const duckdb::Value names = guarded([&] { return constant_list(context, *arguments[0]); });
   function.return_type = named_list(LogicalType::DOUBLE, duckdb::ListValue::GetChildren(names));
   while (function.arguments.size() + 1 < arguments.size())
@@ -112,7 +111,8 @@ idx_t place_of(const duckdb::Value& choice, const std::optional<Names>& names) {
 }
 
 duckdb::unique_ptr<duckdb::FunctionData> bind_slice(duckdb::ClientContext& context,
-                                                    duckdb::ScalarFunction& function, Arguments& arguments) {
+                                                    duckdb::ScalarFunction& function,
+                                                    BoundArguments& arguments) {
   if (arguments[0]->HasParameter()) throw duckdb::ParameterNotResolvedException();
   arguments[0] = duckdb::BoundCastExpression::AddArrayCastToList(context, std::move(arguments[0]));
   const LogicalType type = arguments[0]->return_type;
@@ -183,7 +183,8 @@ void register_feature_vectors(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(features);
 
   duckdb::ScalarFunction slicer("vector_slice", {any, any}, any, slice);
-  slicer.bind = [](duckdb::ClientContext& context, duckdb::ScalarFunction& function, Arguments& arguments) {
+  slicer.bind = [](duckdb::ClientContext& context, duckdb::ScalarFunction& function,
+                   BoundArguments& arguments) {
     return guarded([&] { return bind_slice(context, function, arguments); });
   };
   slicer.varargs = any;

@@ -1,11 +1,13 @@
 // Functions for exploring a table's columns, and for feeding them to a model.
 #pragma once
 
-namespace duckdb {
-class ExtensionLoader;
-}
+#include <duckdb/main/extension/extension_loader.hpp>
 
 namespace skipstone::sql {
+
+constexpr double kLeastSupport = 1e-4;  // of freq_items, whose memory grows as this falls
+
+using BoundArguments = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
 
 void register_summaries(duckdb::ExtensionLoader& loader);          // table_summary, freq_items, crosstab
 void register_sketch_aggregates(duckdb::ExtensionLoader& loader);  // what the first two are made of

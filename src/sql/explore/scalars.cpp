@@ -13,7 +13,6 @@ namespace {
 using duckdb::idx_t;
 using duckdb::LogicalType;
 using duckdb::Vector;
-using Arguments = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
 using Distribution = double (*)(uint64_t, uint64_t);  // of 128 random bits
 
 double uniform(uint64_t bits, uint64_t /*more*/ = 0) { return static_cast<double>(bits >> 11) * 0x1p-53; }
@@ -74,7 +73,8 @@ void draw_by_key(duckdb::DataChunk& in, duckdb::ExpressionState& /*state*/, Vect
 
 // A key is its text, so that widening its type changes nothing. An instant's text would follow the time zone.
 duckdb::unique_ptr<duckdb::FunctionData> bind_key(duckdb::ClientContext& /*context*/,
-                                                  duckdb::ScalarFunction& function, Arguments& arguments) {
+                                                  duckdb::ScalarFunction& function,
+                                                  BoundArguments& arguments) {
   const LogicalType& type = arguments[1]->return_type;
   const bool is_number = type == LogicalType::BIGINT || type == LogicalType::TIMESTAMP_TZ;
   function.arguments[1] = is_number ? type : LogicalType::VARCHAR;
@@ -109,7 +109,8 @@ void null_where_any_is(duckdb::DataChunk& in, Vector& out) {
 
 // DuckDB's own function chooses the type and compares, so the two differ only in NULL.
 duckdb::unique_ptr<duckdb::FunctionData> bind_strict(duckdb::ClientContext& context,
-                                                     duckdb::ScalarFunction& function, Arguments& arguments) {
+                                                     duckdb::ScalarFunction& function,
+                                                     BoundArguments& arguments) {
   const std::string plain = function.name.substr(0, function.name.find('_'));
   const auto& entry = duckdb::Catalog::GetEntry<duckdb::ScalarFunctionCatalogEntry>(context, SYSTEM_CATALOG,
                                                                                     DEFAULT_SCHEMA, plain);

@@ -172,9 +172,9 @@ class Description {
   datasketches::kll_sketch<Key> sketch_{kAccuracy};
 };
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_description(
-    duckdb::ClientContext& /*context*/, duckdb::AggregateFunction& function,
-    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+duckdb::unique_ptr<duckdb::FunctionData> bind_description(duckdb::ClientContext& /*context*/,
+                                                          duckdb::AggregateFunction& function,
+                                                          BoundArguments& arguments) {
   const LogicalType& type = arguments[0]->return_type;
   const LogicalType result = LogicalType::STRUCT({{"mean", LogicalType::DOUBLE},
                                                   {"stddev", LogicalType::DOUBLE},
@@ -207,7 +207,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_description(
 class FrequentItems {
  public:
   explicit FrequentItems(const Rows& rows)
-      : support_(std::clamp(rows.arguments[1].GetValue(rows.begin).GetValue<double>(), kFinest, 1.0)),
+      : support_(std::clamp(rows.arguments[1].GetValue(rows.begin).GetValue<double>(), kLeastSupport, 1.0)),
         sketch_(std::bit_width(static_cast<uint64_t>(std::max(kSlotsPerItem / support_, kFewestSlots)))) {}
 
   void add(const Rows& rows) {
@@ -259,7 +259,6 @@ class FrequentItems {
   // The error is at most 3.5 rows for each slot, and so about a tenth of the support.
   static constexpr double kSlotsPerItem = 32;
   static constexpr double kFewestSlots = 1023;
-  static constexpr double kFinest = 1e-4;
 
   double support_;
   datasketches::frequent_items_sketch<std::string> sketch_;

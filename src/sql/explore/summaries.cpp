@@ -9,7 +9,6 @@ namespace {
 using duckdb::LogicalType;
 
 constexpr double kDefaultSupport = 0.01;
-constexpr double kLeastSupport = 1e-4;
 constexpr size_t kMaxCrosstabColumns = 1000;
 
 // One aggregate of the whole table gives a list, which becomes the rows.
@@ -41,9 +40,8 @@ std::string table_summary(const TableQuery& query) {
     };
     rows.push_back(fmt::format(
         "{{'column_name': {}, 'column_type': {}, 'count': {}, 'null_count': total - {}, 'mean': {}::DOUBLE, "
-        "'stddev': {}::DOUBLE, 'min': {}::VARCHAR, 'q25': {}::VARCHAR, 'q50': {}::VARCHAR, 'q75': "
-        "{}::VARCHAR, "
-        "'max': {}::VARCHAR}}",
+        "'stddev': {}::DOUBLE, 'min': {}::VARCHAR, 'q25': {}::VARCHAR, 'q50': {}::VARCHAR, "
+        "'q75': {}::VARCHAR, 'max': {}::VARCHAR}}",
         text_sql(field.name), text_sql(type.ToString()), count, count, described(type.IsNumeric(), ".mean"),
         described(type.IsNumeric(), ".stddev"), min, described(has_quartiles, ".q25"),
         described(has_quartiles, ".q50"), described(has_quartiles, ".q75"), max));

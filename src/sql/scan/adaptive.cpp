@@ -35,10 +35,11 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
   const auto filter = std::make_shared<const scan::Filter>(source, binding.conjuncts());
   std::vector<const table::FileTask*> tasks;
   for (const table::FileTask& task : plan.tasks) tasks.push_back(&task);
+  const Resources resources = resources_of(context);
   scan::MorselQueue queue(source, std::move(tasks),
-                          {.filter = filter, .read_ahead_bytes = resources_of(context).memory->limit() / 8});
-  const int threads = static_cast<int>(
-      std::min<int64_t>(resources_of(context).threads, 1 + (plan.files_kept.rows / kRowsWorthAThread)));
+                          {.filter = filter, .read_ahead_bytes = scan::read_ahead_share(resources)});
+  const int threads =
+      static_cast<int>(std::min<int64_t>(resources.threads, 1 + (plan.files_kept.rows / kRowsWorthAThread)));
   std::mutex mutex;
   std::map<uint64_t, Passed> by_morsel;
   std::atomic<size_t> rows = 0;

@@ -2,9 +2,9 @@
 
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
-#include <duckdb/storage/buffer_manager.hpp>
 
 #include "sql/arrow_bridge.h"
+#include "sql/context.h"
 #include "sql/scan/row_tests.h"
 #include "sql/scan/translate.h"
 #include "sql/types.h"
@@ -123,8 +123,7 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
     if (!binding.taken_files.contains(path) && (!binding.stage || binding.stage->positions.contains(path)))
       tasks.push_back(&task);
   }
-  const auto memory = static_cast<int64_t>(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory());
-  scan::MorselQueue::Options options{.read_ahead_bytes = memory / 16};
+  scan::MorselQueue::Options options{.read_ahead_bytes = scan::read_ahead_share(resources_of(context))};
   if (skipping_) options.filter = filter_;
   if (skipping_ && binding.top) {
     options.ranking = binding.top->ranking;
