@@ -27,8 +27,13 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolut
 RATTLER = "py-rattler==0.30.0"
 PYSPARK = ("pyspark==4.1.2", "py4j==0.10.9.9")
 COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
-# Source packages on PyPI: name, version and hash. DuckDB's version is that of libduckdb in toolchain.txt.
-DUCKDB = ("duckdb", "1.5.1", "b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d")
+# DuckDB's makers ship their shared library in this npm package. conda-forge has no build of 2.0 yet.
+DUCKDB_LIBRARY = (
+    "@duckdb/node-bindings-linux-x64@2.0.0-r.1",
+    "2f9b6e86ad150db10be37ba9488840ef80d13e5bc19cc9c38a67f0969ef3e556",
+)
+# Source packages on PyPI: name, version and hash. DuckDB's headers must be of its library's version.
+DUCKDB = ("duckdb", "2.0.0", "09de511ef0dc76a5213e8d3d87a8b89bb4d3e8a6fe73a9f60dc001269946b44f")
 DATASKETCHES = ("datasketches", "4.1.0", "6a57e4d1e93ccf1035604e3d9181dbe490281673833ce5be477c197b1195c840")
 
 
@@ -37,9 +42,9 @@ def toolchain() -> Path:
 
     def install(prefix: Path, packages: Path) -> None:
         install_conda_packages(prefix, packages)
-        # conda-forge has DuckDB's library, but not the internal headers that match it.
+        copy_duckdb_library(prefix / "lib")
         copy_duckdb_source("src/include", prefix / "include")
-        # Nor has it DataSketches' C++ library, which is only headers.
+        # conda-forge lacks DataSketches' C++ library, which is only headers.
         headers = [f"{family}/include" for family in ("common", "theta", "fi", "kll")]
         copy_source(DATASKETCHES, headers, prefix / "include" / "DataSketches")
 
@@ -125,6 +130,23 @@ def install_conda_packages(prefix: Path, packages: Path) -> None:
         run(python, TOOLS / "rattler_install.py", prefix, *listed(packages))
 
 
+def with_toolchain_on_path() -> dict[str, str]:
+    return {**os.environ, "PATH": f"{locate('toolchain') / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+def copy_duckdb_library(destination: Path) -> None:
+    package, digest = DUCKDB_LIBRARY
+    with tempfile.TemporaryDirectory() as scratch:
+        pack = ("pack", "--loglevel=error", "--no-update-notifier", "--pack-destination", scratch)
+        run("npm", *pack, package, env=with_toolchain_on_path())
+        (packed,) = Path(scratch).glob("*.tgz")
+        if hashlib.sha256(packed.read_bytes()).hexdigest() != digest:
+            sys.exit(f"Set-up failed: the npm package {package} does not have the pinned hash")
+        with tarfile.open(packed) as archive:
+            archive.extract("package/libduckdb.so", scratch)
+        shutil.copy(Path(scratch, "package", "libduckdb.so"), destination)
+
+
 def copy_source(package: tuple[str, str, str], folders: list[str], destination: Path) -> None:
     """Copies the contents of folders of a source package on PyPI."""
     name, version, digest = package
@@ -133,7 +155,7 @@ def copy_source(package: tuple[str, str, str], folders: list[str], destination: 
         requirement = Path(scratch, "requirement.txt")
         requirement.write_text(f"{name}=={version} --hash=sha256:{digest}")
         # pip reads the package's metadata with CMake, which must be on PATH.
-        env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+        env = with_toolchain_on_path()
         download = ("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name)
         run(programs / "python", *download, "--dest", scratch, "--requirement", requirement, env=env)
         wanted = tuple(f"{name}-{version}/{folder}/" for folder in folders)
