@@ -12,7 +12,7 @@
 
 #include "base/resources.h"
 #include "base/text.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 #include "table/plan.h"
 
 namespace {

@@ -54,7 +54,6 @@ endfunction()
 
 function(skipstone_check_layers)
   add_custom_target(check_layers ALL
-      COMMAND ${CMAKE_COMMAND} "-DLAYERS=${SKIPSTONE_LAYERS}" -DROOT=${PROJECT_SOURCE_DIR}
-              -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake
+      COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_layers.py ${SKIPSTONE_LAYERS}
       VERBATIM)
 endfunction()

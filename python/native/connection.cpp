@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sql/context.h"
-#include "sql/result_rows.h"
-#include "sql/statements/spelling.h"
+#include "session/result_rows.h"
+#include "dialect/spelling.h"
 
 namespace skipstone::python {
 namespace {

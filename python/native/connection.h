@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "bridge.h"
-#include "sql/result_rows.h"
-#include "sql/session.h"
+#include "session/result_rows.h"
+#include "session/session.h"
 
 namespace skipstone::python {
 

@@ -3,8 +3,8 @@
 #include "api/session_of.h"
 #include "base/error.h"
 #include "skipstone/warehouse.h"
-#include "sql/result_rows.h"
-#include "sql/statements/lexer.h"
+#include "session/result_rows.h"
+#include "dialect/lexer.h"
 
 namespace skipstone {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "skipstone/warehouse.h"
-#include "sql/session.h"
+#include "session/session.h"
 
 namespace skipstone {
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "iceberg/table_metadata.h"
+#include "iceberg/metadata/table_metadata.h"
 #include "io/storage.h"
 
 namespace skipstone::catalog {

@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/name_mapping.h"
+#include "iceberg/metadata/name_mapping.h"
 
 namespace skipstone::catalog {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "iceberg/table_metadata.h"
+#include "iceberg/metadata/table_metadata.h"
 
 namespace skipstone::catalog {
 

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "skipstone/error.h"
-#include "sql/statements/spelling.h"
+#include "dialect/spelling.h"
 
 namespace skipstone::cli {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 namespace skipstone::ingest {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "layout/layout.h"
-#include "layout/sorting.h"
+#include "layout/keys/sorting.h"
 
 namespace skipstone::layout {
 

@@ -20,8 +20,8 @@
 #include <string_view>
 #include <vector>
 
-#include "iceberg/partition_spec.h"
-#include "layout/workload.h"
+#include "iceberg/types/partition_spec.h"
+#include "workload/workload.h"
 
 namespace skipstone::layout {
 

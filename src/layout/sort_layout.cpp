@@ -2,7 +2,7 @@
 #include <arrow/record_batch.h>
 
 #include "layout/methods.h"
-#include "layout/scale.h"
+#include "layout/keys/scale.h"
 
 namespace skipstone::layout {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "iceberg/json.h"
-#include "layout/filter_json.h"
+#include "iceberg/encoding/json.h"
+#include "workload/filter_json.h"
 #include "layout/layout.h"
 
 namespace skipstone::layout {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 
 namespace skipstone::prune {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 #include "prune/value_set.h"
 
 namespace skipstone::prune {

@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include "iceberg/partition_spec.h"
+#include "iceberg/types/partition_spec.h"
 #include "prune/column_index.h"
 #include "prune/predicate.h"
 

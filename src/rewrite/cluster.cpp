@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "io/location.h"
 #include "rewrite/shipping.h"
 #include "scan/batch_reader.h"

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "scan/batch_reader.h"
 #include "write/buckets.h"
 

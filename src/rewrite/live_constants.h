@@ -5,8 +5,8 @@
 #include <span>
 
 #include "base/resources.h"
-#include "layout/workload.h"
-#include "scan/source.h"
+#include "workload/workload.h"
+#include "scan/files/source.h"
 #include "table/file_task.h"
 
 namespace skipstone::rewrite {

@@ -9,11 +9,11 @@
 #include "base/text.h"
 #include "rewrite/cluster.h"
 #include "rewrite/jobs.h"
-#include "rewrite/layout_choice.h"
+#include "advisor/layout_choice.h"
 #include "rewrite/rewriter.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
-#include "write/settings.h"
+#include "parquet/write/settings.h"
 
 namespace skipstone::rewrite {
 namespace {

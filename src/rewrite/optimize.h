@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "layout/workload.h"
+#include "workload/workload.h"
 #include "prune/predicate.h"
 
 namespace skipstone::table {

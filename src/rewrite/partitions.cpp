@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "rewrite/row_changes.h"
 #include "scan/batch_reader.h"
 #include "scan/live_rows.h"

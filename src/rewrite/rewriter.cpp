@@ -7,13 +7,13 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
-#include "iceberg/deletion_vector.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/puffin/deletion_vector.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
 #include "write/buckets.h"
 #include "write/file_writer.h"
-#include "write/parquet/format.h"
+#include "parquet/write/format.h"
 
 namespace skipstone::rewrite {
 namespace {

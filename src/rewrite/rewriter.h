@@ -6,7 +6,7 @@
 
 #include "base/resources.h"
 #include "rewrite/jobs.h"
-#include "scan/source.h"
+#include "scan/files/source.h"
 #include "table/transaction.h"
 #include "write/table_writer.h"
 

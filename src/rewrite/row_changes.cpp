@@ -7,11 +7,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/deletion_vector.h"
+#include "iceberg/puffin/deletion_vector.h"
 #include "scan/batch_reader.h"
 #include "scan/live_rows.h"
 #include "write/file_writer.h"
-#include "write/parquet/format.h"
+#include "parquet/write/format.h"
 #include "write/run_tag.h"
 
 namespace skipstone::rewrite {

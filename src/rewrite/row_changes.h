@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "scan/source.h"
+#include "scan/files/source.h"
 #include "table/transaction.h"
 #include "write/table_writer.h"
 

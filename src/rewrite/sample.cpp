@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "scan/batch_reader.h"
 #include "write/batches.h"
 #include "write/buckets.h"

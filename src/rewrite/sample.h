@@ -7,7 +7,7 @@
 
 #include "base/resources.h"
 #include "layout/layout.h"
-#include "scan/source.h"
+#include "scan/files/source.h"
 #include "table/file_task.h"
 
 namespace skipstone::rewrite {

@@ -1,9 +1,9 @@
 #include "scan/batch_reader.h"
 
-#include "iceberg/arrow_schema.h"
-#include "scan/arrow_cells.h"
-#include "scan/deletes.h"
-#include "scan/row_group_scan.h"
+#include "iceberg/types/arrow_schema.h"
+#include "parquet/read/arrow_cells.h"
+#include "scan/deletes/deletes.h"
+#include "scan/rows/row_group_scan.h"
 #include "table/table.h"
 
 namespace skipstone::scan {

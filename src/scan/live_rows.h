@@ -4,7 +4,7 @@
 #include <roaring/roaring64map.hh>
 #include <vector>
 
-#include "scan/source.h"
+#include "scan/files/source.h"
 #include "table/file_task.h"
 
 namespace skipstone::scan {

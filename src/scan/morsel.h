@@ -1,7 +1,7 @@
 // One thread's share of a scan: a row group, or a whole file that need not be opened.
 #pragma once
 
-#include "scan/skipping.h"
+#include "scan/skipping/skipping.h"
 
 namespace skipstone::scan {
 

@@ -1,7 +1,7 @@
 #include "scan/read_ahead.h"
 
 #include "io/background.h"
-#include "scan/wanted_bytes.h"
+#include "scan/skipping/wanted_bytes.h"
 
 namespace skipstone::scan {
 namespace {

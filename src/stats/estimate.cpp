@@ -1,7 +1,7 @@
 #include "stats/estimate.h"
 
-#include "scan/cells.h"
-#include "scan/open_file.h"
+#include "parquet/read/cells.h"
+#include "scan/files/open_file.h"
 
 namespace skipstone::stats {
 namespace {

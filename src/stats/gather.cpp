@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 #include "scan/morsel_queue.h"
-#include "scan/row_group_scan.h"
+#include "scan/rows/row_group_scan.h"
 #include "stats/sketches.h"
 
 namespace skipstone::stats {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/resources.h"
-#include "scan/source.h"
+#include "scan/files/source.h"
 #include "stats/statistics.h"
 #include "table/file_task.h"
 

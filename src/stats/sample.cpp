@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/vectorised.h"
-#include "scan/row_filter.h"
+#include "scan/rows/row_filter.h"
 
 namespace skipstone::stats {
 namespace {

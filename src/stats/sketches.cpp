@@ -3,7 +3,7 @@
 #include <DataSketches/frequent_items_sketch.hpp>
 #include <DataSketches/theta_union.hpp>
 
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 
 namespace skipstone::stats {
 namespace {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 #include "stats/histogram.h"
 #include "stats/sample.h"
 

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/lru_cache.h"
 #include "base/numbers.h"
-#include "iceberg/puffin.h"
-#include "iceberg/single_value.h"
+#include "iceberg/puffin/puffin.h"
+#include "iceberg/types/single_value.h"
 #include "stats/sketches.h"
 
 namespace skipstone::stats {

@@ -3,7 +3,7 @@
 // Each blob names one field, as Spark requires. Distinct counts are Iceberg's standard theta blobs.
 #pragma once
 
-#include "iceberg/table_metadata.h"
+#include "iceberg/metadata/table_metadata.h"
 #include "io/storage.h"
 #include "stats/statistics.h"
 

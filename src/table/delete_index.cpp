@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "iceberg/deletion_vector.h"
+#include "iceberg/puffin/deletion_vector.h"
 
 namespace skipstone::table {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "iceberg/deletion_vector.h"
+#include "iceberg/puffin/deletion_vector.h"
 #include "table/conflicts.h"
 
 namespace skipstone::table {

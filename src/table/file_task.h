@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "iceberg/data_file.h"
+#include "iceberg/manifests/data_file.h"
 #include "prune/pruner.h"
 
 namespace skipstone::table {

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "base/lru_cache.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 #include "table/plan.h"
 
 namespace skipstone::table {

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "iceberg/manifest_reader.h"
+#include "iceberg/manifests/manifest_reader.h"
 #include "prune/pruner.h"
 #include "table/file_task.h"
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "iceberg/manifest.h"
+#include "iceberg/manifests/manifest.h"
 #include "io/storage.h"
 #include "prune/predicate.h"
 #include "table/file_task.h"

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "catalog/properties.h"
-#include "iceberg/deletion_vector.h"
-#include "iceberg/manifest_reader.h"
+#include "iceberg/puffin/deletion_vector.h"
+#include "iceberg/manifests/manifest_reader.h"
 #include "table/manifest_index.h"
 #include "table/transaction.h"
 

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/resources.h"
 #include "catalog/properties.h"
-#include "iceberg/manifest_reader.h"
+#include "iceberg/manifests/manifest_reader.h"
 #include "io/background.h"
 #include "io/location.h"
 #include "table/table_files.h"

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "write/parquet/dictionary.h"
+#include "parquet/write/dictionary.h"
 
 namespace skipstone::write {
 namespace {

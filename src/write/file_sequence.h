@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "write/parquet/file.h"
+#include "parquet/write/file_writer.h"
 #include "write/run_tag.h"
 #include "write/target.h"
 

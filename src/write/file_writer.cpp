@@ -7,9 +7,9 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "write/buckets.h"
-#include "write/parquet/file.h"
+#include "parquet/write/file_writer.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
 #include "write/task_queue.h"

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "iceberg/data_file.h"
+#include "iceberg/manifests/data_file.h"
 #include "write/target.h"
 
 namespace skipstone::write {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 
 namespace skipstone::write {
 namespace {

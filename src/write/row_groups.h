@@ -7,7 +7,7 @@
 
 #include "layout/layout.h"
 #include "write/batches.h"
-#include "write/parquet/chunk.h"
+#include "parquet/write/chunk.h"
 
 namespace skipstone::write {
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 namespace skipstone::write {
 namespace {

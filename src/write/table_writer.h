@@ -1,6 +1,6 @@
 // Turns a stream of rows into a table's data files: partitioned, ordered, and of the right size.
 //
-//   1. Call write() with batches in the form of iceberg/arrow_schema.h, from any number of threads.
+//   1. Call write() with batches in the form of iceberg/types/arrow_schema.h, from any number of threads.
 //   2. Call finish() once, after the last write() has returned, and commit the files that it gives.
 //
 // A partition gets as many files as its size calls for, however its rows arrive. Rows follow the table's
@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "iceberg/data_file.h"
+#include "iceberg/manifests/data_file.h"
 #include "layout/layout.h"
 #include "write/run_tag.h"
 #include "write/target.h"

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "iceberg/partition_spec.h"
+#include "iceberg/types/partition_spec.h"
 #include "io/storage.h"
 #include "layout/layout.h"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "catalog/properties.h"
-#include "catalog/sqlite.h"
+#include "catalog/sqlite/sqlite.h"
 #include "io/location.h"
 #include "support/errors.h"
 #include "support/files.h"

@@ -6,8 +6,8 @@
 
 #include <cmath>
 
-#include "iceberg/compression.h"
-#include "iceberg/table_metadata.h"
+#include "iceberg/encoding/compression.h"
+#include "iceberg/metadata/table_metadata.h"
 #include "table/manifest_index.h"
 #include "table/plan.h"
 #include "target.h"

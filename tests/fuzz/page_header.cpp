@@ -1,5 +1,5 @@
 // The headers of Parquet pages.
-#include "scan/page_header.h"
+#include "parquet/read/page_header.h"
 
 #include "target.h"
 

@@ -1,9 +1,9 @@
 // Puffin files, and the bitmaps of deletion vectors. An input that is no Puffin file is taken for a bitmap,
 // and given the length and checksum that mutations would never find.
-#include "iceberg/puffin.h"
+#include "iceberg/puffin/puffin.h"
 
-#include "iceberg/compression.h"
-#include "iceberg/deletion_vector.h"
+#include "iceberg/encoding/compression.h"
+#include "iceberg/puffin/deletion_vector.h"
 #include "support/manifests.h"
 #include "target.h"
 

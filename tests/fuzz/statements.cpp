@@ -1,5 +1,5 @@
 // The statements that we parse ourselves.
-#include "sql/statements/syntax.h"
+#include "dialect/syntax.h"
 #include "target.h"
 
 namespace skipstone::fuzz {

@@ -33,5 +33,5 @@ skipstone_fuzzer(manifests iceberg ${prune_sources} table/delete_index.cpp table
 skipstone_fuzzer(metadata iceberg)
 skipstone_fuzzer(puffin iceberg)
 skipstone_fuzzer(statements base
-    sql/statements/lexer.cpp sql/statements/syntax.cpp sql/statements/token_reader.cpp)
-skipstone_fuzzer(page_header base scan/page_header.cpp)
+    dialect/lexer.cpp dialect/syntax.cpp dialect/token_reader.cpp)
+skipstone_fuzzer(page_header base parquet/read/page_header.cpp)

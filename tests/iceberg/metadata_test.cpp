@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "iceberg/compression.h"
-#include "iceberg/deletion_vector.h"
-#include "iceberg/name_mapping.h"
-#include "iceberg/puffin.h"
-#include "iceberg/table_metadata.h"
+#include "iceberg/encoding/compression.h"
+#include "iceberg/puffin/deletion_vector.h"
+#include "iceberg/metadata/name_mapping.h"
+#include "iceberg/puffin/puffin.h"
+#include "iceberg/metadata/table_metadata.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/manifests.h"

@@ -4,9 +4,9 @@
 #include <limits>
 #include <random>
 
-#include "iceberg/arrow_schema.h"
-#include "iceberg/partition_spec.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/partition_spec.h"
+#include "iceberg/types/single_value.h"
 #include "support/errors.h"
 
 namespace skipstone::iceberg {

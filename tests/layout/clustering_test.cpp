@@ -1,4 +1,4 @@
-#include "layout/clustering.h"
+#include "advisor/clustering.h"
 
 #include <gtest/gtest.h>
 

@@ -8,9 +8,9 @@
 #include <random>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
-#include "layout/curve.h"
-#include "layout/keys.h"
+#include "iceberg/types/arrow_schema.h"
+#include "layout/curves/curve.h"
+#include "layout/keys/keys.h"
 
 namespace skipstone::layout {
 namespace {

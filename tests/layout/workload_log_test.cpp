@@ -1,4 +1,4 @@
-#include "layout/workload_log.h"
+#include "workload/workload_log.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Our statements beside a streaming writer, which upserts through equality deletes.
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "rewrite/optimize.h"
 #include "support/sql.h"
 #include "table/transaction.h"

@@ -1,6 +1,6 @@
 // Each I/O operation of each kind of commit fails in turn, once or from then on, and then the power is cut.
 #include "catalog/catalog.h"
-#include "sql/session.h"
+#include "session/session.h"
 #include "support/faults.h"
 #include "support/sql.h"
 #include "table/plan.h"

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "sql/statements/lexer.h"
-#include "sql/statements/syntax.h"
+#include "dialect/lexer.h"
+#include "dialect/syntax.h"
 #include "support/errors.h"
 
 namespace skipstone::sql::syntax {

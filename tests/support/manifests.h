@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/avro.h"
-#include "iceberg/manifest.h"
-#include "iceberg/single_value.h"
+#include "iceberg/avro/avro.h"
+#include "iceberg/manifests/manifest.h"
+#include "iceberg/types/single_value.h"
 
 namespace skipstone::testing {
 

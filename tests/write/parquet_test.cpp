@@ -6,13 +6,13 @@
 #include <parquet/page_index.h>
 #include <parquet/statistics.h>
 
-#include "iceberg/arrow_schema.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/single_value.h"
 #include "support/errors.h"
-#include "write/bounds.h"
+#include "parquet/write/bounds.h"
 #include "write/file_writer.h"
-#include "write/parquet/dictionary.h"
-#include "write/parquet/packing.h"
+#include "parquet/write/dictionary.h"
+#include "parquet/write/packing.h"
 #include "write/written.h"
 
 namespace skipstone::write {

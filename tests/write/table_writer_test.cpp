@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "support/errors.h"
 #include "write/run_tag.h"
 #include "write/written.h"

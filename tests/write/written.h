@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "support/files.h"
 #include "write/batches.h"
-#include "write/parquet/format.h"
+#include "parquet/write/format.h"
 #include "write/target.h"
 
 namespace skipstone::write {

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "catalog/rest/http.h"
-#include "iceberg/json.h"
+#include "iceberg/encoding/json.h"
 
 namespace skipstone::catalog {
 

@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 
 #include "base/error.h"
-#include "iceberg/table_metadata.h"
+#include "iceberg/metadata/table_metadata.h"
 
 namespace skipstone::catalog {
 namespace {

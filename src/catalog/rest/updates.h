@@ -5,8 +5,8 @@
 // Only others' changes to properties, statistics and old snapshots go unnoticed, and those commute with ours.
 #pragma once
 
-#include "iceberg/json.h"
-#include "iceberg/table_metadata.h"
+#include "iceberg/encoding/json.h"
+#include "iceberg/metadata/table_metadata.h"
 
 namespace skipstone::catalog {
 

@@ -1,4 +1,4 @@
-#include "sql/load/load.h"
+#include "ingest/load/load.h"
 
 #include <arrow/util/utf8.h>
 #include <unistd.h>

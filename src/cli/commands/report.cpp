@@ -12,8 +12,8 @@
 #include "io/location.h"
 #include "layout/layout.h"
 #include "sql/context.h"
-#include "sql/workload/read_workload.h"
-#include "sql/workload/recording.h"
+#include "sql/functions/workload/read_workload.h"
+#include "sql/functions/workload/recording.h"
 
 namespace skipstone::cli {
 namespace {

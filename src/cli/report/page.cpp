@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/single_value.h"
 #include "io/location.h"
-#include "layout/clustering.h"
+#include "advisor/clustering.h"
 #include "table/manifest_index.h"
 
 namespace skipstone::cli {

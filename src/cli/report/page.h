@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "layout/workload.h"
+#include "workload/workload.h"
 #include "table/table.h"
 
 namespace skipstone::cli {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "ingest/fetch/selection.h"
 #include "ingest/table_state.h"
-#include "write/settings.h"
+#include "parquet/write/settings.h"
 #include "write/table_writer.h"
 
 namespace skipstone::ingest {

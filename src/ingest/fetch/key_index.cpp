@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/single_value.h"
 
 namespace skipstone::ingest {
 namespace {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "base/progress.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 namespace skipstone::ingest {
 

@@ -4,7 +4,7 @@
 #include <arrow/util/utf8.h>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
+#include "iceberg/types/arrow_schema.h"
 #include "ingest/columns.h"
 #include "ingest/text/column_profile.h"
 

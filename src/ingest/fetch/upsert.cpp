@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "iceberg/arrow_schema.h"
-#include "iceberg/single_value.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/single_value.h"
 #include "ingest/fetch/key_index.h"
 #include "ingest/scratch_folder.h"
 #include "rewrite/row_changes.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 #include "ingest/text/spelling.h"
 
 namespace skipstone::ingest {

@@ -11,7 +11,7 @@
 #include "sql/catalog/definition.h"
 #include "sql/catalog/environment.h"
 #include "sql/catalog/namespace_entry.h"
-#include "sql/types.h"
+#include "sql/convert/types.h"
 #include "table/transaction.h"
 
 namespace skipstone::sql {

@@ -9,10 +9,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sql/arrow_bridge.h"
+#include "sql/convert/arrow_bridge.h"
 #include "sql/catalog/environment.h"
-#include "sql/statements/lexer.h"
-#include "sql/types.h"
+#include "dialect/lexer.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

@@ -4,7 +4,7 @@
 #include <duckdb/storage/buffer_manager.hpp>
 
 #include "base/error.h"
-#include "catalog/configuration.h"
+#include "catalog/open/configuration.h"
 
 namespace skipstone::sql {
 namespace {

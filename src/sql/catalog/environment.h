@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "sql/context.h"
-#include "sql/statements/statements.h"
+#include "sql/functions/statements/statements.h"
 
 namespace skipstone::rewrite {
 struct Cluster;

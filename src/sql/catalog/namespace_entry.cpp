@@ -11,9 +11,9 @@
 #include "sql/catalog/definition.h"
 #include "sql/catalog/environment.h"
 #include "sql/catalog/transaction.h"
-#include "sql/errors.h"
-#include "sql/table_entry.h"
-#include "sql/workload/recording.h"
+#include "sql/convert/errors.h"
+#include "sql/catalog/table_entry.h"
+#include "sql/functions/workload/recording.h"
 
 namespace skipstone::sql {
 namespace {

@@ -8,7 +8,7 @@
 #include <duckdb/parser/statement/multi_statement.hpp>
 
 #include "base/error.h"
-#include "sql/table_entry.h"
+#include "sql/catalog/table_entry.h"
 
 namespace skipstone::sql {
 namespace {

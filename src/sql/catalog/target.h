@@ -2,7 +2,7 @@
 // own.
 #pragma once
 
-#include "sql/statements/statements.h"
+#include "sql/functions/statements/statements.h"
 
 namespace skipstone::sql {
 

@@ -6,10 +6,10 @@
 
 #include "scan/batch_reader.h"
 #include "scan/live_rows.h"
-#include "sql/arrow_bridge.h"
-#include "sql/errors.h"
+#include "sql/convert/arrow_bridge.h"
+#include "sql/convert/errors.h"
 #include "sql/scan/table_scan.h"
-#include "sql/types.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

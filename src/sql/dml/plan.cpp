@@ -7,9 +7,9 @@
 #include <duckdb/planner/operator/logical_merge_into.hpp>
 
 #include "sql/dml/change_operator.h"
-#include "sql/errors.h"
+#include "sql/convert/errors.h"
 #include "sql/scan/table_scan.h"
-#include "sql/table_entry.h"
+#include "sql/catalog/table_entry.h"
 
 namespace skipstone::sql {
 namespace {

@@ -4,7 +4,7 @@
 #include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <set>
 
-#include "scan/block_answers.h"
+#include "scan/skipping/block_answers.h"
 #include "scan/morsel_queue.h"
 #include "sql/scan/table_scan.h"
 #include "sql/scan/translate.h"

@@ -3,11 +3,11 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 
-#include "sql/arrow_bridge.h"
+#include "sql/convert/arrow_bridge.h"
 #include "sql/context.h"
 #include "sql/scan/row_tests.h"
 #include "sql/scan/translate.h"
-#include "sql/types.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <duckdb/planner/filter/bloom_filter.hpp>
 
-#include "scan/row_group_scan.h"
+#include "scan/rows/row_group_scan.h"
 #include "sql/scan/binding.h"
-#include "sql/scan/vectors.h"
+#include "sql/convert/vectors.h"
 
 namespace skipstone::sql {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "prune/ordered_keys.h"
-#include "sql/types.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

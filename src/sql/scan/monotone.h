@@ -10,7 +10,7 @@
 #include <functional>
 #include <memory>
 
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 #include "prune/value_set.h"
 
 namespace skipstone::sql {

@@ -4,8 +4,8 @@
 #include <duckdb/planner/table_filter_state.hpp>
 
 #include "sql/scan/fallible.h"
-#include "sql/scan/vectors.h"
-#include "sql/types.h"
+#include "sql/convert/vectors.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <duckdb/planner/filter/bloom_filter.hpp>
 
-#include "scan/row_group_scan.h"
+#include "scan/rows/row_group_scan.h"
 #include "sql/scan/binding.h"
 
 namespace skipstone::sql {

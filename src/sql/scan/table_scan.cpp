@@ -3,11 +3,11 @@
 #include <duckdb/optimizer/optimizer_extension.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
-#include "sql/errors.h"
-#include "sql/scan/estimates.h"
+#include "sql/convert/errors.h"
+#include "sql/optimizer/estimates.h"
 #include "sql/scan/execution.h"
-#include "sql/scan/explain.h"
-#include "sql/scan/optimizer.h"
+#include "sql/optimizer/explain.h"
+#include "sql/optimizer/optimizer.h"
 
 namespace skipstone::sql {
 namespace {

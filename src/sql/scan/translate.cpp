@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "sql/scan/monotone.h"
-#include "sql/types.h"
+#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

@@ -1,0 +1,223 @@
+#include "advisor/choose.h"
+
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/error.h"
+#include "base/resources.h"
+#include "layout/curves/curve.h"
+#include "layout/methods.h"
+#include "layout/tree/tree.h"
+#include "layout/tree/widen.h"
+
+namespace skipstone::layout {
+namespace {
+
+// Fewer filtering queries than this are too few to hold some out.
+constexpr double kMinQueries = 12;
+constexpr size_t kWidenedQueries = 1024;
+constexpr size_t kMaxTrialColumns = 4;
+constexpr int64_t kMaxTrialBlocks = 128;
+constexpr int64_t kMinTrialBlockRows = 8;
+// A sort or curve is simpler to keep up, so the tree has to beat it by this factor.
+constexpr double kTreeMargin = 0.98;
+// The trial lays out the table as a whole. In each partition a tree is then learned anew, whereas a sort or
+// curve still spends its order on what the partitions already tell apart.
+constexpr double kTreeMarginInPartitions = 1.25;
+
+struct Scored {
+  Method method = Method::kSort;
+  std::vector<size_t> dimensions;
+  double share = 2;
+};
+
+// Lays out a small sample in a few blocks, and scores the result.
+class Trial {
+ public:
+  Trial(const Workload& training, const std::vector<int>& fields, const Sample& sample, int64_t blocks)
+      : schema_(sample.schema),
+        fields_(fields),
+        training_(merge_equal(widen(training, fields, sample, kWidenedQueries)),
+                  dimensions_for(training, fields), schema_),
+        space_(training_, *sample.rows, schema_, 2048),
+        block_rows_(std::max<int64_t>(1, sample.rows->num_rows() / blocks)),
+        blocks_(blocks),
+        coded_training_(training_.encode(space_.scales)) {
+    for (size_t dimension = 0; dimension < fields.size(); ++dimension) {
+      const Codes& codes = space_.columns[dimension];
+      axes_.push_back(coordinates_of(codes, quantiles_of_codes(codes, space_.scales[dimension].last_code())));
+    }
+  }
+
+  // Adds the column that helps the training queries most, for as long as one does.
+  Scored best_columns(Method method, Scored best) const {
+    for (size_t count = best.dimensions.size(); count == best.dimensions.size() && count < kMaxTrialColumns;
+         ++count) {
+      const Scored shorter = best;
+      for (size_t dimension = 0; dimension < fields_.size(); ++dimension) {
+        if (std::ranges::count(shorter.dimensions, dimension) > 0) continue;
+        Scored longer{method, shorter.dimensions};
+        longer.dimensions.push_back(dimension);
+        longer.share = share_read(training_, coded_training_, arrange(longer));
+        if (longer.share < std::min(best.share, shorter.share * 0.995)) best = std::move(longer);
+      }
+    }
+    return best;
+  }
+
+  Arrangement arrange(const Scored& layout) const {
+    RowSorter sorter(space_.points.size());
+    std::vector<std::vector<uint16_t>> axes;
+    for (const size_t dimension : layout.dimensions) {
+      const Codes& codes = space_.columns[dimension];
+      if (layout.method == Method::kSort) sorter.add(std::vector<uint64_t>(codes.begin(), codes.end()));
+      axes.push_back(axes_[dimension]);
+    }
+    if (layout.method != Method::kSort) sorter.add(curve_positions(layout.method, axes));
+    return cut_into_blocks(sorter.sort(), {block_rows_, block_rows_}, blocks_);
+  }
+
+  Arrangement arrange_by_tree() const {
+    Tree tree(space_, training_);
+    tree.subdivide(block_rows_, blocks_);
+    return {tree.order(), tree.block_ends()};
+  }
+
+  KeyQueries prepare(const Workload& workload) const { return {workload, training_.dimensions(), schema_}; }
+
+  double share_read(const KeyQueries& queries, const Arrangement& arrangement) const {
+    return share_read(queries, queries.encode(space_.scales), arrangement);
+  }
+
+  LayoutSpec spec_of(const Scored& layout) const {
+    LayoutSpec spec{.method = layout.method};
+    for (const size_t dimension : layout.dimensions)
+      spec.columns.push_back({.source_id = fields_[dimension]});
+    return spec;
+  }
+
+ private:
+  double share_read(const KeyQueries& queries, const CodeQueries& coded,
+                    const Arrangement& arrangement) const {
+    const std::vector<Box> boxes = space_.boxes(arrangement.order, arrangement.row_group_ends);
+    return queries.share_read(weights_meeting(coded, boxes, space_.scales.size()),
+                              arrangement.row_group_ends);
+  }
+
+  iceberg::Schema schema_;
+  const std::vector<int>& fields_;
+  KeyQueries training_;
+  Space space_;
+  int64_t block_rows_;
+  int64_t blocks_;
+  CodeQueries coded_training_;
+  std::vector<std::vector<uint16_t>> axes_;
+};
+
+// Every third query of each shape is held out. One that is asked again and again will be in future too, so
+// it counts on both sides.
+std::pair<Workload, Workload> training_and_held_out(const Workload& workload) {
+  std::pair<Workload, Workload> parts;
+  std::map<std::vector<int>, size_t> seen;
+  for (const Query& query : workload) {
+    if (query.weight >= 3) {
+      parts.first.push_back({query.filter, query.weight * 2 / 3});
+      parts.second.push_back({query.filter, query.weight / 3});
+    } else {
+      size_t& turn = seen.try_emplace(query.filter.field_ids(), seen.size()).first->second;
+      (++turn % 3 == 0 ? parts.second : parts.first).push_back(query);
+    }
+  }
+  return parts;
+}
+
+// Shuffled, or a sort would get the credit for whatever order the table has now, which new rows will lack.
+Sample trial_sample(const Sample& sample) {
+  std::vector<uint32_t> picks = spread_positions(sample.rows->num_rows(), kRowsToChooseOn);
+  std::ranges::shuffle(picks, std::mt19937(picks.size()));
+  return {.schema = sample.schema, .rows = take_rows(sample.rows, picks), .total_rows = sample.total_rows};
+}
+
+Choice without_queries(const Workload& workload, const iceberg::SortOrder& table_order) {
+  return {.spec = LayoutSpec::sorted_by(table_order),
+          .reason = fmt::format("Nothing was learned, because {}{}.",
+                                workload.empty() ? "there are no queries to learn from"
+                                                 : "no query has a filter that min/max statistics could use",
+                                table_order.fields.empty() ? "" : "; the table's sort order is used"),
+          .is_fallback = true};
+}
+
+Choice without_rows(const Workload& workload, const std::vector<int>& fields) {
+  LayoutSpec spec{.method = fields.size() == 1 ? Method::kSort : Method::kHilbert, .workload = workload};
+  for (const int field_id : std::span(fields).first(std::min(fields.size(), kMaxTrialColumns))) {
+    spec.columns.push_back({.source_id = field_id});
+  }
+  return {std::move(spec),
+          "There are no rows to learn from, so the layout simply follows the columns that are filtered most.",
+          true};
+}
+
+}  // namespace
+
+Choice choose_layout(const Workload& workload, const Sample& sample, const iceberg::SortOrder& table_order,
+                     bool is_partitioned, int threads) {
+  Workload filtering = workload;
+  std::erase_if(filtering, [](const Query& query) { return query.filter.field_ids().empty(); });
+  if (filtering.empty()) return without_queries(workload, table_order);
+  std::vector<int> fields = filtered_fields(filtering);
+  fields.resize(std::min(fields.size(), kMaxTreeColumns));
+  const Sample even = evenly_weighted(sample);
+  if (!even.rows) return without_rows(filtering, fields);
+
+  const auto [training, held_out] = training_and_held_out(filtering);
+  const double queries = std::max(static_cast<double>(filtering.size()), total_weight(filtering));
+  const bool has_enough = queries >= kMinQueries && !training.empty() && !held_out.empty();
+  // Whatever the table's size, since the layout stays as it grows.
+  const int64_t blocks = std::clamp<int64_t>(even.rows->num_rows() / kMinTrialBlockRows, 2, kMaxTrialBlocks);
+  const Trial trial(has_enough ? training : filtering, fields, trial_sample(even), blocks);
+
+  Scored sort;
+  Scored curve;
+  Arrangement by_tree;
+  parallel_for(threads, 2, [&](size_t task) {
+    if (task == 1) {
+      if (has_enough) by_tree = trial.arrange_by_tree();
+      sort = trial.best_columns(Method::kSort, {});
+    } else {
+      curve = trial.best_columns(Method::kHilbert, {});
+    }
+  });
+  if (curve.dimensions.size() < 2) curve = sort;
+  if (!has_enough) {
+    Choice choice{trial.spec_of(curve.share < sort.share ? curve : sort),
+                  fmt::format("Learning a tree takes at least {:.0f} queries with a usable filter, and there "
+                              "{} {:.0f}. This is "
+                              "the best sort or curve on the columns in use.",
+                              kMinQueries, queries < 1.5 ? "is" : "are", std::floor(queries)),
+                  true};
+    choice.spec.workload = std::move(filtering);
+    return choice;
+  }
+
+  const KeyQueries unseen = trial.prepare(held_out);
+  const double tree_share = trial.share_read(unseen, by_tree);
+  sort.share = trial.share_read(unseen, trial.arrange(sort));
+  curve.share = trial.share_read(unseen, trial.arrange(curve));
+  Choice choice{trial.spec_of(curve.share < sort.share ? curve : sort)};
+  const double margin = is_partitioned ? kTreeMarginInPartitions : kTreeMargin;
+  if (tree_share < margin * std::min(sort.share, curve.share) && fields.size() > 1)
+    choice.spec = {.method = Method::kLearned};
+  choice.spec.workload = std::move(filtering);
+  const auto against = [&](const Scored& other) {
+    return fmt::format(", {:.1f}% with {}", 100 * other.share, trial.spec_of(other).describe(sample.schema));
+  };
+  choice.reason = fmt::format(
+      "In a trial on {} blocks, held-out queries read {:.1f}% of the rows with a learned tree{}{}.", blocks,
+      100 * tree_share, curve.method == Method::kSort ? "" : against(curve), against(sort));
+  return choice;
+}
+
+}  // namespace skipstone::layout

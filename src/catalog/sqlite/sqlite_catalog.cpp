@@ -1,0 +1,355 @@
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
+#include "base/lru_cache.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
+#include "catalog/metadata_files.h"
+#include "catalog/sqlite/sqlite.h"
+#include "io/descriptor.h"
+#include "io/location.h"
+
+namespace skipstone::catalog {
+namespace {
+
+constexpr size_t kMaxNameBytes = 255;  // the width of the columns
+constexpr int64_t kCachedTables = 256;
+constexpr auto kLongestWaitForTurn = std::chrono::seconds(3);
+
+// A registered table is known by its location too, so a row that another program has replaced is not mistaken
+// for it.
+const std::vector<std::string> kCreateTables = {
+    "CREATE TABLE IF NOT EXISTS iceberg_tables (catalog_name VARCHAR(255) NOT NULL, table_namespace "
+    "VARCHAR(255) NOT NULL, table_name VARCHAR(255) NOT NULL, metadata_location VARCHAR(1000), "
+    "previous_metadata_location VARCHAR(1000), iceberg_type VARCHAR(5), "
+    "PRIMARY KEY (catalog_name, table_namespace, table_name))",
+    "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (catalog_name VARCHAR(255) NOT NULL, namespace "
+    "VARCHAR(255) NOT NULL, property_key VARCHAR(255) NOT NULL, property_value VARCHAR(1000) NOT NULL, "
+    "PRIMARY KEY (catalog_name, namespace, property_key))",
+    "CREATE TABLE IF NOT EXISTS skipstone_unowned_tables_v1 (catalog_name TEXT NOT NULL, "
+    "table_namespace TEXT NOT NULL, table_name TEXT NOT NULL, metadata_location TEXT NOT NULL, "
+    "PRIMARY KEY (catalog_name, table_namespace, table_name))"};
+
+const std::string kByName = " WHERE catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";
+
+void check_name(std::string_view what, const std::string& name) {
+  if (name.empty() || name.size() > kMaxNameBytes || name.find('\0') != std::string::npos)
+    fail(ErrorKind::kInvalidInput, "The name of a {} must be 1 to {} bytes, none of them zero", what,
+         kMaxNameBytes);
+}
+
+// A name stays one folder, whatever it holds, and every engine can spell that folder.
+std::string folder_name(const std::string& name) {
+  std::string folder = name.substr(0, 100);
+  std::ranges::replace_if(
+      folder, [](unsigned char c) { return c > 127 || (std::isalnum(c) == 0 && c != '-'); }, '_');
+  return folder;
+}
+
+class SqliteCatalog final : public Catalog {
+ public:
+  explicit SqliteCatalog(WarehouseOptions options)
+      : options_(std::move(options)),
+        folder_(io::canonical(io::local_path(options_.folder))),
+        path_(io::join(folder_, options_.file_name)) {}
+
+  const std::string& name() const override { return options_.catalog_name; }
+  std::string describe() const override { return "the warehouse " + options_.folder; }
+  const std::shared_ptr<io::Storage>& storage() const override { return options_.storage; }
+  bool read_only() const override { return options_.read_only; }
+  bool is_folder_missing() const override {
+    std::error_code ignored;
+    return !std::filesystem::exists(folder_, ignored);
+  }
+
+  std::vector<std::string> list_namespaces() override {
+    const std::scoped_lock lock(mutex_);
+    return connect() ? namespaces() : std::vector{std::string(kDefaultNamespace)};
+  }
+
+  bool namespace_exists(const std::string& space) override {
+    return std::ranges::count(list_namespaces(), space) > 0;
+  }
+
+  void create_namespace(const std::string& space) override {
+    write([&] {
+      if (std::ranges::count(namespaces(), space) > 0)
+        fail(ErrorKind::kInvalidInput, "The namespace {} already exists", space);
+      mark_namespace(space);
+    });
+  }
+
+  void drop_namespace(const std::string& space) override {
+    if (space == kDefaultNamespace)
+      fail(ErrorKind::kInvalidInput, "The namespace {} cannot be dropped", space);
+    if (!namespace_exists(space)) fail(ErrorKind::kNotFound, "The namespace {} does not exist", space);
+    write([&] {
+      const auto held = database_->query(
+          "SELECT table_name FROM iceberg_tables WHERE catalog_name = ?1 AND table_namespace = ?2 LIMIT 1",
+          {name(), space});
+      if (!held.empty()) fail(ErrorKind::kInvalidInput, "The namespace {} still holds {}", space, held[0]);
+      database_->execute(
+          "DELETE FROM iceberg_namespace_properties WHERE catalog_name = ?1 AND namespace = ?2",
+          {name(), space});
+    });
+  }
+
+  std::vector<std::string> list_tables(const std::string& space) override {
+    const std::scoped_lock lock(mutex_);
+    if (!connect()) return {};
+    return database_->query(
+        "SELECT table_name FROM iceberg_tables WHERE catalog_name = ?1 AND table_namespace = ?2" +
+            not_a_view_ + " ORDER BY 1",
+        {name(), space});
+  }
+
+  bool table_exists(const TableName& table) override { return pointer_of(table).has_value(); }
+
+  std::optional<TableVersion> load(const TableName& table) override {
+    auto version = pointer_of(table);
+    while (version) {
+      const auto cached = latest_.find(table.to_string());
+      if (cached && cached->metadata_location == version->metadata_location) {
+        version->metadata = cached->metadata;
+        break;
+      }
+      try {
+        version->metadata = read_metadata(*storage(), version->metadata_location);
+        remember(table, *version);
+        break;
+      } catch (const Error& error) {
+        // Upkeep may have replaced and removed the file since its location was read.
+        auto newer = pointer_of(table);
+        if (error.kind() != ErrorKind::kNotFound ||
+            (newer && newer->metadata_location == version->metadata_location))
+          throw;
+        version = std::move(newer);
+      }
+    }
+    return version;
+  }
+
+  TableVersion stage_table(const TableName& table, iceberg::TableMetadata proposed) override {
+    check_name("namespace", table.space);
+    check_name("table", table.table);
+    if (proposed.location.empty()) proposed.location = new_table_location(table);
+    return {.metadata = std::make_shared<const iceberg::TableMetadata>(std::move(proposed))};
+  }
+
+  TableVersion commit(const TableName& table, const TableVersion* base,
+                      iceberg::TableMetadata next) override {
+    check_writable();
+    if (base != nullptr && !base->owned)
+      fail(ErrorKind::kInvalidInput, "The table {} belongs to another catalog", table.to_string());
+    const auto swap = [&](const std::string& location) {
+      write([&] {
+        if (base == nullptr) return insert(table, location, ErrorKind::kConflict);
+        const int changed = database_->execute(
+            "UPDATE iceberg_tables SET metadata_location = ?4, previous_metadata_location = ?5" + kByName +
+                " AND metadata_location = ?5",
+            {name(), table.space, table.table, location, base->metadata_location});
+        if (changed == 0) fail(ErrorKind::kConflict, "Another writer changed {} first", table.to_string());
+      });
+    };
+    TableVersion version = commit_metadata_file(*storage(), base, std::move(next), swap);
+    remember(table, version);
+    return version;
+  }
+
+  std::shared_ptr<void> take_turn(const TableVersion& table) override {
+    if (!io::is_local(table.metadata->location)) return nullptr;
+    auto folder = std::make_shared<io::Descriptor>(
+        io::Descriptor::open(io::local_path(table.metadata->location), O_RDONLY));
+    const auto deadline = std::chrono::steady_clock::now() + kLongestWaitForTurn;
+    while (*folder && ::flock(folder->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return folder;
+  }
+
+  void register_table(const TableName& table, const std::string& location, bool owned) override {
+    write([&] {
+      insert(table, location, ErrorKind::kInvalidInput);
+      if (owned) return;
+      database_->execute("INSERT INTO skipstone_unowned_tables_v1 VALUES (?1, ?2, ?3, ?4)",
+                         {name(), table.space, table.table, location});
+    });
+    latest_.insert(table.to_string(), nullptr, 1);  // a name like v1.metadata.json may have been used again
+  }
+
+  void rename_table(const TableName& from, const TableName& to) override {
+    check_exists(from);
+    write([&] {
+      make_room_for(to, ErrorKind::kInvalidInput);
+      const auto rename_in = [&](const std::string& rows) {
+        return database_->execute("UPDATE " + rows + " SET table_namespace = ?4, table_name = ?5" + kByName,
+                                  {name(), from.space, from.table, to.space, to.table});
+      };
+      if (rename_in("iceberg_tables") == 0) fail_missing(from);
+      rename_in("skipstone_unowned_tables_v1");
+    });
+  }
+
+  void drop_table(const TableName& table) override {
+    check_exists(table);
+    write([&] {
+      if (delete_from("iceberg_tables", table) == 0) fail_missing(table);
+      delete_from("skipstone_unowned_tables_v1", table);
+    });
+  }
+
+ private:
+  [[noreturn]] static void fail_missing(const TableName& table) {
+    fail(ErrorKind::kNotFound, "The table {} does not exist", table.to_string());
+  }
+
+  std::string new_table_location(const TableName& table) const {
+    const std::string space = folder_name(table.space);
+    const std::string leaf = folder_name(table.table);
+    const std::string root = options_.tables_folder.empty() ? folder_ : io::canonical(options_.tables_folder);
+    std::string location = io::join(io::join(root, space), leaf);
+    // A table that was renamed, or dropped without a purge, still has its files under this name.
+    if (space != table.space || leaf != table.table || !storage()->list(location).empty())
+      location += "-" + random_uuid().substr(0, 8);
+    return location;
+  }
+
+  void check_exists(const TableName& table) {
+    if (!table_exists(table)) fail_missing(table);
+  }
+
+  void check_writable() const {
+    if (read_only()) fail(ErrorKind::kInvalidInput, "The warehouse {} is open read-only", folder_);
+  }
+
+  void remember(const TableName& table, const TableVersion& version) {
+    latest_.insert(table.to_string(), std::make_shared<const TableVersion>(version), 1);
+  }
+
+  // Without its metadata.
+  std::optional<TableVersion> pointer_of(const TableName& table) {
+    const std::scoped_lock lock(mutex_);
+    if (!connect()) return std::nullopt;
+    auto row = database_->query(select_pointer_, {name(), table.space, table.table});
+    if (row.empty()) return std::nullopt;
+    return TableVersion{std::move(row[0]), nullptr, row[1].empty()};
+  }
+
+  void write(const std::function<void()>& body) {
+    check_writable();
+    const std::scoped_lock lock(mutex_);
+    if (!connect() || !has_own_tables_) create_tables();
+    database_->write(body);
+  }
+
+  // The rest need the mutex held.
+
+  // False while there is no catalog. Another program may have made one that lacks some of our tables.
+  bool connect() {
+    if (has_own_tables_) return true;
+    if (!database_) {
+      if (std::error_code error; !std::filesystem::exists(path_, error) && !error) return false;
+      database_.emplace(path_);
+    }
+    const auto tables = database_->query("SELECT name FROM sqlite_master");
+    const auto has = [&](std::string_view table) { return std::ranges::count(tables, table) > 0; };
+    if (!has("iceberg_tables") || !has("iceberg_namespace_properties")) return false;
+    const bool typed =
+        !database_->query("SELECT 1 FROM pragma_table_info('iceberg_tables') WHERE name = 'iceberg_type'")
+             .empty();
+    not_a_view_ = typed ? " AND iceberg_type IS NOT 'VIEW'" : "";
+    has_own_tables_ = has("skipstone_unowned_tables_v1");
+    const std::string unowned = "(SELECT 1 FROM skipstone_unowned_tables_v1" + kByName +
+                                " AND metadata_location = t.metadata_location)";
+    select_pointer_ = fmt::format("SELECT metadata_location, {} FROM iceberg_tables t{}{}",
+                                  has_own_tables_ ? unowned : "NULL", kByName, not_a_view_);
+    return true;
+  }
+
+  void create_tables() {
+    const bool is_new = !database_;
+    if (is_new) {
+      std::error_code error;
+      std::filesystem::create_directories(folder_, error);
+      if (error) fail(ErrorKind::kIo, "Cannot create the warehouse {}: {}", folder_, error.message());
+      io::make_storage()->sync({folder_}, "/");
+      database_.emplace(path_);
+    }
+    try {
+      database_->write([&] {
+        for (const std::string& statement : kCreateTables) database_->execute(statement);
+        mark_namespace(std::string(kDefaultNamespace));
+      });
+    } catch (const Error& error) {
+      // Whatever became of the tables, the caller's own change has not been tried.
+      throw Error(error.kind() == ErrorKind::kCommitUnknown ? ErrorKind::kIo : error.kind(), error.what());
+    }
+    connect();
+    if (is_new && options_.on_create) options_.on_create(folder_);
+  }
+
+  std::vector<std::string> namespaces() {
+    return database_->query(
+        "SELECT namespace FROM iceberg_namespace_properties WHERE catalog_name = ?1 UNION "
+        "SELECT table_namespace FROM iceberg_tables WHERE catalog_name = ?1 UNION SELECT ?2 ORDER BY 1",
+        {name(), kDefaultNamespace});
+  }
+
+  void mark_namespace(const std::string& space) {
+    check_name("namespace", space);
+    database_->execute("INSERT OR IGNORE INTO iceberg_namespace_properties VALUES (?1, ?2, 'exists', 'true')",
+                       {name(), space});
+  }
+
+  int delete_from(const std::string& rows, const TableName& table) {
+    return database_->execute("DELETE FROM " + rows + kByName, {name(), table.space, table.table});
+  }
+
+  void make_room_for(const TableName& table, ErrorKind if_taken) {
+    check_name("table", table.table);
+    if (!database_->query("SELECT 1 FROM iceberg_tables" + kByName, {name(), table.space, table.table})
+             .empty())
+      fail(if_taken, "The table {} already exists", table.to_string());
+    mark_namespace(table.space);
+    delete_from("skipstone_unowned_tables_v1", table);
+  }
+
+  void insert(const TableName& table, const std::string& location, ErrorKind if_taken) {
+    make_room_for(table, if_taken);
+    database_->execute(
+        "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location) "
+        "VALUES (?1, ?2, ?3, ?4)",
+        {name(), table.space, table.table, location});
+    if (not_a_view_.empty()) return;
+    database_->execute("UPDATE iceberg_tables SET iceberg_type = 'TABLE'" + kByName,
+                       {name(), table.space, table.table});
+  }
+
+  const WarehouseOptions options_;
+  const std::string folder_;
+  const std::string path_;
+  LruCache<TableVersion> latest_{kCachedTables};
+
+  std::mutex mutex_;
+  std::optional<Sqlite> database_;
+  bool has_own_tables_ = false;
+  std::string not_a_view_;
+  std::string select_pointer_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> open_warehouse(WarehouseOptions options) {
+  return std::make_shared<SqliteCatalog>(std::move(options));
+}
+
+}  // namespace skipstone::catalog

@@ -1,0 +1,432 @@
+#include "ingest/adopt/footers.h"
+
+#include <parquet/metadata.h>
+#include <parquet/schema.h>
+
+#include <deque>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "iceberg/types/single_value.h"
+#include "ingest/adopt/parquet_folder.h"
+#include "ingest/adopt/parquet_schema.h"
+#include "io/background.h"
+#include "io/location.h"
+#include "parquet/read/footer_stats.h"
+#include "parquet/write/bounds.h"
+#include "parquet/write/settings.h"
+
+namespace skipstone::ingest {
+namespace {
+
+using iceberg::Field;
+using iceberg::MappedField;
+using iceberg::NameMapping;
+using iceberg::Type;
+using iceberg::TypeId;
+
+void collect_leaves(const std::vector<Field>& fields, std::vector<const Field*>& leaves) {
+  for (const Field& field : fields) {
+    if (!field.type.is_nested()) leaves.push_back(&field);
+    collect_leaves(field.type.children, leaves);
+  }
+}
+
+void collect_ids(std::vector<Field>& fields, std::vector<int*>& ids) {
+  for (Field& field : fields) {
+    ids.push_back(&field.id);
+    collect_ids(field.type.children, ids);
+  }
+}
+
+// Converts each distinct schema once. Thread-safe.
+class ShapeCache {
+ public:
+  struct Entry {
+    Shape shape;
+    std::vector<const Field*> leaves;
+    size_t number = 0;
+  };
+
+  const Entry& find(const parquet::SchemaDescriptor& schema, const std::string& file) {
+    const std::scoped_lock lock(mutex_);
+    const auto known =
+        std::ranges::find_if(roots_, [&](const auto& root) { return root->Equals(schema.group_node()); });
+    if (known != roots_.end()) return entries_[known - roots_.begin()];
+    Entry& entry = entries_.emplace_back(Entry{.shape = {fields_of(schema, file)}, .number = roots_.size()});
+    collect_leaves(entry.shape.fields, entry.leaves);
+    roots_.push_back(schema.schema_root());
+    return entry;
+  }
+  const Shape& at(size_t number) const { return entries_[number].shape; }
+
+ private:
+  std::mutex mutex_;
+  std::vector<parquet::schema::NodePtr> roots_;
+  std::deque<Entry> entries_;
+};
+
+void summarize(const parquet::FileMetaData& metadata, ShapeCache& shapes, Footer& footer) {
+  const ShapeCache::Entry& entry = shapes.find(*metadata.schema(), footer.file.location);
+  footer.shape = entry.number;
+  footer.sizes.resize(entry.leaves.size());
+  // Some writers leave the file's own row count at zero.
+  for (int i = 0; i < metadata.num_row_groups(); ++i) {
+    const auto group = metadata.RowGroup(i);
+    footer.rows += group->num_rows();
+    for (size_t leaf = 0; leaf < entry.leaves.size(); ++leaf) {
+      const auto chunk = group->ColumnChunk(static_cast<int>(leaf));
+      footer.sizes[leaf] += chunk->total_compressed_size();
+      if (leaf > 0) continue;
+      const bool has_dictionary = chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0;
+      footer.split_offsets.push_back(has_dictionary ? chunk->dictionary_page_offset()
+                                                    : chunk->data_page_offset());
+    }
+  }
+  if (!std::ranges::is_sorted(footer.split_offsets)) footer.split_offsets.clear();
+  for (size_t leaf = 0; leaf < entry.leaves.size(); ++leaf) {
+    footer.summaries.push_back(
+        scan::file_summary(metadata, static_cast<int>(leaf), entry.leaves[leaf]->type));
+  }
+}
+
+// Hive's own files have no extension.
+bool is_parquet(io::Storage& storage, const io::FileInfo& file) {
+  if (to_lower(file.location).ends_with(".parquet")) return true;
+  return check(storage.open(file.location)->ReadAt(0, 4), "Reading " + file.location)->ToString() == "PAR1";
+}
+
+const MappedField* find_mapped(const NameMapping& mapping, const std::string& name) {
+  const auto found = std::ranges::find_if(mapping, [&](const MappedField& mapped) {
+    return std::ranges::find(mapped.names, name) != mapped.names.end();
+  });
+  return found == mapping.end() ? nullptr : &*found;
+}
+
+// The field that readers will take a file's column for. Null for a new column.
+const Field* resolve(const std::string& name, const std::vector<Field>& fields, const NameMapping& mapping,
+                     const std::string& file) {
+  const MappedField* mapped = find_mapped(mapping, name);
+  if (mapped == nullptr) return find_by_name(fields, name);
+  const auto found = std::ranges::find(fields, mapped->field_id.value_or(kNoFieldId), &Field::id);
+  if (found != fields.end()) return &*found;
+  fail(ErrorKind::kInvalidInput,
+       "{}: in adopted files, the name {} stands for a column that was dropped, so its values would not be "
+       "read. "
+       "A load that copies the rows can take them",
+       file, name);
+}
+
+// Gives the file's columns the names that they have in the table today.
+void rename(std::vector<Field>& columns, const std::vector<Field>& fields, const NameMapping& mapping,
+            const std::string& file) {
+  for (Field& column : columns) {
+    const MappedField* mapped = find_mapped(mapping, column.name);
+    if (mapped == nullptr) continue;
+    const Field& field = *resolve(column.name, fields, mapping, file);
+    column.name = field.name;
+    rename(column.type.children, field.type.children, mapped->fields, file);
+  }
+}
+
+MappedField& mapped_field(NameMapping& mapping, int field_id) {
+  const auto found = std::ranges::find(mapping, field_id, &MappedField::field_id);
+  return found != mapping.end() ? *found : mapping.emplace_back(MappedField{.field_id = field_id});
+}
+
+void map_fields(const std::vector<Field>& fields, NameMapping& mapping) {
+  for (const Field& field : fields) {
+    const bool is_taken = find_mapped(mapping, field.name) != nullptr;
+    MappedField& mapped = mapped_field(mapping, field.id);
+    if (!is_taken) mapped.names.push_back(field.name);
+    map_fields(field.type.children, mapped.fields);
+  }
+}
+
+// Appends the table's field for each leaf column.
+void bind(const std::vector<Field>& columns, const std::vector<Field>& fields, NameMapping& mapping,
+          const std::string& file, std::vector<const Field*>& leaves) {
+  for (const Field& column : columns) {
+    const Field& field = *resolve(column.name, fields, mapping, file);
+    if (column.id != kNoFieldId && column.id != field.id) {
+      fail(ErrorKind::kInvalidInput,
+           "{}: column {} carries the field id {}, and has {} in the table, so readers would take it for "
+           "another. A "
+           "load that copies the rows can take them",
+           file, column.name, column.id, field.id);
+    }
+    MappedField& mapped = mapped_field(mapping, field.id);
+    if (find_mapped(mapping, column.name) == nullptr) mapped.names.push_back(column.name);
+    if (!column.type.is_nested()) leaves.push_back(&field);
+    bind(column.type.children, field.type.children, mapped.fields, file, leaves);
+  }
+}
+
+// Makes the entries of one table.
+class EntryMaker {
+ public:
+  explicit EntryMaker(const iceberg::TableMetadata& table) : schema_(table.schema()), spec_(table.spec()) {
+    std::vector<const Field*> leaves;
+    collect_leaves(schema_.fields, leaves);
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      modes_[leaves[i]->id] =
+          write::column_settings_of(table.properties, schema_.name_of(leaves[i]->id), static_cast<int>(i))
+              .metrics;
+    }
+    for (const Field* field : schema_.scalar_fields()) scalar_ids_.insert(field->id);
+  }
+
+  iceberg::DataFile make(const Footer& footer, const std::vector<const Field*>& leaves) const {
+    iceberg::DataFile file{.path = footer.file.location,
+                           .spec_id = spec_.spec_id,
+                           .record_count = footer.rows,
+                           .file_size = footer.file.size,
+                           .split_offsets = footer.split_offsets};
+    std::map<int, prune::ColumnSummary> summaries;
+    for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+      if (scalar_ids_.contains(leaves[leaf]->id)) summaries[leaves[leaf]->id] = footer.summaries[leaf];
+      if (modes_.at(leaves[leaf]->id).counts) file.metrics[leaves[leaf]->id].size = footer.sizes[leaf];
+    }
+    const std::map<int, Value> constants = folder_values(footer, summaries);
+    for (const iceberg::PartitionField& field : spec_.fields) {
+      file.partition.push_back(partition_value(field, footer, constants, summaries));
+    }
+    for (const Field& field : schema_.fields) check_required(field, footer, summaries);
+    for (const auto& [id, summary] : summaries) record(summary, *schema_.find(id), file);
+    return file;
+  }
+
+ private:
+  // Adds the summaries of the columns that only the folders hold.
+  std::map<int, Value> folder_values(const Footer& footer,
+                                     std::map<int, prune::ColumnSummary>& summaries) const {
+    std::map<int, Value> values;
+    const std::string& path = footer.file.location;
+    for (const FolderKey& key : footer.folder_keys) {
+      const Field& field = *find_by_name(schema_.fields, key.name);
+      const bool is_partition =
+          std::ranges::any_of(spec_.fields, [&](const iceberg::PartitionField& partition) {
+            return partition.source_id == field.id &&
+                   partition.transform.kind == iceberg::TransformKind::kIdentity;
+          });
+      const auto stored = summaries.find(field.id);
+      if (stored != summaries.end() && !is_partition) continue;
+      if (!is_partition) {
+        fail(ErrorKind::kInvalidInput,
+             "{}: only its folder holds the value of {}, and the table is not partitioned by that column, so "
+             "the "
+             "value would be lost",
+             path, key.name);
+      }
+      const Value value = values[field.id] = folder_value(key, field.type, path);
+      if (stored == summaries.end()) {
+        summaries[field.id] = prune::ColumnSummary::constant(value, footer.rows);
+        continue;
+      }
+      const prune::ColumnSummary& summary = stored->second;
+      const bool agrees = value.is_null()
+                              ? summary.null_count == footer.rows
+                              : summary.null_count == 0 && summary.min == value && summary.max == value;
+      if (!agrees) {
+        fail(ErrorKind::kInvalidInput,
+             "{} holds column {} itself, and its footer does not show that every row has the folder's value, "
+             "{}",
+             path, key.name, iceberg::format_value(value, field.type));
+      }
+    }
+    return values;
+  }
+
+  Value partition_value(const iceberg::PartitionField& field, const Footer& footer,
+                        const std::map<int, Value>& constants,
+                        const std::map<int, prune::ColumnSummary>& summaries) const {
+    if (field.transform.kind == iceberg::TransformKind::kVoid) return {};
+    const Type& type = schema_.find(field.source_id)->type;
+    if (const auto constant = constants.find(field.source_id); constant != constants.end()) {
+      return field.transform.apply(constant->second, type);
+    }
+    if (const auto found = summaries.find(field.source_id); found != summaries.end()) {
+      const prune::ColumnSummary& summary = found->second;
+      if (summary.null_count == footer.rows) return {};
+      const bool is_bounded =
+          summary.null_count == 0 && !summary.min.is_null() && !summary.max.is_null() && !type.is_floating();
+      const bool keeps_order = field.transform.kind != iceberg::TransformKind::kBucket;
+      if (is_bounded && (keeps_order || summary.min == summary.max)) {
+        Value value = field.transform.apply(summary.min, type);
+        if (value == field.transform.apply(summary.max, type)) return value;
+      }
+    }
+    fail(ErrorKind::kInvalidInput,
+         "{}: neither its folders nor its footer show that its rows lie in one partition of {}",
+         footer.file.location, field.name);
+  }
+
+  void check_required(const Field& field, const Footer& footer,
+                      const std::map<int, prune::ColumnSummary>& summaries) const {
+    if (!field.required) return;
+    if (field.type.id == TypeId::kStruct) {
+      for (const Field& child : field.type.children) check_required(child, footer, summaries);
+    }
+    const auto found = summaries.find(field.id);
+    if (field.type.is_nested() ||
+        (found == summaries.end() ? !field.initial_default.is_null() : found->second.null_count == 0))
+      return;
+    fail(ErrorKind::kInvalidInput,
+         "{}: column {} is NOT NULL, and the footer does not show a value in every row", footer.file.location,
+         schema_.name_of(field.id));
+  }
+
+  void record(const prune::ColumnSummary& summary, const Field& field, iceberg::DataFile& file) const {
+    const write::MetricsMode& mode = modes_.at(field.id);
+    if (!mode.counts) return;
+    iceberg::ColumnMetrics& metrics = file.metrics[field.id];
+    metrics.value_count = file.record_count;
+    if (summary.null_count != prune::kUnknownCount) metrics.null_count = summary.null_count;
+    if (!mode.bounds || summary.min.is_null() || summary.max.is_null() || summary.min.is_nan()) return;
+    metrics.lower_bound = iceberg::encode_value(summary.min, field.type);
+    metrics.upper_bound = iceberg::encode_value(summary.max, field.type);
+    const bool is_text = field.type.id == TypeId::kString;
+    if (!mode.bound_length || (!is_text && field.type.id != TypeId::kBinary)) return;
+    metrics.lower_bound = write::shorten_lower_bound(*metrics.lower_bound, *mode.bound_length, is_text);
+    metrics.upper_bound = write::shorten_upper_bound(*metrics.upper_bound, *mode.bound_length, is_text);
+  }
+
+  const iceberg::Schema& schema_;
+  const iceberg::PartitionSpec& spec_;
+  std::map<int, write::MetricsMode> modes_;
+  std::set<int> scalar_ids_;
+};
+
+}  // namespace
+
+Footers::Footers(io::Storage& storage, const std::string& path, const Resources& resources,
+                 const std::function<bool(const io::FileInfo&)>& is_wanted) {
+  const std::string root = io::canonical(path);
+  if (!storage.exists(root)) fail(ErrorKind::kNotFound, "{} does not exist", path);
+  std::vector<io::FileInfo> listed = storage.list(root);
+  const bool is_one_file = io::is_local(root) ? std::filesystem::is_regular_file(root) : listed.empty();
+  if (is_one_file) listed = {{root, check(storage.open(root)->GetSize())}};
+  std::vector<Footer> found;
+  for (const io::FileInfo& file : listed) {
+    const std::string_view relative =
+        is_one_file ? "" : std::string_view(file.location).substr(root.size() + 1);
+    if (!is_hidden(relative) && (!is_wanted || is_wanted(file)))
+      found.push_back({file, folder_keys(relative)});
+  }
+
+  ShapeCache shapes;
+  resources.progress->begin("Reading footers", static_cast<int64_t>(found.size()));
+  parallel_for(io::threads_for(root, resources.threads), found.size(), [&](size_t i) {
+    if (is_one_file || is_parquet(storage, found[i].file)) {
+      summarize(*read_footer(storage, found[i].file.location), shapes, found[i]);
+    }
+    resources.progress->advance(1);
+  });
+
+  std::map<size_t, size_t> in_path_order;
+  for (Footer& footer : found) {
+    if (footer.summaries.empty()) {
+      passed_over_.push_back(footer.file.location);
+      continue;
+    }
+    const auto [entry, is_new] = in_path_order.try_emplace(footer.shape, shapes_.size());
+    if (is_new) shapes_.push_back({shapes.at(footer.shape).fields, footer.file.location});
+    footer.shape = entry->second;
+    footers_.push_back(std::move(footer));
+  }
+}
+
+std::vector<table::PartitionTerm> Footers::folder_partitioning() const {
+  std::vector<table::PartitionTerm> terms;
+  for (const Footer& footer : footers_) {
+    for (const FolderKey& key : footer.folder_keys) {
+      const auto same = [&](const table::PartitionTerm& term) {
+        return equals_ignoring_case(term.column, key.name);
+      };
+      if (std::ranges::none_of(terms, same)) terms.push_back({.column = key.name});
+    }
+  }
+  return terms;
+}
+
+std::vector<table::WidenColumn> Footers::merge_into(std::vector<Field>& fields, const NameMapping& mapping,
+                                                    const TypeOverrides& types) const {
+  std::vector<table::WidenColumn> widened;
+  const std::vector<Field> before = fields;
+  for (const Shape& shape : shapes_) {
+    std::vector<Field> columns = shape.fields;
+    rename(columns, before, mapping, shape.first_file);
+    std::ranges::move(merge_columns(fields, columns, shape.first_file), std::back_inserter(widened));
+  }
+  std::vector<std::string> names;
+  for (const table::PartitionTerm& term : folder_partitioning()) {
+    names.push_back(term.column);
+    if (find_by_name(fields, term.column) != nullptr) continue;
+    std::vector<std::string_view> texts;
+    for (const Footer& footer : footers_) {
+      for (const FolderKey& key : footer.folder_keys) {
+        if (key.value && equals_ignoring_case(key.name, term.column)) texts.push_back(*key.value);
+      }
+    }
+    const auto named = types.find(to_lower(term.column));
+    fields.push_back({.id = kNoFieldId,
+                      .name = term.column,
+                      .type = named != types.end() ? named->second : infer_folder_type(texts)});
+  }
+  check_overrides(types, names);
+  return widened;
+}
+
+std::vector<iceberg::DataFile> Footers::entries(const iceberg::TableMetadata& table,
+                                                NameMapping& mapping) const {
+  map_fields(table.schema().fields, mapping);
+  std::vector<std::vector<const Field*>> leaves(shapes_.size());
+  for (size_t i = 0; i < shapes_.size(); ++i) {
+    bind(shapes_[i].fields, table.schema().fields, mapping, shapes_[i].first_file, leaves[i]);
+  }
+  const EntryMaker maker(table);
+  std::vector<iceberg::DataFile> files;
+  for (const Footer& footer : footers_) {
+    if (footer.rows > 0) files.push_back(maker.make(footer, leaves[footer.shape]));
+  }
+  return files;
+}
+
+void keep_field_ids(iceberg::TableMetadata& table, std::vector<Field> columns) {
+  constexpr int kLargestKeptId = 1 << 30;  // leaves room for new columns, below the reserved ids
+  std::vector<int*> carried;
+  collect_ids(columns, carried);
+  std::set<int> taken;
+  for (const int* id : carried) {
+    if (*id != kNoFieldId && (*id < 1 || *id > kLargestKeptId || !taken.insert(*id).second)) return;
+  }
+  if (taken.empty()) return;
+
+  std::vector<int*> assigned;
+  collect_ids(table.schemas.back().fields, assigned);
+  table.last_column_id = *taken.rbegin();
+  std::map<int, int> new_ids;
+  for (size_t i = 0; i < assigned.size(); ++i) {
+    const int id = *carried[i] != kNoFieldId ? *carried[i] : ++table.last_column_id;
+    new_ids[std::exchange(*assigned[i], id)] = id;
+  }
+  for (iceberg::PartitionField& field : table.specs.back().fields)
+    field.source_id = new_ids.at(field.source_id);
+}
+
+ParquetFolder describe_parquet_folder(io::Storage& storage, const std::string& folder,
+                                      const Resources& resources) {
+  const Footers footers(storage, folder, resources);
+  if (footers.empty()) fail(ErrorKind::kNotFound, "{} holds no Parquet files", folder);
+  table::TableDefinition definition{.partitioning = footers.folder_partitioning()};
+  NameMapping mapping;
+  footers.merge_into(definition.columns, mapping, {});
+  iceberg::TableMetadata table{.format_version = 3};
+  table::define_columns(table, definition);
+  keep_field_ids(table, definition.columns);
+  return {table.schema(), table.spec(), footers.entries(table, mapping)};
+}
+
+}  // namespace skipstone::ingest

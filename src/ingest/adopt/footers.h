@@ -1,0 +1,67 @@
+// The footers of a folder's Parquet files, read in parallel, and the table entries that follow from them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/resources.h"
+#include "iceberg/manifests/data_file.h"
+#include "iceberg/metadata/name_mapping.h"
+#include "ingest/columns.h"
+#include "ingest/hive_path.h"
+#include "io/storage.h"
+#include "prune/column_index.h"
+
+namespace skipstone::ingest {
+
+struct Footer {
+  io::FileInfo file;
+  std::vector<FolderKey> folder_keys;
+  size_t shape = 0;
+  int64_t rows = 0;
+  std::vector<int64_t> split_offsets;
+  std::vector<prune::ColumnSummary> summaries;  // by leaf column
+  std::vector<int64_t> sizes;
+};
+
+// A schema that some of the files share.
+struct Shape {
+  std::vector<iceberg::Field> fields;  // as fields_of() gives them
+  std::string first_file;
+};
+
+class Footers {
+ public:
+  // `path` is a folder or one file. Hidden files, and those that `is_wanted` turns down, are not opened.
+  Footers(io::Storage& storage, const std::string& path, const Resources& resources,
+          const std::function<bool(const io::FileInfo&)>& is_wanted = {});
+
+  bool empty() const { return footers_.empty(); }
+  // Files that are neither named nor made like Parquet.
+  const std::vector<std::string>& passed_over() const { return passed_over_; }
+  std::vector<table::PartitionTerm> folder_partitioning() const;
+
+  // Extends `fields` to hold every file's columns, then the folders', and returns the widenings. `mapping`
+  // knows the fields' earlier names, and `types` gives those of the folders' columns.
+  std::vector<table::WidenColumn> merge_into(std::vector<iceberg::Field>& fields,
+                                             const iceberg::NameMapping& mapping,
+                                             const TypeOverrides& types) const;
+
+  // Entries for the files that have rows, in a table whose schema holds their columns. `mapping` learns every
+  // name that the files use. Fails for a file that the table would misread.
+  std::vector<iceberg::DataFile> entries(const iceberg::TableMetadata& table,
+                                         iceberg::NameMapping& mapping) const;
+
+ private:
+  std::vector<Footer> footers_;
+  std::vector<Shape> shapes_;
+  std::vector<std::string> passed_over_;
+};
+
+// Gives a table that was just defined with `columns` the field ids that they carry from their files, if those
+// are distinct. Readers go by a file's ids before its names.
+void keep_field_ids(iceberg::TableMetadata& table, std::vector<iceberg::Field> columns);
+
+}  // namespace skipstone::ingest

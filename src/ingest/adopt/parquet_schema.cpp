@@ -1,0 +1,203 @@
+#include "ingest/adopt/parquet_schema.h"
+
+#include <arrow/type.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/column_reader.h>
+#include <parquet/exception.h>
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+
+#include "base/error.h"
+#include "ingest/columns.h"
+#include "ingest/text/spelling.h"
+
+namespace skipstone::ingest {
+namespace {
+
+using iceberg::Field;
+using iceberg::Type;
+using iceberg::TypeId;
+using parquet::LogicalType;
+
+template <typename Work>
+auto reading(const std::string& location, Work work) {
+  try {
+    return work();
+  } catch (const parquet::ParquetException& error) {
+    fail(ErrorKind::kCorrupt, "Cannot read {} as Parquet: {}", location, error.what());
+  }
+}
+
+std::optional<Type> integer_type(const parquet::ColumnDescriptor& column) {
+  const auto& integer = static_cast<const parquet::IntLogicalType&>(*column.logical_type());
+  const int bits = integer.bit_width() + (integer.is_signed() ? 0 : 1);
+  if (bits > 64) return std::nullopt;
+  return Type{.id = bits <= 32 ? TypeId::kInt : TypeId::kLong};
+}
+
+Type timestamp_type(const parquet::ColumnDescriptor& column) {
+  const auto& timestamp = static_cast<const parquet::TimestampLogicalType&>(*column.logical_type());
+  if (timestamp.time_unit() == LogicalType::TimeUnit::NANOS) {
+    return {.id = timestamp.is_adjusted_to_utc() ? TypeId::kTimestampTzNs : TypeId::kTimestampNs};
+  }
+  return {.id = timestamp.is_adjusted_to_utc() ? TypeId::kTimestampTz : TypeId::kTimestamp};
+}
+
+Type physical_type(const parquet::ColumnDescriptor& column) {
+  switch (column.physical_type()) {
+    case parquet::Type::BOOLEAN:
+      return {.id = TypeId::kBoolean};
+    case parquet::Type::INT32:
+      return {.id = TypeId::kInt};
+    case parquet::Type::INT64:
+      return {.id = TypeId::kLong};
+    case parquet::Type::INT96:
+      return {.id = TypeId::kTimestamp};
+    case parquet::Type::FLOAT:
+      return {.id = TypeId::kFloat};
+    case parquet::Type::DOUBLE:
+      return {.id = TypeId::kDouble};
+    case parquet::Type::FIXED_LEN_BYTE_ARRAY:
+      return {.id = TypeId::kFixed, .length = column.type_length()};
+    default:
+      return {.id = TypeId::kBinary};
+  }
+}
+
+std::optional<Type> primitive_type(const parquet::ColumnDescriptor& column) {
+  const LogicalType& logical = *column.logical_type();
+  switch (logical.type()) {
+    case LogicalType::Type::NONE:
+    case LogicalType::Type::BSON:
+      return physical_type(column);
+    case LogicalType::Type::STRING:
+    case LogicalType::Type::ENUM:
+    case LogicalType::Type::JSON:
+      return Type{.id = TypeId::kString};
+    case LogicalType::Type::INT:
+      return integer_type(column);
+    case LogicalType::Type::DECIMAL:
+      if (column.type_precision() > kMaxDecimalDigits) return std::nullopt;
+      return Type{.id = TypeId::kDecimal, .precision = column.type_precision(), .scale = column.type_scale()};
+    case LogicalType::Type::DATE:
+      return Type{.id = TypeId::kDate};
+    case LogicalType::Type::TIME:
+      if (static_cast<const parquet::TimeLogicalType&>(logical).time_unit() == LogicalType::TimeUnit::NANOS) {
+        return std::nullopt;
+      }
+      return Type{.id = TypeId::kTime};
+    case LogicalType::Type::TIMESTAMP:
+      return timestamp_type(column);
+    case LogicalType::Type::UUID:
+      return Type{.id = TypeId::kUuid};
+    default:
+      return std::nullopt;
+  }
+}
+
+class SchemaConverter {
+ public:
+  SchemaConverter(const parquet::SchemaDescriptor& schema, const std::string& file)
+      : schema_(schema), file_(file) {}
+
+  std::vector<Field> convert(const std::vector<parquet::arrow::SchemaField>& sources, int depth) const {
+    if (depth > iceberg::kMaxNesting) {
+      fail(ErrorKind::kUnsupported, "{}: types are nested more than {} deep", file_, iceberg::kMaxNesting);
+    }
+    std::vector<Field> fields;
+    for (const parquet::arrow::SchemaField& source : sources) {
+      if (find_by_name(fields, source.field->name()) != nullptr) {
+        fail(ErrorKind::kUnsupported, "{} has two columns named {}", file_, source.field->name());
+      }
+      const auto& metadata = source.field->metadata();
+      const int id_at = metadata ? metadata->FindKey("PARQUET:field_id") : -1;
+      fields.push_back({.id = id_at < 0 ? kNoFieldId : std::stoi(metadata->value(id_at)),
+                        .name = source.field->name(),
+                        .type = source.is_leaf() ? leaf(source.column_index) : group(source, depth)});
+    }
+    return fields;
+  }
+
+ private:
+  Type leaf(int index) const {
+    const parquet::ColumnDescriptor& column = *schema_.Column(index);
+    if (const std::optional<Type> type = primitive_type(column)) return *type;
+    fail(ErrorKind::kUnsupported,
+         "{}: column {} has the Parquet type {}, which Iceberg cannot hold as it is stored. A load that "
+         "copies the "
+         "rows may convert it",
+         file_, column.path()->ToDotString(), column.logical_type()->ToString());
+  }
+
+  Type group(const parquet::arrow::SchemaField& source, int depth) const {
+    const arrow::Type::type kind = source.field->type()->id();
+    if (kind == arrow::Type::MAP) {
+      Type map{.id = TypeId::kMap, .children = convert(source.children.at(0).children, depth + 1)};
+      map.children.at(0).name = "key";
+      map.children.at(0).required = true;
+      map.children.at(1).name = "value";
+      return map;
+    }
+    Type type{.id = kind == arrow::Type::STRUCT ? TypeId::kStruct : TypeId::kList,
+              .children = convert(source.children, depth + 1)};
+    if (type.id == TypeId::kList) type.children.at(0).name = "element";
+    return type;
+  }
+
+  const parquet::SchemaDescriptor& schema_;
+  const std::string& file_;
+};
+
+bool has_nanoseconds(parquet::ParquetFileReader& file, int leaf) {
+  constexpr int64_t kBatch = 8192;
+  std::vector<int64_t> values(kBatch);
+  std::vector<int16_t> levels(2 * kBatch);
+  for (int group = 0; group < file.metadata()->num_row_groups(); ++group) {
+    const auto column = std::static_pointer_cast<parquet::Int64Reader>(file.RowGroup(group)->Column(leaf));
+    while (column->HasNext()) {
+      int64_t count = 0;
+      column->ReadBatch(kBatch, levels.data(), levels.data() + kBatch, values.data(), &count);
+      if (std::any_of(values.begin(), values.begin() + count,
+                      [](int64_t value) { return value % 1000 != 0; }))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::shared_ptr<parquet::FileMetaData> read_footer(io::Storage& storage, const std::string& location) {
+  return reading(location, [&] { return parquet::ReadMetaData(storage.open(location)); });
+}
+
+std::vector<Field> fields_of(const parquet::SchemaDescriptor& schema, const std::string& file) {
+  parquet::ArrowReaderProperties properties;
+  properties.set_arrow_extensions_enabled(false);
+  parquet::arrow::SchemaManifest manifest;
+  check(parquet::arrow::SchemaManifest::Make(&schema, nullptr, properties, &manifest), "Reading " + file);
+  return SchemaConverter(schema, file).convert(manifest.schema_fields, 0);
+}
+
+ParquetHazards find_hazards(io::Storage& storage, const std::string& location) {
+  return reading(location, [&] {
+    const auto file = parquet::ParquetFileReader::Open(storage.open(location));
+    const parquet::SchemaDescriptor& schema = *file->metadata()->schema();
+    ParquetHazards hazards;
+    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
+      const parquet::ColumnDescriptor& column = *schema.Column(leaf);
+      const std::string& name = schema.GetColumnRoot(leaf)->name();
+      if (column.physical_type() == parquet::Type::INT96) hazards.int96.push_back(name);
+      if (column.logical_type()->is_decimal() && column.type_precision() > kMaxDecimalDigits) {
+        hazards.wide_decimals.push_back(name);
+      }
+      if (column.logical_type()->is_timestamp() && timestamp_type(column).id == TypeId::kTimestampTzNs &&
+          has_nanoseconds(*file, leaf)) {
+        hazards.zoned_nanoseconds.push_back(name);
+      }
+    }
+    return hazards;
+  });
+}
+
+}  // namespace skipstone::ingest

@@ -1,0 +1,114 @@
+// A Parquet file as stored: its footer, indexes and pages, by row group and leaf column. Thread-safe.
+//
+// The footer is cached for the process, together with all that is derived from it on first use: statistics,
+// page indexes, Bloom filters and small dictionaries. Data pages are never cached.
+#pragma once
+
+#include <parquet/arrow/schema.h>
+#include <parquet/type_fwd.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/storage.h"
+#include "prune/column_index.h"
+#include "parquet/read/fetched_ranges.h"
+#include "parquet/read/page.h"
+
+namespace parquet {
+class BloomFilter;
+}
+
+namespace skipstone::scan {
+
+constexpr int64_t kFooterCacheBytes = int64_t{256} << 20;
+
+struct Chunk {
+  ByteRange bytes;
+  int64_t data_offset = 0;  // where the dictionary page, if the footer admits to one, ends
+  int64_t value_count = 0;
+  parquet::Compression::type codec = parquet::Compression::UNCOMPRESSED;
+  bool all_coded = false;  // every data page is known to use the dictionary
+  ByteRange column_index;  // these three are empty when absent
+  ByteRange offset_index;
+  ByteRange bloom_filter;
+};
+
+struct PageLocations {
+  std::vector<int64_t> first_rows;  // in the row group; one more than there are pages
+  std::vector<ByteRange> bytes;
+};
+
+class Footer;
+
+class ParquetFile {
+ public:
+  ParquetFile(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint);
+  ~ParquetFile();
+
+  const std::string& location() const { return location_; }
+  const std::shared_ptr<parquet::FileMetaData>& metadata() const;
+  const parquet::arrow::SchemaManifest& columns() const;
+  // Columns at any depth by the field ids in the file. Empty if it has none.
+  const std::unordered_map<int, const parquet::arrow::SchemaField*>& columns_by_id() const;
+  // Each row group's first position in the file, then the number of rows.
+  const std::vector<int64_t>& first_rows() const;
+
+  const Chunk& chunk(int row_group, int leaf) const;
+  // `without_nans` is what the manifest knows, and footers do not.
+  const prune::ColumnIndex& row_group_stats(int leaf, const iceberg::Type& type, bool without_nans) const;
+  // These three are null when the file has no such index.
+  const PageLocations* page_locations(int row_group, int leaf) const;
+  const prune::ColumnIndex* page_stats(int row_group, int leaf, const iceberg::Type& type,
+                                       bool without_nans) const;
+  const parquet::BloomFilter* bloom_filter(int row_group, int leaf) const;
+  // A large one is shared only while someone holds it.
+  std::shared_ptr<const Dictionary> dictionary(int row_group, int leaf, const Conversion& conversion) const;
+  bool holds_dictionary(int row_group, int leaf, const Conversion& conversion) const;
+
+  bool is_remote() const { return is_remote_; }
+  // Starts to fetch these ranges of a remote file. While the result is held, read() is served from them.
+  FetchedRanges::Hold fetch(const std::vector<ByteRange>& ranges) const;
+  const std::shared_ptr<arrow::io::RandomAccessFile>& input() const;
+  const uint8_t* read(ByteRange range, Scratch& into) const;
+
+  // Throws the exception being handled as an Error that names the file.
+  [[noreturn]] void blame() const;
+
+ private:
+  const uint8_t* read_index(ByteRange range, Scratch& into) const;
+
+  std::shared_ptr<io::Storage> storage_;
+  std::string location_;
+  bool is_remote_;
+  std::string cache_key_;
+  std::shared_ptr<const Footer> footer_;
+  int64_t cached_bytes_ = 0;
+  mutable std::mutex input_mutex_;
+  mutable std::shared_ptr<arrow::io::RandomAccessFile> input_;
+  mutable FetchedRanges fetched_;
+};
+
+// A window on a column chunk, which moves forward and fetches what it lacks.
+class PageFetcher {
+ public:
+  void reset() { held_ = {}; }
+  // The header at `offset`. If a fetch is needed, it extends to `ahead`.
+  PageHeader header(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead);
+  // With its body, which lasts until the next call.
+  StoredPage page(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead);
+  bool holds(ByteRange range) const { return range.begin >= held_.begin && range.end <= held_.end; }
+
+ private:
+  void fetch(const ParquetFile& file, ByteRange range);
+
+  Scratch bytes_;
+  ByteRange held_;
+};
+
+parquet::ArrowReaderProperties arrow_reader_properties();
+
+}  // namespace skipstone::scan

@@ -1,0 +1,121 @@
+#include "parquet/read/page_cursor.h"
+
+#include "base/error.h"
+
+namespace skipstone::scan {
+namespace {
+
+// Small enough to be still in the processor's cache when it is decompressed.
+constexpr int64_t kReadAheadBytes = int64_t{128} << 10;
+
+}  // namespace
+
+void PageCursor::open(const ChunkPlace& place) {
+  place_ = place;
+  chunk_ = nullptr;
+  dictionary_ = nullptr;
+  page_holds_views_ = false;
+}
+
+void PageCursor::prepare() {
+  if (chunk_ != nullptr) return;
+  chunk_ = &place_.file->chunk(place_.row_group, place_.leaf);
+  locations_ = place_.file->page_locations(place_.row_group, place_.leaf);
+  next_index_ = 0;
+  next_offset_ = chunk_->bytes.begin;
+  passed_values_ = 0;
+  fetcher_.reset();
+}
+
+const std::shared_ptr<const Dictionary>& PageCursor::dictionary() {
+  if (!dictionary_) dictionary_ = place_.file->dictionary(place_.row_group, place_.leaf, *place_.conversion);
+  return dictionary_;
+}
+
+void PageCursor::begin_batch() { retired_text_.clear(); }
+
+size_t PageCursor::page_index_of(int64_t row) const {
+  return std::ranges::upper_bound(locations_->first_rows, row) - locations_->first_rows.begin() - 1;
+}
+
+int64_t PageCursor::read_ahead_from(size_t page_index) const {
+  const auto& [first_rows, bytes] = *locations_;
+  auto span = std::ranges::upper_bound(place_.wanted, first_rows[page_index], {}, &RowSpan::end);
+  size_t last = page_index;
+  for (; last + 1 < bytes.size() && bytes[last + 1].end - bytes[page_index].begin <= kReadAheadBytes;
+       ++last) {
+    while (span != place_.wanted.end() && span->end <= first_rows[last + 1]) ++span;
+    if (span == place_.wanted.end() || span->begin >= first_rows[last + 2]) break;
+  }
+  return bytes[last].end;
+}
+
+StoredPage PageCursor::fetch_indexed() {
+  const size_t index = next_index_++;
+  const ByteRange bytes = locations_->bytes[index];
+  const int64_t ahead = fetcher_.holds(bytes) ? bytes.end : read_ahead_from(index);
+  const StoredPage stored = fetcher_.page(*place_.file, *chunk_, bytes.begin, ahead);
+  if (!stored.header.holds_data()) fail(ErrorKind::kCorrupt, "its page index points to no data page");
+  return stored;
+}
+
+StoredPage PageCursor::fetch_unindexed() {
+  while (true) {
+    const int64_t offset = next_offset_;
+    const PageHeader header = fetcher_.header(*place_.file, *chunk_, offset, 0);
+    next_offset_ += header.header_bytes + int64_t{header.stored_bytes};
+    if (!header.holds_data()) continue;
+    passed_values_ += header.value_count;
+    return fetcher_.page(*place_.file, *chunk_, offset, std::max(offset + kReadAheadBytes, next_offset_));
+  }
+}
+
+void PageCursor::load(const StoredPage& stored, Levels* levels) {
+  if (page_holds_views_) retired_text_.push_back(page_.release_text());
+  page_.load(stored, *place_.conversion, levels);
+  page_holds_views_ = place_.conversion->cell() == CellType::kView && !page_.is_coded();
+}
+
+RowSpan PageCursor::load_page_of(int64_t row) {
+  prepare();
+  if (locations_ != nullptr) {
+    next_index_ = page_index_of(row);
+    const RowSpan rows{locations_->first_rows[next_index_], locations_->first_rows[next_index_ + 1]};
+    const StoredPage stored = fetch_indexed();
+    if (stored.header.value_count != rows.end - rows.begin) {
+      fail(ErrorKind::kCorrupt, "a page holds {} rows where its index says {}", stored.header.value_count,
+           rows.end - rows.begin);
+    }
+    load(stored, nullptr);
+    return rows;
+  }
+  while (true) {
+    const PageHeader header = fetcher_.header(*place_.file, *chunk_, next_offset_, 0);
+    const int64_t rows = header.holds_data() ? header.value_count : 0;
+    if (passed_values_ + rows > row) break;
+    passed_values_ += rows;
+    next_offset_ += header.header_bytes + int64_t{header.stored_bytes};
+  }
+  const int64_t first = passed_values_;
+  load(fetch_unindexed(), nullptr);
+  return {first, passed_values_};
+}
+
+std::optional<int64_t> PageCursor::jump_toward(int64_t row) {
+  prepare();
+  if (locations_ == nullptr || page_index_of(row) <= next_index_) return std::nullopt;
+  next_index_ = page_index_of(row);
+  return locations_->first_rows[next_index_];
+}
+
+bool PageCursor::load_next(Levels& levels) {
+  prepare();
+  if (locations_ != nullptr ? next_index_ == locations_->bytes.size()
+                            : passed_values_ >= chunk_->value_count) {
+    return false;
+  }
+  load(locations_ != nullptr ? fetch_indexed() : fetch_unindexed(), &levels);
+  return true;
+}
+
+}  // namespace skipstone::scan

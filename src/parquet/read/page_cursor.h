@@ -1,0 +1,66 @@
+// Finds the data pages of one column chunk, going forward, and fetches them.
+//
+// With an offset index it jumps, and reads ahead only over neighbouring pages that hold wanted rows. Without
+// one it walks the page headers, and decompresses nothing that it passes.
+#pragma once
+
+#include <span>
+
+#include "parquet/read/file_reader.h"
+
+namespace skipstone::scan {
+
+// Rows [begin, end) of a row group.
+struct RowSpan {
+  int64_t begin = 0;
+  int64_t end = 0;
+  uint64_t unproven = 0;  // a bit for each conjunct of the filter that some of these rows may fail
+};
+
+// One leaf column of one row group. All that it refers to must outlive the reading.
+struct ChunkPlace {
+  const ParquetFile* file = nullptr;
+  int row_group = 0;
+  int leaf = 0;
+  const Conversion* conversion = nullptr;
+  std::span<const RowSpan> wanted;  // ascending
+};
+
+class PageCursor {
+ public:
+  void open(const ChunkPlace& place);
+
+  // Each call asks for a later page than the one before. For a column in no list or map:
+  RowSpan load_page_of(int64_t row);
+  // For any column. Makes the page of `row` the next one and returns its first row, if that lies further on.
+  std::optional<int64_t> jump_toward(int64_t row);
+  bool load_next(Levels& levels);  // false when there is none
+
+  Page& page() { return page_; }
+  const std::shared_ptr<const Dictionary>& dictionary();
+
+  // Views of pages loaded from here on stay valid until the next call.
+  void begin_batch();
+
+ private:
+  void prepare();
+  size_t page_index_of(int64_t row) const;
+  int64_t read_ahead_from(size_t page_index) const;
+  StoredPage fetch_indexed();
+  StoredPage fetch_unindexed();
+  void load(const StoredPage& stored, Levels* levels);
+
+  ChunkPlace place_;
+  const Chunk* chunk_ = nullptr;  // null until the first page is asked for
+  const PageLocations* locations_ = nullptr;
+  size_t next_index_ = 0;    // with locations
+  int64_t next_offset_ = 0;  // without
+  int64_t passed_values_ = 0;
+  PageFetcher fetcher_;
+  Page page_;
+  bool page_holds_views_ = false;
+  std::vector<Scratch> retired_text_;
+  std::shared_ptr<const Dictionary> dictionary_;
+};
+
+}  // namespace skipstone::scan

@@ -1,0 +1,422 @@
+#include "parquet/write/chunk.h"
+
+#include <arrow/api.h>
+#include <arrow/io/memory.h>
+#include <arrow/util/compression.h>
+#include <parquet/column_page.h>
+#include <parquet/column_writer.h>
+#include <parquet/metadata.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/resources.h"
+#include "parquet/write/bounds.h"
+#include "parquet/write/compressor.h"
+#include "parquet/write/dictionary.h"
+#include "parquet/write/keys.h"
+#include "parquet/write/packing.h"
+#include "parquet/write/shred.h"
+
+namespace skipstone::write {
+namespace {
+
+using parquet::Encoding;
+
+constexpr size_t kTrialValues = 2048;
+constexpr int64_t kFewestPageRows = 256;  // of plain strings, unless they are huge
+constexpr size_t kBoundLength = 64;
+// An encoding is taken over the dictionary, or plain over delta, only when it is smaller by this factor.
+constexpr double kLean = 1.15;
+// Reading any one row costs the whole dictionary, so a large one has to win by that factor instead.
+constexpr size_t kLargeDictionaryBytes = 128 << 10;
+// With this many values to an entry, a dictionary is taken without a trial.
+constexpr size_t kClearRepetition = 256;
+
+struct PageSpan {
+  int64_t first_row = 0;
+  size_t first_level = 0;
+  size_t levels = 0;
+  size_t first_value = 0;
+  size_t values = 0;
+};
+
+// Cuts each of the given pages into equal parts of at most `max_rows` rows.
+std::vector<PageSpan> page_spans(const Shredded& shredded, uint32_t max_definition,
+                                 std::span<const int64_t> page_ends, int64_t max_rows) {
+  std::vector<PageSpan> spans;
+  PageSpan span;
+  for (const int64_t page_end : page_ends) {
+    for (int64_t parts = (page_end - span.first_row + max_rows - 1) / max_rows; parts > 0; --parts) {
+      const int64_t rows = (page_end - span.first_row) / parts;
+      size_t end = span.first_level + rows;
+      if (!shredded.repetitions.empty()) {
+        end = span.first_level;
+        for (int64_t started = 0; end < shredded.repetitions.size(); ++end) {
+          if (shredded.repetitions[end] == 0 && started++ == rows) break;
+        }
+      }
+      span.values = span.levels = end - span.first_level;
+      if (!shredded.definitions.empty()) {
+        span.values = std::ranges::count(
+            std::span(shredded.definitions).subspan(span.first_level, span.levels), max_definition);
+      }
+      spans.push_back(span);
+      span = {span.first_row + rows, end, 0, span.first_value + span.values, 0};
+    }
+  }
+  return spans;
+}
+
+// `levels` is empty when all are at the maximum.
+void append_levels(std::span<const uint32_t> levels, uint32_t max_level, const PageSpan& span,
+                   std::string& out) {
+  if (max_level == 0) return;
+  const size_t start = out.size();
+  out.resize(start + sizeof(uint32_t));
+  if (levels.empty()) {
+    append_run(max_level, span.levels, std::bit_width(max_level), out);
+  } else {
+    append_hybrid(levels.subspan(span.first_level, span.levels), std::bit_width(max_level), out);
+  }
+  const auto size = static_cast<uint32_t>(out.size() - start - sizeof(uint32_t));
+  std::memcpy(out.data() + start, &size, sizeof size);
+}
+
+template <typename T>
+std::pair<T, T> min_max(std::span<const T> values) {
+  T min = values[0];
+  T max = values[0];
+  for (const T value : values) {
+    min = std::min(min, value);
+    max = std::max(max, value);
+  }
+  return {min, max};
+}
+
+// The first byte rules out most strings, without a call to compare them.
+template <>
+std::pair<std::string_view, std::string_view> min_max(std::span<const std::string_view> values) {
+  const auto first_byte = [](std::string_view value) {
+    return value.empty() ? 0 : static_cast<uint8_t>(value[0]);
+  };
+  std::string_view min = values[0];
+  std::string_view max = values[0];
+  for (const std::string_view value : values) {
+    if (first_byte(value) <= first_byte(min)) min = std::min(min, value);
+    if (first_byte(value) >= first_byte(max)) max = std::max(max, value);
+  }
+  return {min, max};
+}
+
+template <typename T>
+class ChunkEncoder {
+ public:
+  ChunkEncoder(const Format& format, const Leaf& leaf, const RowGroupRows& group)
+      : settings_(format.settings()),
+        leaf_(leaf),
+        shredded_(shred(leaf, *group.batch, group.rows)),
+        keys_(leaf, *shredded_.array, shredded_.positions),
+        values_(keys_.all()),
+        metadata_(parquet::ColumnChunkMetaDataBuilder::Make(format.properties(), leaf.column)),
+        page_writer_(parquet::PageWriter::Open(
+            sink_, settings_.codec, metadata_.get(), -1, -1, arrow::default_memory_pool(), false, nullptr,
+            nullptr, false, nullptr, nullptr,
+            arrow::util::CodecOptions(
+                settings_.compression_level.value_or(arrow::util::kUseDefaultCompressionLevel)))) {
+    const double row_bytes =
+        static_cast<double>(plain_size(values_) + 1) / static_cast<double>(group.rows.size());
+    const auto rows_in = [&](int64_t bytes) {
+      return static_cast<int64_t>(static_cast<double>(bytes) / row_bytes);
+    };
+    int64_t max_rows = std::clamp<int64_t>(rows_in(settings_.page_bytes), 1, settings_.page_rows);
+    const auto cut_pages = [&] {
+      spans_ = page_spans(shredded_, leaf.column->max_definition_level(), group.page_ends, max_rows);
+    };
+    cut_pages();
+    choose_encoding();
+    if (chunk_.encoding == Encoding::PLAIN && leaf.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+      max_rows = std::min(max_rows, std::max(rows_in(settings_.plain_string_page_bytes), kFewestPageRows));
+      cut_pages();
+    }
+  }
+
+  EncodedChunk encode() && {
+    if (chunk_.encoding == Encoding::RLE_DICTIONARY) write_dictionary();
+    for (const PageSpan& span : spans_) write_page(span);
+    chunk_.bytes = check(sink_->Finish());
+
+    chunk_.summary.value_count = shredded_.level_count();
+    chunk_.summary.null_count = shredded_.level_count() - values_.size();
+    if (bounds_) {
+      chunk_.summary.min = keys_.value_of(bounds_->first);
+      chunk_.summary.max = keys_.value_of(bounds_->second);
+    }
+    chunk_.statistics = statistics(chunk_.summary.nan_count == 0 ? bounds_ : std::nullopt,
+                                   chunk_.summary.value_count, chunk_.summary.null_count);
+    if (leaf_.settings.bloom_filter && type().id != iceberg::TypeId::kBoolean) build_bloom_filter();
+    return std::move(chunk_);
+  }
+
+ private:
+  using Bounds = std::optional<std::pair<T, T>>;
+
+  const iceberg::Type& type() const { return leaf_.field().type; }
+
+  static size_t plain_size(std::span<const T> values) {
+    if constexpr (std::is_integral_v<T>) {
+      return values.size_bytes();
+    } else {
+      size_t bytes = 0;
+      for (const T value : values) bytes += sizeof(uint32_t) + value.size();
+      return bytes;
+    }
+  }
+
+  void choose_encoding() {
+    if (values_.empty() || type().id == iceberg::TypeId::kBoolean) return;
+    if (leaf_.settings.dictionary) dictionary_ = build_dictionary(values_, values_.size() / 2);
+    if (dictionary_ && std::cmp_greater(plain_size(dictionary_->entries), settings_.dictionary_bytes)) {
+      dictionary_.reset();
+    }
+    if (dictionary_ &&
+        (!std::is_integral_v<T> || dictionary_->entries.size() * kClearRepetition <= values_.size())) {
+      chunk_.encoding = Encoding::RLE_DICTIONARY;
+      return;
+    }
+
+    std::vector<std::pair<Encoding::type, double>> candidates;
+    if (dictionary_) {
+      const bool is_large = plain_size(dictionary_->entries) > kLargeDictionaryBytes;
+      candidates.emplace_back(Encoding::RLE_DICTIONARY, is_large ? kLean * kLean : 1);
+    }
+    if (std::is_integral_v<T> && !type().is_floating() && settings_.delta_encoding) {
+      candidates.emplace_back(Encoding::DELTA_BINARY_PACKED, kLean);
+    }
+    if (candidates.empty()) return;
+    candidates.emplace_back(Encoding::PLAIN, kLean * kLean);
+    for (auto& [encoding, cost] : candidates) cost *= estimate_size(encoding);
+    chunk_.encoding = std::ranges::min(candidates, {}, &std::pair<Encoding::type, double>::second).first;
+  }
+
+  // From a stretch of the fullest page: nothing carries over from one page to the next.
+  double estimate_size(Encoding::type encoding) {
+    const PageSpan& span = *std::ranges::max_element(spans_, {}, &PageSpan::values);
+    const size_t count = std::min(span.values, kTrialValues);
+    page_.clear();
+    append_values(encoding, span.first_value, count);
+    double size = static_cast<double>(compressor_.compress_fully(page_).size()) * values_.size() / count;
+    if (encoding == Encoding::RLE_DICTIONARY) {
+      const std::span<const T> entries = dictionary_->entries;
+      const size_t tried = std::min(entries.size(), kTrialValues);
+      page_.clear();
+      keys_.append_plain(entries.first(tried), page_);
+      size += static_cast<double>(compressor_.compress_fully(page_).size()) * entries.size() / tried;
+    }
+    return size;
+  }
+
+  void append_values(Encoding::type encoding, size_t first, size_t count) {
+    if (encoding == Encoding::PLAIN) {
+      keys_.append_plain(values_.subspan(first, count), page_);
+    } else if (encoding == Encoding::RLE_DICTIONARY) {
+      const int bit_width = std::max<int>(1, std::bit_width(dictionary_->entries.size() - 1));
+      page_ += static_cast<char>(bit_width);
+      append_hybrid(std::span(dictionary_->codes).subspan(first, count), bit_width, page_);
+    } else if constexpr (std::is_integral_v<T>) {
+      append_deltas(values_.subspan(first, count), page_);
+    }
+  }
+
+  void write_dictionary() {
+    page_.clear();
+    keys_.append_plain(dictionary_->entries, page_);
+    const parquet::DictionaryPage page(std::make_shared<arrow::Buffer>(std::string_view(page_)),
+                                       static_cast<int32_t>(dictionary_->entries.size()), Encoding::PLAIN);
+    chunk_.uncompressed_size += page_writer_->WriteDictionaryPage(page);
+  }
+
+  void write_page(const PageSpan& span) {
+    page_.clear();
+    append_levels(shredded_.repetitions, leaf_.column->max_repetition_level(), span, page_);
+    append_levels(shredded_.definitions, leaf_.column->max_definition_level(), span, page_);
+    append_values(chunk_.encoding, span.first_value, span.values);
+    const parquet::DataPageV1 page(std::make_shared<arrow::Buffer>(compressor_.compress(page_)),
+                                   static_cast<int32_t>(span.levels), chunk_.encoding, Encoding::RLE,
+                                   Encoding::RLE, static_cast<int64_t>(page_.size()));
+    const int64_t offset = check(sink_->Tell());
+    chunk_.uncompressed_size += page_writer_->WriteDataPage(page);
+    chunk_.pages.push_back({.offset = offset,
+                            .size = static_cast<int32_t>(check(sink_->Tell()) - offset),
+                            .first_row = span.first_row,
+                            .statistics = statistics(measure(span), span.levels, span.levels - span.values)});
+  }
+
+  // Adds a page to the chunk's bounds and NaN count. Gives its own bounds, unless it holds NaN.
+  Bounds measure(const PageSpan& span) {
+    if (span.values == 0) return std::nullopt;
+    const std::span<const T> values = values_.subspan(span.first_value, span.values);
+    std::pair<T, T> bounds;
+    if (dictionary_) {
+      const auto [min, max] =
+          min_max<uint32_t>(std::span(dictionary_->codes).subspan(span.first_value, span.values));
+      bounds = {dictionary_->entries[min], dictionary_->entries[max]};
+    } else {
+      bounds = min_max(values);
+    }
+    if (!keys_.is_nan(bounds.first) && !keys_.is_nan(bounds.second)) {
+      widen_bounds(bounds.first);
+      widen_bounds(bounds.second);
+      return bounds;
+    }
+    for (const T value : values) {
+      if (keys_.is_nan(value)) {
+        ++chunk_.summary.nan_count;
+      } else {
+        widen_bounds(value);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void widen_bounds(T value) {
+    if (!bounds_) bounds_ = {value, value};
+    bounds_ = {std::min(bounds_->first, value), std::max(bounds_->second, value)};
+  }
+
+  parquet::EncodedStatistics statistics(Bounds bounds, int64_t levels, int64_t nulls) const {
+    parquet::EncodedStatistics result;
+    if (!leaf_.settings.parquet_statistics) return result;
+    result.set_null_count(nulls);
+    result.all_null_value = nulls == levels;
+    result.set_is_signed(std::is_integral_v<T> && leaf_.column->sort_order() == parquet::SortOrder::SIGNED);
+    if (!bounds) return result;
+
+    auto [min, max] = *bounds;
+    result.is_min_value_exact = result.is_max_value_exact = true;
+    if constexpr (std::is_integral_v<T>) {
+      // Parquet wants a zero written as -0.0 (key -1) in a minimum, and as 0.0 in a maximum.
+      if (type().is_floating() && min == 0) min = -1;
+      if (type().is_floating() && max == -1) max = 0;
+    } else if (leaf_.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+      const bool is_text = type().id == iceberg::TypeId::kString;
+      result.set_min(shorten_lower_bound(min, kBoundLength, is_text));
+      result.set_max(shorten_upper_bound(max, kBoundLength, is_text).value_or(std::string(max)));
+      result.is_min_value_exact = result.min() == min;
+      result.is_max_value_exact = result.max() == max;
+      return result;
+    }
+    result.set_min(keys_.stored_bytes(min));
+    result.set_max(keys_.stored_bytes(max));
+    return result;
+  }
+
+  void build_bloom_filter() {
+    const std::span<const T> values = dictionary_ ? std::span<const T>(dictionary_->entries) : values_;
+    const ColumnSettings& wanted = leaf_.settings;
+    auto filter = std::make_unique<parquet::BlockSplitBloomFilter>();
+    const uint32_t bytes = parquet::BlockSplitBloomFilter::OptimalNumOfBytes(
+        wanted.bloom_filter_ndv.value_or(values.size()), wanted.bloom_filter_fpp);
+    filter->Init(std::min<uint64_t>(bytes, std::bit_floor<uint64_t>(settings_.bloom_filter_bytes)));
+    for (const T value : values)
+      filter->InsertHash(filter->Hash(std::string_view(keys_.stored_bytes(value))));
+    if constexpr (std::is_integral_v<T>) {
+      // SQL has one zero and one NaN, but a reader hashes the bits of whichever it was given.
+      using Real = std::conditional_t<sizeof(T) == 4, float, double>;
+      if (type().is_floating() && std::ranges::any_of(values, [](T key) { return key == 0 || key == -1; })) {
+        for (const Real zero : {Real{0}, -Real{0}}) filter->InsertHash(filter->Hash(zero));
+      }
+      if (chunk_.summary.nan_count > 0)
+        filter->InsertHash(filter->Hash(std::numeric_limits<Real>::quiet_NaN()));
+    }
+    chunk_.bloom_filter = std::move(filter);
+  }
+
+  const Settings& settings_;
+  const Leaf& leaf_;
+  const Shredded shredded_;
+  const Keys<T> keys_;
+  const std::span<const T> values_;
+  std::vector<PageSpan> spans_;
+  std::optional<Dictionary<T>> dictionary_;  // may be there, for finding bounds, under another encoding
+  Bounds bounds_;
+
+  std::shared_ptr<arrow::io::BufferOutputStream> sink_ = check(arrow::io::BufferOutputStream::Create());
+  std::unique_ptr<parquet::ColumnChunkMetaDataBuilder> metadata_;  // the page writer wants one; never read
+  std::unique_ptr<parquet::PageWriter> page_writer_;
+  std::string page_;
+  Compressor compressor_{settings_};
+  EncodedChunk chunk_;
+};
+
+EncodedChunk encode_chunk(const Format& format, const Leaf& leaf, const RowGroupRows& group) {
+  switch (leaf.column->physical_type()) {
+    case parquet::Type::BOOLEAN:
+    case parquet::Type::INT32:
+    case parquet::Type::FLOAT:
+      return ChunkEncoder<int32_t>(format, leaf, group).encode();
+    case parquet::Type::INT64:
+    case parquet::Type::DOUBLE:
+      return ChunkEncoder<int64_t>(format, leaf, group).encode();
+    default:
+      return ChunkEncoder<std::string_view>(format, leaf, group).encode();
+  }
+}
+
+// Iceberg's bounds put -0.0 below 0.0.
+bool is_below(const Value& left, const Value& right) {
+  if (left.kind() == Value::Kind::kReal && left == right) {
+    return std::signbit(left.as_real()) && !std::signbit(right.as_real());
+  }
+  return left < right;
+}
+
+}  // namespace
+
+void ValueSummary::merge(const ValueSummary& other) {
+  value_count += other.value_count;
+  null_count += other.null_count;
+  nan_count += other.nan_count;
+  if (other.min.is_null()) return;
+  if (min.is_null() || is_below(other.min, min)) min = other.min;
+  if (max.is_null() || is_below(max, other.max)) max = other.max;
+}
+
+int64_t EncodedRowGroup::bytes() const {
+  constexpr int64_t kFooterBytesOfChunk = 80;
+  constexpr int64_t kIndexBytesOfPage = 16;
+  int64_t total = 0;
+  for (const EncodedChunk& chunk : chunks) {
+    const auto bound_bytes = std::ssize(chunk.statistics.min()) + std::ssize(chunk.statistics.max());
+    total += chunk.bytes->size() + kFooterBytesOfChunk +
+             std::ssize(chunk.pages) * (kIndexBytesOfPage + bound_bytes);
+    if (chunk.bloom_filter) total += chunk.bloom_filter->GetBitsetSize();
+  }
+  return total;
+}
+
+std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<const RowGroupRows> groups,
+                                               int threads) {
+  constexpr size_t kValuesWorthAThread = 1 << 15;
+  const size_t leaves = format.leaves().size();
+  std::vector<EncodedRowGroup> encoded(groups.size());
+  size_t values = 0;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    encoded[i].rows = std::ssize(groups[i].rows);
+    encoded[i].chunks.resize(leaves);
+    values += groups[i].rows.size() * leaves;
+  }
+  threads = static_cast<int>(std::min<size_t>(threads, 1 + values / kValuesWorthAThread));
+  // Column by column, so that the one being picked from stays in the cache.
+  parallel_for(threads, leaves * groups.size(), [&](size_t task) {
+    const size_t leaf = task / groups.size();
+    const size_t group = task % groups.size();
+    encoded[group].chunks[leaf] = encode_chunk(format, format.leaves()[leaf], groups[group]);
+  });
+  return encoded;
+}
+
+}  // namespace skipstone::write

@@ -1,0 +1,67 @@
+// Encodes one column of one row group into finished, compressed pages, apart from any file.
+//
+// So columns and row groups are encoded on all cores, and only appending them to their file is serial. Each
+// chunk takes the encoding that a trial shows to be smallest, with a lean toward the dictionary, on which
+// filters run fastest. A chunk that holds NaN gets no Parquet bounds, since some readers take those to cover
+// it.
+#pragma once
+
+#include <arrow/type_fwd.h>
+#include <parquet/bloom_filter.h>
+#include <parquet/statistics.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "parquet/write/format.h"
+
+namespace skipstone::write {
+
+// One row group's rows, as positions in a batch.
+struct RowGroupRows {
+  const arrow::RecordBatch* batch = nullptr;
+  std::span<const uint32_t> rows;  // at least one
+  std::vector<int64_t> page_ends;  // ascending, counted in `rows`; the last is its size
+};
+
+// What a manifest needs to know of a column.
+struct ValueSummary {
+  int64_t value_count = 0;
+  int64_t null_count = 0;
+  int64_t nan_count = 0;
+  Value min;  // NULL while there is nothing but NULL and NaN
+  Value max;
+
+  void merge(const ValueSummary& other);
+};
+
+struct EncodedPage {
+  int64_t offset = 0;  // in the chunk
+  int32_t size = 0;
+  int64_t first_row = 0;
+  parquet::EncodedStatistics statistics;
+};
+
+struct EncodedChunk {
+  std::shared_ptr<arrow::Buffer> bytes;  // any dictionary page, then the data pages
+  int64_t uncompressed_size = 0;
+  parquet::Encoding::type encoding = parquet::Encoding::PLAIN;
+  std::vector<EncodedPage> pages;
+  parquet::EncodedStatistics statistics;
+  ValueSummary summary;
+  std::unique_ptr<parquet::BlockSplitBloomFilter> bloom_filter;
+};
+
+struct EncodedRowGroup {
+  int64_t rows = 0;
+  std::vector<EncodedChunk> chunks;
+
+  int64_t bytes() const;  // about what it adds to a file
+};
+
+std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<const RowGroupRows> groups,
+                                               int threads);
+
+}  // namespace skipstone::write

@@ -1,0 +1,37 @@
+// Compresses one column chunk's data pages. Used by one thread at a time.
+//
+// Undoing zstd's entropy coding takes a reader several times as long as unpacking the codes within. So,
+// unless the table names a level, a page that zstd hardly shrinks is stored in a zstd frame as it is, and so
+// are the next few, without a trial.
+#pragma once
+
+#include <arrow/util/compression.h>
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "parquet/write/settings.h"
+
+namespace skipstone::write {
+
+class Compressor {
+ public:
+  explicit Compressor(const Settings& settings);
+
+  // A result lasts until the next call, and no longer than `page`.
+  std::string_view compress(std::string_view page);
+  std::string_view compress_fully(std::string_view page);  // however little that gains
+
+ private:
+  std::string_view with_zstd(std::string_view page, int level);
+  void make_room(size_t bytes) { output_.resize(std::max(output_.size(), bytes)); }
+
+  const Settings& settings_;
+  std::unique_ptr<arrow::util::Codec> codec_;
+  std::string output_;
+  int pages_until_trial_ = 0;
+};
+
+}  // namespace skipstone::write

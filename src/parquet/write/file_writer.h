@@ -1,0 +1,52 @@
+// One Parquet file, assembled from encoded row groups, and its description for a manifest.
+//
+// Used by one thread at a time. Destroyed before finish() has succeeded, it removes the file.
+#pragma once
+
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "iceberg/manifests/data_file.h"
+#include "io/storage.h"
+#include "parquet/write/chunk.h"
+
+namespace skipstone::write {
+
+class ParquetFile {
+ public:
+  // `file` has its path, partition and the like; sizes and metrics are added to it.
+  ParquetFile(const Format& format, io::Storage& storage, iceberg::DataFile file);
+  ParquetFile(const ParquetFile&) = delete;
+  ParquetFile& operator=(const ParquetFile&) = delete;
+  ~ParquetFile();
+
+  void append(EncodedRowGroup group);
+  iceberg::DataFile finish();
+
+  int64_t bytes() const { return bytes_; }  // about, with the footer to come
+  int64_t rows() const { return file_.record_count; }
+  int64_t row_groups() const { return std::ssize(file_.split_offsets); }
+
+ private:
+  void append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChunkMetaDataBuilder& metadata);
+  std::shared_ptr<arrow::Buffer> make_footer();
+  void write(const std::shared_ptr<arrow::Buffer>& bytes);
+
+  const Format& format_;
+  io::Storage& storage_;
+  iceberg::DataFile file_;
+  std::shared_ptr<arrow::io::OutputStream> stream_;
+  std::unique_ptr<parquet::FileMetaDataBuilder> metadata_;
+  std::unique_ptr<parquet::PageIndexBuilder> page_index_;
+  std::vector<std::pair<parquet::ColumnChunkId, std::unique_ptr<parquet::BloomFilter>>> bloom_filters_;
+  std::vector<ValueSummary> summaries_;
+  std::vector<int64_t> column_sizes_;
+  int64_t bytes_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace skipstone::write

@@ -1,0 +1,176 @@
+#include "scan/deletes/deletes.h"
+
+#include "base/error.h"
+#include "base/lru_cache.h"
+#include "iceberg/puffin/deletion_vector.h"
+#include "scan/rows/row_group_scan.h"
+
+namespace skipstone::scan {
+namespace {
+
+using iceberg::ManifestEntry;
+using PositionsByFile = std::map<std::string, roaring::Roaring64Map, std::less<>>;
+
+constexpr int64_t kBytesPerEntry = 80;
+
+// `make(bytes)` gives the object and sets its size.
+template <typename T, typename Make>
+std::shared_ptr<const T> cached(const std::string& key, Make make) {
+  static LruCache<void> cache(kDeleteCacheBytes);
+  if (auto found = cache.find(key)) return std::static_pointer_cast<const T>(found);
+  int64_t bytes = 0;
+  auto made = std::make_shared<const T>(make(bytes));
+  cache.insert(key, made, bytes + std::ssize(key) + kBytesPerEntry);
+  return made;
+}
+
+void append_key(std::span<const Cells* const> columns, size_t row, std::string& key) {
+  for (const Cells* column : columns) {
+    key.push_back(column->is_null(row) ? '\0' : '\1');
+    const auto* cell = reinterpret_cast<const char*>(column->cell(row));
+    if (column->type == CellType::kView) {
+      key.append(cell, sizeof(uint32_t)).append(reinterpret_cast<const View*>(cell)->text());
+    } else {
+      key.append(cell, width_of(column->type));
+    }
+  }
+}
+
+void read_delete_file(const Source& source, const ManifestEntry& entry, const std::vector<int>& field_ids,
+                      const std::function<void(std::span<const Cells* const>, size_t)>& consume) {
+  const auto file = std::make_shared<const OpenFile>(source, table::FileTask{.entry = entry});
+  ScanRequest request;
+  for (const int id : field_ids) {
+    request.columns.push_back(*path_to_field(source, id).back());
+    if (file->stored(id) == nullptr || request.columns.back().type.is_nested()) {
+      fail(ErrorKind::kCorrupt, "The delete file {} lacks a primitive column {}", entry.file.path,
+           request.columns.back().name);
+    }
+  }
+  RowGroupScan scan(request);
+  std::vector<const Cells*> columns(field_ids.size());
+  for (int row_group = 0; row_group < file->row_group_count(); ++row_group) {
+    scan.start(file, all_rows(*file, row_group));
+    while (const size_t count = scan.next()) {
+      for (size_t i = 0; i < columns.size(); ++i) columns[i] = &scan.cells(i);
+      consume(columns, count);
+    }
+  }
+}
+
+PositionsByFile read_position_deletes(const Source& table, const ManifestEntry& entry, int64_t& bytes) {
+  static const auto schema = std::make_shared<const iceberg::Schema>(iceberg::Schema{
+      .fields = {
+          {.id = iceberg::kDeleteFilePathFieldId, .name = "file_path", .type = {iceberg::TypeId::kString}},
+          {.id = iceberg::kDeletePositionFieldId, .name = "pos"}}});
+  PositionsByFile by_file;
+  auto current = by_file.end();
+  read_delete_file({.storage = table.storage, .schema = schema}, entry,
+                   {schema->fields[0].id, schema->fields[1].id},
+                   [&](std::span<const Cells* const> columns, size_t count) {
+                     for (size_t row = 0; row < count; ++row) {
+                       if (columns[0]->is_null(row) || columns[1]->is_null(row)) {
+                         fail(ErrorKind::kCorrupt, "The delete file {} holds a NULL", entry.file.path);
+                       }
+                       const auto path = reinterpret_cast<const View*>(columns[0]->cell(row))->text();
+                       if (current == by_file.end() || current->first != path) {
+                         current = by_file.try_emplace(std::string(path)).first;
+                       }
+                       current->second.add(*reinterpret_cast<const uint64_t*>(columns[1]->cell(row)));
+                     }
+                   });
+  for (auto& [path, positions] : by_file) {
+    positions.runOptimize();
+    bytes += static_cast<int64_t>(path.size() + positions.getSizeInBytes()) + kBytesPerEntry;
+  }
+  return by_file;
+}
+
+// Null when the delete file names no row of the data file.
+std::shared_ptr<const roaring::Roaring64Map> positions_in(const Source& source, const ManifestEntry& entry,
+                                                          const std::string& data_file) {
+  if (iceberg::is_deletion_vector(entry.file)) {
+    const std::string key =
+        fmt::format("vector:{}:{}", entry.file.content_offset.value_or(0), entry.file.path);
+    return cached<roaring::Roaring64Map>(key, [&](int64_t& bytes) {
+      auto positions = iceberg::read_deletion_vector(*source.storage, entry.file);
+      bytes = static_cast<int64_t>(positions.getSizeInBytes());
+      return positions;
+    });
+  }
+  const auto by_file = cached<PositionsByFile>("positions:" + entry.file.path, [&](int64_t& bytes) {
+    return read_position_deletes(source, entry, bytes);
+  });
+  const auto found = by_file->find(data_file);
+  if (found == by_file->end()) return nullptr;
+  return {by_file, &found->second};
+}
+
+std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vector<int>& field_ids,
+                                           const std::vector<const ManifestEntry*>& entries) {
+  std::string cache_key = "keys";
+  for (const int id : field_ids)
+    cache_key += fmt::format(":{} {}", id, path_to_field(source, id).back()->type.to_string());
+  for (const ManifestEntry* entry : entries) cache_key.append(1, '\0').append(entry->file.path);
+  return cached<DeletedKeys>(cache_key, [&](int64_t& bytes) {
+    DeletedKeys deleted{field_ids};
+    for (const ManifestEntry* entry : entries) {
+      read_delete_file(source, *entry, field_ids, [&](std::span<const Cells* const> columns, size_t count) {
+        for (size_t row = 0; row < count; ++row) {
+          std::string key;
+          append_key(columns, row, key);
+          bytes += std::ssize(key) + kBytesPerEntry;
+          deleted.keys.insert(std::move(key));
+        }
+      });
+    }
+    return deleted;
+  });
+}
+
+}  // namespace
+
+void DeletedKeys::mark_kept(std::span<const Cells* const> columns, size_t count, uint8_t* kept) const {
+  std::string key;
+  for (size_t row = 0; row < count; ++row) {
+    key.clear();
+    append_key(columns, row, key);
+    kept[row] = keys.contains(key) ? 0 : 1;
+  }
+}
+
+Deletes::Deletes(const Source& source, const table::FileTask& task) {
+  std::vector<std::shared_ptr<const roaring::Roaring64Map>> positions;
+  std::map<std::vector<int>, std::vector<const ManifestEntry*>> equalities;
+  for (const auto& entry : task.deletes) {
+    if (entry->file.content == iceberg::FileContent::kEqualityDeletes) {
+      if (entry->file.equality_ids.empty()) {
+        fail(ErrorKind::kCorrupt, "The equality delete file {} names no column", entry->file.path);
+      }
+      equalities[entry->file.equality_ids].push_back(entry.get());
+    } else if (auto some = positions_in(source, *entry, task.file().path)) {
+      positions.push_back(std::move(some));
+    }
+  }
+  if (positions.size() == 1) {
+    positions_ = positions[0];
+  } else {
+    auto all = std::make_shared<roaring::Roaring64Map>();
+    for (const auto& some : positions) *all |= *some;
+    positions_ = std::move(all);
+  }
+  for (const auto& [field_ids, entries] : equalities) keys_.push_back(keys_in(source, field_ids, entries));
+}
+
+bool Deletes::mark_kept(int64_t first, size_t count, uint8_t* kept) const {
+  if (positions_->isEmpty()) return false;
+  const auto begin = static_cast<uint64_t>(first);
+  auto next = positions_->begin();
+  if (!next.move_equalorlarger(begin) || *next >= begin + count) return false;
+  std::memset(kept, 1, count);
+  for (const auto end = positions_->end(); next != end && *next < begin + count; ++next)
+    kept[*next - begin] = 0;
+  return true;
+}
+
+}  // namespace skipstone::scan

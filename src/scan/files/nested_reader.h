@@ -1,0 +1,71 @@
+// Reads chosen rows of a struct, list or map as an Arrow array, from the levels of its leaves.
+//
+// Only the leaves that the field names are read, and of those only the pages that hold the rows. Used by one
+// thread at a time. Each read asks for later rows than the one before.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include "scan/files/open_file.h"
+#include "parquet/read/page_cursor.h"
+
+namespace skipstone::scan {
+
+// A field with this id is in no file, so it reads as NULL at no cost.
+constexpr int kUnwantedFieldId = -1;
+
+class LeafReader {
+ public:
+  // Reads the first leaf of `column`: as `type`, or only its levels if that is null.
+  LeafReader(const ParquetFile& file, int row_group, const StoredColumn& column, const iceberg::Type* type,
+             std::span<const RowSpan> wanted);
+
+  void read(const Rows& rows);
+
+  // Of the rows just read. `column` is the leaf, or lies around it.
+  std::vector<uint8_t> validity_of(const StoredColumn& column) const;
+  std::vector<int32_t> offsets_of(const StoredColumn& list_or_map) const;
+  std::shared_ptr<arrow::Array> values();
+
+ private:
+  void advance_to(int64_t row, bool keep);
+  void take(size_t begin, size_t end);
+
+  const StoredColumn& leaf_;
+  bool wants_values_;
+  iceberg::Type type_;
+  Conversion conversion_;
+  bool pages_start_rows_;
+  PageCursor cursor_;
+  Levels page_levels_;
+  size_t next_level_ = 0;
+  int64_t next_row_ = 0;  // the one that the next repetition level of zero begins
+  Levels levels_;
+  std::vector<uint8_t> cells_;  // one for each of `levels_`
+  Scratch codes_;
+};
+
+class NestedReader {
+ public:
+  // The file, the field and the spans must outlive the reader.
+  NestedReader(const OpenFile& file, const iceberg::Field& field, int row_group,
+               std::span<const RowSpan> wanted);
+  ~NestedReader();
+
+  std::shared_ptr<arrow::Array> read(const Rows& rows);
+
+ private:
+  struct Node;
+
+  Node plan(const iceberg::Field& field, const StoredColumn* column, Value absent);
+  LeafReader* add_leaf(const StoredColumn& column, const iceberg::Type* type);
+  std::shared_ptr<arrow::Array> assemble(const Node& node, int64_t length) const;
+
+  const OpenFile& file_;
+  int row_group_;
+  std::span<const RowSpan> wanted_;
+  std::vector<std::unique_ptr<LeafReader>> leaves_;
+  std::unique_ptr<Node> root_;
+};
+
+}  // namespace skipstone::scan

@@ -1,0 +1,22 @@
+// What reading a table's data files needs to know beyond each file's task. Cheap to copy; thread-safe.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "iceberg/metadata/name_mapping.h"
+#include "io/storage.h"
+
+namespace skipstone::scan {
+
+struct Source {
+  std::shared_ptr<io::Storage> storage;
+  // The schema that rows are read in.
+  std::shared_ptr<const iceberg::Schema> schema;
+  // All the table's schemas, oldest first: an equality delete may name a column since dropped.
+  std::shared_ptr<const std::vector<iceberg::Schema>> all_schemas;
+  // For files without field ids. When null, their columns are matched to `schema` by name.
+  std::shared_ptr<const iceberg::NameMapping> name_mapping;
+};
+
+}  // namespace skipstone::scan

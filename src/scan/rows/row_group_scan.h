@@ -1,0 +1,120 @@
+// Reads the live rows of a row group that pass a filter, in batches. Used by one thread at a time.
+//
+// Filter first: each test decodes its columns only for the rows that earlier tests left, and the other
+// columns are decoded for the survivors alone. Tests run in the order of cost over share removed, as learned
+// from the rows so far. A test that can fail on a value runs last, and never sees a deleted row.
+//
+//   1. start() a row group.   2. next() until it gives 0, taking cells() and array() after each.   3. Repeat.
+#pragma once
+
+#include <map>
+
+#include "scan/files/field_reader.h"
+#include "scan/rows/row_filter.h"
+#include "scan/skipping/skipping.h"
+
+namespace skipstone::scan {
+
+// A test of rows that only the SQL engine can evaluate.
+struct RowTest {
+  std::vector<int> field_ids;  // primitive fields in no list or map
+  uint64_t proofs = 0;         // conjuncts that, where all are proven, make the test needless
+  bool optional = false;       // may be left out
+  bool can_fail = true;        // if not, it may run before the filter's conjuncts
+  // Given the fields' cells, sets each row's byte to 1 if it passes, and else to 0.
+  std::function<void(std::span<Cells* const> columns, size_t count, uint8_t* passes)> run;
+};
+
+struct ScanRequest {
+  std::vector<iceberg::Field> columns;  // top-level fields, or primitive ones in no list or map
+  std::vector<RowTest> tests;
+  size_t batch_rows = 8192;  // at most
+  bool filter_first = true;  // if not, every primitive column is decoded before any test
+};
+
+class RowGroupScan {
+ public:
+  explicit RowGroupScan(ScanRequest request);
+  RowGroupScan(const RowGroupScan&) = delete;
+  RowGroupScan& operator=(const RowGroupScan&) = delete;
+  ~RowGroupScan();
+
+  // `filter` is the one that the choice was made with; null passes every row.
+  void start(std::shared_ptr<const OpenFile> file, RowChoice choice,
+             std::shared_ptr<const Filter> filter = nullptr);
+  // After start(): only these positions in the file, which ascend and must outlive the reading.
+  void restrict_to(std::span<const int64_t> positions);
+
+  size_t next();  // the number of rows in the batch
+  // By their place in the request. They last until the next batch.
+  Cells& cells(size_t column);
+  const std::shared_ptr<arrow::Array>& array(size_t column) const { return nested_[column].array; }
+
+  // Those of the request, of its tests and of `filter`.
+  std::vector<iceberg::Field> fields_read(const Source& source, const Filter* filter) const;
+  int64_t rows_examined() const { return rows_examined_; }
+
+ private:
+  struct Column {
+    FieldReader reader;
+    Cells cells;
+    bool is_output = false;
+    int tests = 0;  // how many use it
+    bool opened = false;
+    bool loaded = false;
+  };
+  struct Nested {
+    std::unique_ptr<NestedReader> reader;
+    std::shared_ptr<arrow::Array> array;
+  };
+  struct Step {
+    const Conjunct* conjunct = nullptr;  // or else
+    const RowTest* test = nullptr;
+    uint64_t proofs = 0;
+    std::vector<int> field_ids;
+    bool optional = false;
+    double cost = 1;
+    double rows_in = 2;  // as if half had passed so far
+    double rows_out = 1;
+    int64_t paused_rows = 0;
+
+    bool can_fail() const { return test != nullptr && test->can_fail; }
+  };
+
+  void plan_steps();
+  void estimate_costs();
+  void order_steps();
+  bool take_rows();
+  void take_positions(int64_t end);
+  Cells& load(int field_id);
+  void narrow(const uint8_t* passes);
+  void drop_deleted_positions();
+  void drop_deleted_keys();
+  void run(Step& step);
+  void apply_tests();
+  void load_outputs();
+
+  ScanRequest request_;
+  std::map<int, Column> columns_;  // by field id
+  std::vector<Nested> nested_;     // by place in the request
+  std::shared_ptr<const Filter> filter_;
+  std::optional<RowFilter> row_filter_;
+  std::vector<Step> steps_;
+
+  std::shared_ptr<const OpenFile> file_;
+  const Deletes* deletes_ = nullptr;
+  RowChoice choice_;
+  std::optional<FetchedRanges::Hold> fetched_;
+  std::optional<std::span<const int64_t>> positions_;
+  size_t span_ = 0;
+  int64_t next_row_ = 0;
+  int64_t batches_ = 0;
+  int64_t rows_examined_ = 0;
+
+  Rows rows_;
+  Scratch offsets_;
+  Scratch places_;
+  Scratch mask_;
+};
+
+}  // namespace skipstone::scan

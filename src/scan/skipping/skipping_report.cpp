@@ -1,0 +1,206 @@
+#include "scan/skipping/skipping_report.h"
+
+#include <set>
+
+#include "base/error.h"
+
+namespace skipstone::scan {
+namespace {
+
+using prune::Predicate;
+using table::Tally;
+
+// A conjunct that keeps more than this share of the rows is explained.
+constexpr double kLittleSkipped = 0.5;
+
+struct Counts {
+  Tally groups_total, groups_kept, pages_total, pages_kept;
+  int64_t groups_ruled_out_whole = 0;
+  int64_t groups_without_page_index = 0;
+  int64_t proven_rows = 0;
+  std::map<int, int64_t> unbounded_rows;  // by field id
+
+  void add(const Counts& more) {
+    for (const auto tally :
+         {&Counts::groups_total, &Counts::groups_kept, &Counts::pages_total, &Counts::pages_kept}) {
+      (this->*tally).count += (more.*tally).count;
+      (this->*tally).rows += (more.*tally).rows;
+      (this->*tally).bytes += (more.*tally).bytes;
+    }
+    groups_ruled_out_whole += more.groups_ruled_out_whole;
+    groups_without_page_index += more.groups_without_page_index;
+    proven_rows += more.proven_rows;
+    for (const auto& [field_id, rows] : more.unbounded_rows) unbounded_rows[field_id] += rows;
+  }
+};
+
+void add_leaves(const StoredColumn& column, std::set<int>& leaves) {
+  if (column.is_leaf()) leaves.insert(column.column_index);
+  for (const StoredColumn& child : column.children) add_leaves(child, leaves);
+}
+
+Tally tally_of(const OpenFile& file, int row_group, const std::set<int>& leaves) {
+  Tally tally{.count = 1, .rows = file.row_count(row_group)};
+  for (const int leaf : leaves) tally.bytes += file.parquet().chunk(row_group, leaf).bytes.size();
+  return tally;
+}
+
+// A column without a page index counts as one page.
+Counts count_pages(const OpenFile& file, const RowChoice& choice, const std::set<int>& leaves) {
+  Counts counts{.groups_kept = tally_of(file, choice.row_group, leaves)};
+  counts.pages_total = {.rows = counts.groups_kept.rows, .bytes = counts.groups_kept.bytes};
+  counts.pages_kept.bytes = choice.spans.empty() ? 0 : counts.groups_kept.bytes;
+  for (const RowSpan& span : choice.spans) {
+    counts.pages_kept.rows += span.end - span.begin;
+    if (span.unproven == 0) counts.proven_rows += span.end - span.begin;
+  }
+  for (const int leaf : leaves) {
+    const PageLocations* pages = file.parquet().page_locations(choice.row_group, leaf);
+    const int64_t count = pages != nullptr ? std::ssize(pages->bytes) : 1;
+    counts.pages_total.count += count;
+    if (pages == nullptr) counts.groups_without_page_index = 1;
+    if (choice.spans.empty()) continue;
+    counts.pages_kept.count += count;
+    for (size_t page = 0; pages != nullptr && page < pages->bytes.size(); ++page) {
+      const auto span = std::ranges::upper_bound(choice.spans, pages->first_rows[page], {}, &RowSpan::end);
+      if (span != choice.spans.end() && span->begin < pages->first_rows[page + 1]) continue;
+      --counts.pages_kept.count;
+      counts.pages_kept.bytes -= pages->bytes[page].size();
+    }
+  }
+  return counts;
+}
+
+Counts count_file(const OpenFile& file, const Filter& filter, const std::vector<int>& field_ids,
+                  const std::vector<int>& tested_ids) try {
+  std::set<int> leaves;
+  for (const int id : field_ids) {
+    if (const StoredColumn* column = file.stored(id)) add_leaves(*column, leaves);
+  }
+  Counts counts;
+  for (int row_group = 0; row_group < file.row_group_count(); ++row_group) {
+    counts.add({.groups_total = tally_of(file, row_group, leaves)});
+    for (const int id : tested_ids) {
+      const prune::ColumnSummary stats = file.stats_of(row_group, id);
+      if (stats.min.is_null() && stats.null_count != stats.row_count)
+        counts.unbounded_rows[id] += stats.row_count;
+    }
+  }
+  for (const RowGroupChoice group : choose_row_groups(file, filter)) {
+    const RowChoice choice = choose_rows(file, filter, group);
+    counts.add(choice.ruled_out_whole ? Counts{.groups_ruled_out_whole = 1}
+                                      : count_pages(file, choice, leaves));
+  }
+  return counts;
+} catch (...) {
+  file.parquet().blame();
+}
+
+// Of `tried` files spread over the plan.
+Counts count_files(const SkippingQuestion& question, const table::ScanPlan& plan, size_t tried,
+                   const Filter& filter, const std::vector<int>& tested_ids = {}) {
+  Counts counts;
+  std::mutex mutex;
+  parallel_for(question.resources.threads, tried, [&](size_t i) {
+    const OpenFile file(question.source, plan.tasks[i * plan.tasks.size() / tried]);
+    const Counts more = count_file(file, filter, question.field_ids, tested_ids);
+    const std::scoped_lock lock(mutex);
+    counts.add(more);
+  });
+  return counts;
+}
+
+bool tests_few_values(const Predicate& predicate) {
+  return predicate.kind == Predicate::Kind::kColumn && !predicate.values.empty() &&
+         std::ranges::all_of(predicate.values.intervals(), &prune::Interval::is_point);
+}
+
+bool is_never_ruled_out(const Predicate& predicate) {
+  if (predicate.kind == Predicate::Kind::kOr)
+    return std::ranges::any_of(predicate.children, is_never_ruled_out);
+  if (predicate.kind == Predicate::Kind::kAnd)
+    return std::ranges::all_of(predicate.children, is_never_ruled_out);
+  return predicate.kind == Predicate::Kind::kOpaque;
+}
+
+std::string cause(const Predicate& predicate, const iceberg::Schema& schema, const Counts& counts) {
+  if (is_never_ruled_out(predicate)) {
+    return "statistics cannot bound this expression. Compare a column with constants, or store the "
+           "expression as a "
+           "column of its own.";
+  }
+  for (const auto& [field_id, rows] : counts.unbounded_rows) {
+    if (2 * rows <= counts.groups_total.rows) continue;
+    return fmt::format(
+        "the files have no statistics for {0}. A full OPTIMIZE writes them, unless "
+        "write.metadata.metrics.column.{0} turns them off.",
+        schema.name_of(field_id));
+  }
+  if (2 * counts.proven_rows > counts.pages_kept.rows)
+    return "most rows match it, so there is little to skip.";
+  std::vector<std::string> names;
+  for (const int id : predicate.field_ids()) names.push_back(schema.name_of(id));
+  std::string advice = fmt::format(
+      "the blocks' ranges of {0} overlap. OPTIMIZE with SORT BY ({0}) or FOR WORKLOAD would narrow them.",
+      fmt::join(names, ", "));
+  if (tests_few_values(predicate)) {
+    advice += fmt::format(" For rare values, set write.parquet.bloom-filter-enabled.column.{}.", names[0]);
+  }
+  return advice;
+}
+
+// A predicate that stands for one expression is spelled as that.
+std::string spelling(const Predicate& predicate, const iceberg::Schema& schema) {
+  const Predicate* last = &predicate;
+  while (!last->children.empty()) last = &last->children.back();
+  const bool one_expression = last->kind == Predicate::Kind::kOpaque && predicate.field_ids().size() == 1 &&
+                              !is_never_ruled_out(predicate);
+  return one_expression ? last->text : predicate.to_string(schema);
+}
+
+SkippingLine judge_alone(const SkippingQuestion& question, const Predicate& predicate) {
+  const auto plan = question.plan(predicate);
+  const Filter filter(question.source, {{predicate, Conjunct::Use::kSkipOnly}});
+  const Counts counts = count_files(question, *plan, std::min(plan->tasks.size(), kFilesTriedPerConjunct),
+                                    filter, predicate.field_ids());
+  const auto kept = static_cast<int64_t>(Int128{plan->files_kept.rows} * counts.pages_kept.rows /
+                                         std::max<int64_t>(counts.groups_total.rows, 1));
+  std::string note = spelling(predicate, *question.source.schema);
+  if (static_cast<double>(kept) > kLittleSkipped * static_cast<double>(plan->files_total.rows)) {
+    note += ": " + cause(predicate, *question.source.schema, counts);
+  }
+  return {"predicate", {.rows = plan->files_total.rows}, {.rows = kept}, std::move(note)};
+}
+
+SkippingLine line(std::string level, const Tally& total, const Tally& kept, std::string note = {}) {
+  return {std::move(level),
+          {total.count, total.rows, total.bytes},
+          {kept.count, kept.rows, kept.bytes},
+          std::move(note)};
+}
+
+std::string counted(int64_t count, std::string_view what) {
+  return count == 0 ? "" : fmt::format("{}: {}", what, count);
+}
+
+}  // namespace
+
+std::vector<SkippingLine> report_skipping(const SkippingQuestion& question) {
+  std::vector<Predicate> parts;
+  parts.reserve(question.conjuncts.size());
+  for (const Conjunct& conjunct : question.conjuncts) parts.push_back(conjunct.predicate);
+  const auto plan = question.plan(Predicate::all_of(parts));
+  const Counts counts =
+      count_files(question, *plan, plan->tasks.size(), Filter(question.source, question.conjuncts));
+  std::vector<SkippingLine> lines{
+      line("manifests", plan->manifests_total, plan->manifests_kept),
+      line("files", plan->files_total, plan->files_kept),
+      line("row_groups", counts.groups_total, counts.groups_kept,
+           counted(counts.groups_ruled_out_whole, "Ruled out by a Bloom filter or a dictionary")),
+      line("pages", counts.pages_total, counts.pages_kept,
+           counted(counts.groups_without_page_index, "Row groups without a page index"))};
+  for (const Predicate& part : parts) lines.push_back(judge_alone(question, part));
+  return lines;
+}
+
+}  // namespace skipstone::scan

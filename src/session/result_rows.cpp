@@ -1,0 +1,193 @@
+#include "session/result_rows.h"
+
+#include <arrow/api.h>
+#include <arrow/c/bridge.h>
+
+#include <duckdb.hpp>
+#include <duckdb/common/arrow/arrow_appender.hpp>
+#include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/common/type_visitor.hpp>
+#include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
+#include <nlohmann/json.hpp>
+
+#include "sql/convert/errors.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::LogicalType;
+
+constexpr duckdb::idx_t kBatchRows = 32768;
+constexpr duckdb::idx_t kBatchBytes = duckdb::idx_t{16} << 20;
+
+ResultKind kind_of(const duckdb::QueryResult& result) {
+  if (result.statement_type == duckdb::StatementType::EXPLAIN_STATEMENT) return ResultKind::kPlan;
+  if (result.statement_type == duckdb::StatementType::INVALID_STATEMENT) return ResultKind::kNothing;
+  switch (result.properties.return_type) {
+    case duckdb::StatementReturnType::QUERY_RESULT:
+      return ResultKind::kRows;
+    case duckdb::StatementReturnType::CHANGED_ROWS:
+      return ResultKind::kChangedRows;
+    default:
+      return ResultKind::kNothing;
+  }
+}
+
+// A cast of a string to JSON would parse it.
+void quote_as_json(duckdb::Vector& strings, duckdb::Vector& out, duckdb::idx_t count) {
+  duckdb::UnaryExecutor::Execute<duckdb::string_t, duckdb::string_t>(
+      strings, out, count, [&](const duckdb::string_t& text) {
+        return duckdb::StringVector::AddString(out, nlohmann::json(text.GetString()).dump());
+      });
+}
+
+bool has_floats(const LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) { return part.IsFloating(); });
+}
+
+// DuckDB writes NaN and Infinity bare, which JSON does not allow.
+std::string with_non_finite_quoted(std::string_view json) {
+  std::string quoted;
+  bool in_string = false;
+  for (size_t at = 0; at < json.size();) {
+    const std::string_view rest = json.substr(at);
+    const bool is_bare = !in_string && (rest[0] == 'N' || rest[0] == 'I' || rest.starts_with("-I"));
+    const std::string_view token = rest.substr(0, is_bare           ? rest.find_first_of(",]}")
+                                                  : rest[0] == '\\' ? 2
+                                                                    : 1);
+    if (rest[0] == '"') in_string = !in_string;
+    quoted.append(is_bare ? 1 : 0, '"').append(token).append(is_bare ? 1 : 0, '"');
+    at += token.size();
+  }
+  return quoted;
+}
+
+void floats_as_json(duckdb::ClientContext& context, duckdb::Vector& values, duckdb::Vector& out,
+                    duckdb::idx_t count) {
+  const auto with_floats_as = [&](const LogicalType& replacement) {
+    return duckdb::TypeVisitor::VisitReplace(values.GetType(), [&](const LogicalType& part) {
+      return part.id() == duckdb::LogicalTypeId::FLOAT ? replacement : part;
+    });
+  };
+  // Through its text, the FLOAT 0.1 stays 0.1 and does not become 0.10000000149011612.
+  duckdb::Vector spelled(with_floats_as(LogicalType::VARCHAR));
+  duckdb::Vector doubles(with_floats_as(LogicalType::DOUBLE));
+  duckdb::Vector json(LogicalType::JSON());
+  duckdb::VectorOperations::Cast(context, values, spelled, count);
+  duckdb::VectorOperations::Cast(context, spelled, doubles, count);
+  duckdb::VectorOperations::Cast(context, doubles, json, count);
+  duckdb::UnaryExecutor::Execute<duckdb::string_t, duckdb::string_t>(
+      json, out, count, [&](const duckdb::string_t& text) {
+        return duckdb::StringVector::AddString(out, with_non_finite_quoted({text.GetData(), text.GetSize()}));
+      });
+}
+
+}  // namespace
+
+struct ResultRows::State {
+  std::shared_ptr<duckdb::ClientContext> context;
+  ResultKind kind;
+  duckdb::ClientProperties properties;
+  duckdb::vector<std::string> names;
+  std::shared_ptr<duckdb::ColumnDataCollection> rows;
+
+  duckdb::ColumnDataScanState scan;
+  duckdb::DataChunk chunk;
+  duckdb::idx_t rows_left = 0;
+  std::map<ValueFormat, std::shared_ptr<arrow::Schema>> schemas;
+
+  duckdb::vector<LogicalType> types_in(ValueFormat format) const {
+    if (format == ValueFormat::kNative) return rows->Types();
+    return duckdb::vector<LogicalType>(names.size(), LogicalType::VARCHAR);
+  }
+
+  void append_as_text(duckdb::ArrowAppender& appender, ValueFormat format) {
+    const LogicalType target = format == ValueFormat::kJson ? LogicalType::JSON() : LogicalType::VARCHAR;
+    duckdb::DataChunk texts;
+    texts.Initialize(*context, duckdb::vector<LogicalType>(names.size(), target));
+    for (size_t i = 0; i < names.size(); ++i) {
+      const LogicalType& type = chunk.data[i].GetType();
+      if (format == ValueFormat::kJson && type.id() == duckdb::LogicalTypeId::VARCHAR && !type.IsJSONType()) {
+        quote_as_json(chunk.data[i], texts.data[i], chunk.size());
+      } else if (format == ValueFormat::kJson && has_floats(type)) {
+        floats_as_json(*context, chunk.data[i], texts.data[i], chunk.size());
+      } else {
+        duckdb::VectorOperations::Cast(*context, chunk.data[i], texts.data[i], chunk.size());
+      }
+    }
+    texts.SetCardinality(chunk);
+    appender.Append(texts, 0, texts.size(), texts.size());
+  }
+
+  ArrowArray next_array(ValueFormat format) {
+    const auto types = types_in(format);
+    const duckdb::idx_t row_bytes = rows->SizeInBytes() / rows->Count() + 1;
+    const duckdb::idx_t wanted = std::min({rows_left, kBatchRows, kBatchBytes / row_bytes + 1});
+    duckdb::ArrowAppender appender(types, wanted, properties,
+                                   duckdb::ArrowTypeExtensionData::GetExtensionTypes(*context, types));
+    while (appender.RowCount() < wanted && rows->Scan(scan, chunk)) {
+      if (format == ValueFormat::kNative) {
+        appender.Append(chunk, 0, chunk.size(), chunk.size());
+      } else {
+        append_as_text(appender, format);
+      }
+      rows_left -= chunk.size();
+    }
+    return appender.Finalize();
+  }
+};
+
+ResultRows::ResultRows(std::shared_ptr<duckdb::ClientContext> context, duckdb::QueryResult& materialized)
+    : ResultRows(std::unique_ptr<State>(new State{
+          std::move(context), kind_of(materialized), materialized.client_properties, materialized.names,
+          materialized.Cast<duckdb::MaterializedQueryResult>().TakeCollection()})) {}
+
+ResultRows::ResultRows(std::unique_ptr<State> state) : state_(std::move(state)) {
+  state_->rows_left = state_->rows->Count();
+  state_->rows->InitializeScan(state_->scan);
+  state_->rows->InitializeScanChunk(state_->chunk);
+}
+
+ResultRows::~ResultRows() = default;
+
+std::shared_ptr<ResultRows> ResultRows::from_start() const {
+  std::unique_ptr<State> again(
+      new State{state_->context, state_->kind, state_->properties, state_->names, state_->rows});
+  return std::shared_ptr<ResultRows>(new ResultRows(std::move(again)));
+}
+
+ResultKind ResultRows::kind() const { return state_->kind; }
+
+int64_t ResultRows::row_count() const { return static_cast<int64_t>(state_->rows->Count()); }
+
+std::vector<Column> ResultRows::columns() const {
+  std::vector<Column> columns;
+  for (const LogicalType& type : state_->rows->Types())
+    columns.push_back({state_->names[columns.size()], type.ToString()});
+  return columns;
+}
+
+std::shared_ptr<arrow::Schema> ResultRows::schema(ValueFormat format) try {
+  auto& schema = state_->schemas[format];
+  if (!schema) {
+    ArrowSchema exported;
+    duckdb::ArrowConverter::ToArrowSchema(&exported, state_->types_in(format), state_->names,
+                                          state_->properties);
+    schema = check(arrow::ImportSchema(&exported));
+  }
+  return schema;
+} catch (const duckdb::Exception& error) {
+  throw to_error(duckdb::ErrorData(error));
+}
+
+std::shared_ptr<arrow::RecordBatch> ResultRows::next(ValueFormat format) try {
+  if (state_->rows_left == 0) return nullptr;
+  auto batch_schema = schema(format);
+  ArrowArray exported = state_->next_array(format);
+  return check(arrow::ImportRecordBatch(&exported, std::move(batch_schema)));
+} catch (const duckdb::Exception& error) {
+  throw to_error(duckdb::ErrorData(error));
+}
+
+}  // namespace skipstone::sql

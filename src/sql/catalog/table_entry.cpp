@@ -1,0 +1,130 @@
+#include "sql/catalog/table_entry.h"
+
+#include <duckdb/parser/constraints/not_null_constraint.hpp>
+#include <duckdb/parser/expression/constant_expression.hpp>
+#include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/storage/table_storage_info.hpp>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "sql/catalog/transaction.h"
+#include "sql/dml/plan.h"
+#include "sql/convert/errors.h"
+#include "sql/convert/instant.h"
+#include "sql/scan/table_scan.h"
+#include "sql/convert/types.h"
+#include "sql/functions/workload/recording.h"
+
+namespace skipstone::sql {
+namespace {
+
+void add_column(duckdb::CreateTableInfo& info, const iceberg::Field& field) {
+  if (field.required) {
+    info.constraints.push_back(duckdb::make_uniq<duckdb::NotNullConstraint>(
+        duckdb::LogicalIndex(info.columns.LogicalColumnCount())));
+  }
+  duckdb::ColumnDefinition column(field.name, to_duckdb(field.type));
+  if (!field.write_default.is_null())
+    column.SetDefaultValue(
+        duckdb::make_uniq<duckdb::ConstantExpression>(to_duckdb(field.write_default, field.type)));
+  if (!field.doc.empty()) column.SetComment(field.doc);
+  info.columns.AddColumn(std::move(column));
+}
+
+}  // namespace
+
+TableVersion current_version(table::TablePtr table) {
+  const table::Table& current = *table;
+  return {std::move(table), current.current_snapshot(), &current.schema()};
+}
+
+TableVersion version_at(duckdb::ClientContext& context, table::TablePtr table, std::string_view unit,
+                        const duckdb::Value& value) {
+  if (value.IsNull()) fail(ErrorKind::kInvalidInput, "The {} to read a table at is NULL", to_lower(unit));
+  const iceberg::Snapshot* snapshot = nullptr;
+  if (equals_ignoring_case(unit, "timestamp")) {
+    snapshot = &table->snapshot_at(
+        std::chrono::floor<std::chrono::milliseconds>(instant_of(context, value)).count());
+  } else if (const auto id = parse_integer(value.ToString())) {
+    snapshot = &table->snapshot(*id);
+  } else {
+    snapshot = &table->snapshot_of(value.ToString());
+    // A branch can still be written, so Iceberg reads it in the table's schema.
+    const auto ref = table->metadata().refs.find(value.ToString());
+    if (ref == table->metadata().refs.end() || !ref->second.is_tag)
+      return {table, snapshot, &table->schema()};
+  }
+  const iceberg::Schema& schema = table->metadata().schema_of(*snapshot);
+  return {std::move(table), snapshot, &schema};
+}
+
+ScanTarget scan_target_of(const TableVersion& version, std::string name) {
+  ScanTarget target{
+      .table = version.table, .name = std::move(name), .schema = {version.table, version.schema}};
+  if (version.snapshot != version.table->current_snapshot())
+    target.snapshot_id = version.snapshot->snapshot_id;
+  return target;
+}
+
+std::shared_ptr<TableEntry> TableEntry::make(duckdb::SchemaCatalogEntry& schema, const std::string& name,
+                                             TableVersion version) {
+  duckdb::CreateTableInfo info(schema, name);
+  if (version.table) {
+    for (const iceberg::Field& field : version.schema->fields) add_column(info, field);
+    if (const std::string comment = version.table->property("comment"); !comment.empty())
+      info.comment = comment;
+  }
+  return std::make_shared<TableEntry>(schema, info, std::move(version));
+}
+
+TableEntry::TableEntry(duckdb::SchemaCatalogEntry& schema, duckdb::CreateTableInfo& info,
+                       TableVersion version)
+    : TableCatalogEntry(schema.ParentCatalog(), schema, info), version_(std::move(version)) {}
+
+TableName TableEntry::table_name() const { return {schema.name, name}; }
+
+duckdb::TableFunction TableEntry::GetScanFunction(duckdb::ClientContext& context,
+                                                  duckdb::unique_ptr<duckdb::FunctionData>& bind_data) {
+  return guarded([&] {
+    ScanTarget target = scan_target_of(version_, display_name(table_name()));
+    target.entry = this;
+    target.on_query = query_recorder(context, version_.table);
+    // An earlier snapshot never changes, so nothing can invalidate a read of one.
+    if (!target.snapshot_id) {
+      target.on_read = [&transaction = WarehouseTransaction::of(context), table = table_name()](
+                           const prune::Predicate& filter) { transaction.note_read(table, filter); };
+    }
+    bind_data = bind_table_scan(std::move(target));
+    return table_scan_function();
+  });
+}
+
+duckdb::virtual_column_map_t TableEntry::GetVirtualColumns() const { return scan_virtual_columns(); }
+
+duckdb::vector<duckdb::column_t> TableEntry::GetRowIdColumns() const {
+  return {duckdb::COLUMN_IDENTIFIER_ROW_ID};
+}
+
+duckdb::unique_ptr<duckdb::BaseStatistics> TableEntry::GetStatistics(duckdb::ClientContext& /*context*/,
+                                                                     duckdb::column_t /*column*/) {
+  return nullptr;  // the planner asks the scan function
+}
+
+duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*context*/) {
+  duckdb::TableStorageInfo info;
+  if (version_.snapshot == nullptr) {
+    if (version_.table) info.cardinality = 0;
+  } else if (const auto rows = version_.snapshot->summary.find("total-records");
+             rows != version_.snapshot->summary.end()) {
+    if (const auto count = parse_integer(rows->second); count && *count >= 0) info.cardinality = *count;
+  }
+  return info;
+}
+
+void TableEntry::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::LogicalGet& get,
+                                       duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
+                                       duckdb::ClientContext& /*context*/) {
+  guarded([&] { bind_update_constraints(*this, get, projection, update); });
+}
+
+}  // namespace skipstone::sql

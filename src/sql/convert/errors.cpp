@@ -1,0 +1,59 @@
+#include "sql/convert/errors.h"
+
+#include <duckdb/common/exception.hpp>
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::ExceptionType;
+
+constexpr const char* kKindKey = "skipstone_kind";
+// DuckDB's words, then ours, which one digit and the message follow.
+constexpr std::string_view kCommitFailed = "Failed to commit: ";
+constexpr std::string_view kKindMark = "skipstone_kind=";
+
+ErrorKind kind_of(ExceptionType type) {
+  switch (type) {
+    case ExceptionType::INTERRUPT:
+      return ErrorKind::kCancelled;
+    case ExceptionType::IO:
+    case ExceptionType::OUT_OF_MEMORY:
+      return ErrorKind::kIo;
+    case ExceptionType::NOT_IMPLEMENTED:
+    case ExceptionType::MISSING_EXTENSION:
+    case ExceptionType::AUTOLOAD:
+      return ErrorKind::kUnsupported;
+    default:
+      return ErrorKind::kInvalidInput;
+  }
+}
+
+}  // namespace
+
+void throw_for_duckdb(const Error& error) {
+  // This type fails an open transaction, which may hold half of a statement's changes. The binder also
+  // passes it on as it is, where it would answer an error of its own types by trying another reading.
+  throw duckdb::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))}},
+                          ExceptionType::EXECUTOR, error.what());
+}
+
+duckdb::ErrorData to_commit_failure(const Error& error) {
+  return {ExceptionType::TRANSACTION,
+          fmt::format("{}{}{}", kKindMark, static_cast<int>(error.kind()), error.what())};
+}
+
+Error to_error(const duckdb::ErrorData& error) {
+  const std::string& message = error.RawMessage();
+  if (const auto opening = fmt::format("{}{}", kCommitFailed, kKindMark); message.starts_with(opening))
+    return {static_cast<ErrorKind>(message[opening.size()] - '0'), message.substr(opening.size() + 1)};
+  const auto& extra = error.ExtraInfo();
+  if (const auto kind = extra.find(kKindKey); kind != extra.end())
+    return {static_cast<ErrorKind>(std::stoi(kind->second)), message};
+  if (error.Type() == ExceptionType::INTERRUPT) return {ErrorKind::kCancelled, "Interrupted"};
+  if (error.Type() == ExceptionType::INTERNAL) return {ErrorKind::kInvalidInput, error.Message()};
+  const auto subtype = extra.find("error_subtype");
+  const bool missing = subtype != extra.end() && subtype->second == "MISSING_ENTRY";
+  return {missing ? ErrorKind::kNotFound : kind_of(error.Type()), message};
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,86 @@
+#include "sql/convert/vectors.h"
+
+#include "sql/convert/encodings.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::FlatVector;
+
+static_assert(sizeof(scan::View) == sizeof(duckdb::string_t) &&
+              scan::View::kInlineBytes == duckdb::string_t::INLINE_LENGTH);
+
+// DuckDB works through a whole dictionary at times, which pays only if its values repeat.
+constexpr size_t kAlwaysKeptDictionary = 512;
+constexpr size_t kMaxValuesPerRow = 2;
+
+struct DictionaryOwner final : duckdb::VectorBuffer {
+  explicit DictionaryOwner(std::shared_ptr<const scan::Dictionary> owned)
+      : VectorBuffer(duckdb::VectorBufferType::OPAQUE_BUFFER), dictionary(std::move(owned)) {}
+  std::shared_ptr<const scan::Dictionary> dictionary;
+};
+
+bool is_constant(const scan::Cells& cells) {
+  return cells.dictionary &&
+         (cells.dictionary->size == 0 || (cells.dictionary->size == 1 && !cells.has_nulls));
+}
+
+void show_values(uint8_t* values, size_t count, duckdb::Vector& out) {
+  if (out.GetType().id() == duckdb::LogicalTypeId::UUID) {
+    const auto* views = reinterpret_cast<const scan::View*>(values);
+    auto* uuids = FlatVector::GetData<duckdb::hugeint_t>(out);
+    for (size_t i = 0; i < count; ++i)
+      uuids[i] = views[i].size() == 0 ? 0 : uuid_from_bytes(views[i].text().data());
+  } else if (out.GetType().InternalType() == duckdb::PhysicalType::INT16) {
+    std::copy_n(reinterpret_cast<const int32_t*>(values), count, FlatVector::GetData<int16_t>(out));
+  } else {
+    FlatVector::SetData(out, values);
+  }
+}
+
+duckdb::buffer_ptr<duckdb::VectorChildBuffer> to_vector(
+    const std::shared_ptr<const scan::Dictionary>& dictionary, const duckdb::LogicalType& type,
+    bool with_null) {
+  static std::atomic<uint64_t> last_id = 0;
+  auto child = duckdb::make_buffer<duckdb::VectorChildBuffer>(duckdb::Vector(type, dictionary->cells.as()));
+  child->size = dictionary->size + (with_null ? 1 : 0);
+  child->id = fmt::format("s{}", ++last_id);
+  if (with_null) {
+    FlatVector::Validity(child->data).Initialize(dictionary->size + 1);
+    FlatVector::SetNull(child->data, dictionary->size, true);
+  }
+  duckdb::StringVector::AddBuffer(child->data, duckdb::make_buffer<DictionaryOwner>(dictionary));
+  return child;
+}
+
+}  // namespace
+
+void CellVectors::prepare(scan::Cells& cells, size_t count) {
+  if (!cells.dictionary || is_constant(cells)) return;
+  const bool repeats = cells.dictionary == dictionary_ ||
+                       cells.dictionary->size <= std::max(kAlwaysKeptDictionary, kMaxValuesPerRow * count);
+  if (!keeps_codes_ || !repeats) cells.expand(count);
+}
+
+void CellVectors::show(const scan::Cells& cells, size_t offset, size_t count, duckdb::Vector& out) {
+  if (is_constant(cells)) {
+    show_values(cells.dictionary->cells.as(), 1, out);
+    out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+    duckdb::ConstantVector::SetNull(out, cells.dictionary->size == 0);
+  } else if (cells.dictionary) {
+    if (cells.dictionary != dictionary_ || (cells.has_nulls && !shows_null_)) {
+      dictionary_ = cells.dictionary;
+      shows_null_ = cells.has_nulls;
+      dictionary_vector_ = to_vector(dictionary_, out.GetType(), shows_null_);
+    }
+    out.Dictionary(dictionary_vector_, duckdb::SelectionVector(cells.codes.as<duckdb::sel_t>() + offset));
+  } else {
+    show_values(cells.values.as() + (offset * scan::width_of(cells.type)), count, out);
+    if (!cells.has_nulls) return;
+    duckdb::ValidityMask& validity = FlatVector::Validity(out);
+    validity.Initialize(STANDARD_VECTOR_SIZE);
+    scan::pack_bits(cells.valid.as() + offset, count, reinterpret_cast<uint8_t*>(validity.GetData()));
+  }
+}
+
+}  // namespace skipstone::sql

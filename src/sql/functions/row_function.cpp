@@ -1,0 +1,95 @@
+#include "sql/functions/row_function.h"
+
+#include <duckdb.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
+
+#include "base/text.h"
+#include "sql/convert/errors.h"
+
+namespace skipstone::sql {
+namespace {
+
+struct Definition : duckdb::TableFunctionInfo {
+  explicit Definition(RowFunction definition) : function(std::move(definition)) {}
+  RowFunction function;
+};
+
+struct Call : duckdb::TableFunctionData {
+  const RowFunction* function = nullptr;
+  Arguments arguments;
+
+  duckdb::unique_ptr<duckdb::FunctionData> Copy() const override { return duckdb::make_uniq<Call>(*this); }
+  bool SupportStatementCache() const override { return false; }
+};
+
+struct Output : duckdb::GlobalTableFunctionState {
+  std::optional<std::vector<Row>> rows;
+  size_t next = 0;
+};
+
+duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
+                                              duckdb::TableFunctionBindInput& input,
+                                              duckdb::vector<duckdb::LogicalType>& types,
+                                              duckdb::vector<std::string>& names) {
+  return guarded([&] {
+    auto call = duckdb::make_uniq<Call>();
+    const RowFunction& function = input.info->Cast<Definition>().function;
+    call->function = &function;
+    for (const duckdb::Value& value : input.inputs) {
+      if (value.IsNull()) fail(ErrorKind::kInvalidInput, "An argument of {} is NULL", function.name);
+      call->arguments.positional.push_back(value);
+    }
+    for (const auto& [name, value] : input.named_parameters) {
+      if (!value.IsNull()) call->arguments.named.emplace(to_lower(name), value);
+    }
+    for (const auto& [name, type] :
+         function.bind_columns ? function.bind_columns(context, call->arguments) : function.columns) {
+      names.push_back(name);
+      types.push_back(type);
+    }
+    return call;
+  });
+}
+
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(duckdb::ClientContext& /*context*/,
+                                                           duckdb::TableFunctionInitInput& /*input*/) {
+  return duckdb::make_uniq<Output>();
+}
+
+void produce(duckdb::ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
+  const auto& call = input.bind_data->Cast<Call>();
+  auto& output = input.global_state->Cast<Output>();
+  if (!output.rows) output.rows = guarded([&] { return call.function->run(context, call.arguments); });
+  const size_t count = std::min<size_t>(output.rows->size() - output.next, STANDARD_VECTOR_SIZE);
+  for (size_t row = 0; row < count; ++row) {
+    const Row& values = (*output.rows)[output.next++];
+    for (size_t column = 0; column < chunk.ColumnCount(); ++column)
+      chunk.SetValue(column, row, values.at(column));
+  }
+  chunk.SetCardinality(count);
+}
+
+}  // namespace
+
+std::optional<duckdb::Value> Arguments::find(const std::string& name) const {
+  const auto found = named.find(name);
+  if (found == named.end()) return std::nullopt;
+  return found->second;
+}
+
+void register_row_function(duckdb::ExtensionLoader& loader, RowFunction function) {
+  const auto definition = duckdb::make_shared_ptr<Definition>(std::move(function));
+  const RowFunction& defined = definition->function;
+  duckdb::TableFunctionSet overloads(defined.name);
+  for (size_t left_out = 0; left_out <= defined.optional_arguments; ++left_out) {
+    const duckdb::vector<duckdb::LogicalType> arguments(
+        defined.arguments.begin(), defined.arguments.end() - static_cast<ptrdiff_t>(left_out));
+    duckdb::TableFunction overload(defined.name, arguments, produce, bind, start);
+    for (const auto& [name, type] : defined.named_arguments) overload.named_parameters[name] = type;
+    overload.function_info = definition;
+    overloads.AddFunction(std::move(overload));
+  }
+  loader.RegisterFunction(std::move(overloads));
+}
+
+}  // namespace skipstone::sql

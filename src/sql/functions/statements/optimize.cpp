@@ -1,0 +1,108 @@
+#include "rewrite/optimize.h"
+
+#include "base/error.h"
+#include "sql/catalog/environment.h"
+#include "sql/scan/translate.h"
+#include "sql/functions/statements/handlers.h"
+#include "sql/functions/statistics.h"
+#include "advisor/advice.h"
+#include "sql/functions/workload/read_workload.h"
+#include "sql/functions/workload/recording.h"
+#include "table/table.h"
+
+namespace skipstone::sql {
+namespace {
+
+rewrite::Clustering clustering_of(syntax::Optimize::Layout layout) {
+  using enum syntax::Optimize::Layout;
+  switch (layout) {
+    case kSort:
+      return rewrite::Clustering::kSort;
+    case kZOrder:
+      return rewrite::Clustering::kZOrder;
+    case kHilbert:
+      return rewrite::Clustering::kHilbert;
+    case kWorkload:
+      return rewrite::Clustering::kWorkload;
+    case kKept:
+      break;
+  }
+  return rewrite::Clustering::kKept;
+}
+
+rewrite::ClusterColumn column_of(const syntax::SortKey& key, const table::Table& table) {
+  const std::string name = key.column.dotted();
+  if (table.schema().find(name) == nullptr) {
+    duckdb::vector<std::string> names;
+    for (const iceberg::Field* field : table.schema().scalar_fields())
+      names.push_back(table.schema().name_of(field->id));
+    fail(ErrorKind::kInvalidInput, "The table {} has no column {}{}", display_name(table.name()), name,
+         duckdb::StringUtil::CandidatesErrorMessage(names, name, "Did you mean"));
+  }
+  return {.name = name, .descending = key.descending, .nulls_first = key.nulls_first.value_or(false)};
+}
+
+duckdb::Value text_or_null(const std::string& text) {
+  return text.empty() ? duckdb::Value() : duckdb::Value(text);
+}
+
+}  // namespace
+
+NamedTypes optimize_columns() {
+  using duckdb::LogicalType;
+  return {{"files_removed", LogicalType::BIGINT},
+          {"files_added", LogicalType::BIGINT},
+          {"delete_files_removed", LogicalType::BIGINT},
+          {"delete_files_added", LogicalType::BIGINT},
+          {"rows_rewritten", LogicalType::BIGINT},
+          {"bytes_removed", LogicalType::BIGINT},
+          {"bytes_added", LogicalType::BIGINT},
+          {"layout", LogicalType::VARCHAR},
+          {"note", LogicalType::VARCHAR}};
+}
+
+Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, std::string_view text) {
+  if (!statement.dry_run) {
+    require_writable(context);
+    require_no_transaction(context, "OPTIMIZE");
+  }
+  const table::TablePtr table = read_table(context, statement.table.quoted());
+  rewrite::OptimizeOptions options{.clustering = clustering_of(statement.layout),
+                                   .row_group_rows = statement.row_group_rows,
+                                   .page_rows = statement.page_rows,
+                                   .target_file_size = statement.target_file_size,
+                                   .max_rewrite = statement.max_rewrite,
+                                   .full = statement.full,
+                                   .partial_progress = statement.partial_progress,
+                                   .dry_run = statement.dry_run,
+                                   .cluster = RunningStatement::of(context).cluster};
+  for (const syntax::SortKey& key : statement.keys) {
+    pointing_at(text, key.column.offset, [&] { options.columns.push_back(column_of(key, *table)); });
+  }
+  if (statement.where) {
+    pointing_at(text, statement.where->offset,
+                [&] { options.where = parse_filter(context, statement.where->text, table->schema()); });
+  }
+  ReadWorkload workload;
+  if (statement.workload_file) {
+    workload = read_workload(context, *statement.workload_file, table);
+  } else if (statement.dry_run || statement.keys.empty()) {
+    workload.queries = recorded_workload(context, *table);
+  }
+  options.workload = std::move(workload.queries);
+
+  const Resources resources = resources_of(context);
+  rewrite::OptimizeResult result = rewrite::optimize(*table, options, resources);
+  if (!statement.dry_run) refresh_statistics(context, table);
+  std::vector<std::string> notes = {workload.note, result.note};
+  if (statement.dry_run) {
+    notes.push_back(describe_gain(advise(*table, table->plan(options.where).tasks, options, resources)));
+  }
+  std::erase(notes, "");
+  result.note = fmt::to_string(fmt::join(notes, " "));
+  return {result.files_removed,      result.files_added,          result.delete_files_removed,
+          result.delete_files_added, result.rows_rewritten,       result.bytes_removed,
+          result.bytes_added,        text_or_null(result.layout), text_or_null(result.note)};
+}
+
+}  // namespace skipstone::sql

@@ -1,0 +1,166 @@
+#include "sql/functions/statistics.h"
+
+#include "base/error.h"
+#include "iceberg/types/single_value.h"
+#include "workload/workload.h"
+#include "sql/context.h"
+#include "sql/optimizer/estimates.h"
+#include "sql/scan/translate.h"
+#include "sql/catalog/table_entry.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::LogicalType;
+
+std::vector<int> valued_fields(const table::Table& table) {
+  return layout::skippable_fields(table.schema(), table.metadata().properties);
+}
+
+duckdb::Value count_or_null(std::optional<int64_t> count) {
+  return count ? duckdb::Value::BIGINT(*count) : duckdb::Value();
+}
+
+LogicalType common_value_type() {
+  return LogicalType::STRUCT({{"value", LogicalType::VARCHAR}, {"rows", LogicalType::BIGINT}});
+}
+
+// min, max, histogram, most_common
+Row describe_values(const stats::ColumnStatistics& column) {
+  const auto text = [&](const Value& value) {
+    if (value.is_null()) return duckdb::Value();
+    std::string spelled = iceberg::format_value(value, column.type);
+    // Another writer may have cut a bound within a character.
+    return duckdb::Value::StringIsValid(spelled) ? duckdb::Value(std::move(spelled)) : duckdb::Value();
+  };
+  duckdb::vector<duckdb::Value> bounds;
+  for (const Value& bound : column.histogram.bounds) bounds.push_back(text(bound));
+  stats::WeightedValues heaviest = column.common;
+  std::ranges::stable_sort(heaviest, std::greater(), &stats::WeightedValues::value_type::second);
+  duckdb::vector<duckdb::Value> common;
+  for (const auto& [value, rows] : heaviest) {
+    common.push_back(
+        duckdb::Value::STRUCT(common_value_type(), {text(value), duckdb::Value::BIGINT(std::llround(rows))}));
+  }
+  return {text(column.min), text(column.max), duckdb::Value::LIST(LogicalType::VARCHAR, bounds),
+          duckdb::Value::LIST(common_value_type(), common)};
+}
+
+std::vector<Row> table_stats(ClientContext& context, const Arguments& arguments) {
+  const table::TablePtr table = read_table(context, arguments.text(0));
+  const stats::Knowledge known = stats::knowledge_of(*table, table->current_snapshot(), table->schema());
+  const table::ScanPlan files = table->plan();
+  const std::vector<int> valued = valued_fields(*table);
+  std::vector<Row> rows;
+  for (const iceberg::Field* field : table->schema().scalar_fields()) {
+    const bool is_analysed = known.statistics && known.statistics->columns.contains(field->id);
+    const bool is_foreign = known.foreign_distinct_counts.contains(field->id);
+    const bool shows_values = std::ranges::binary_search(valued, field->id);
+    const prune::ColumnSummary listed =
+        is_analysed ? prune::ColumnSummary() : stats::summarise(files, field->id);
+    const stats::ColumnStatistics column =
+        is_analysed
+            ? known.statistics->columns.at(field->id)
+            : stats::ColumnStatistics{
+                  .type = field->type, .nulls = listed.null_count, .min = listed.min, .max = listed.max};
+    const int64_t count = is_analysed ? known.statistics->rows : files.files_total.rows;
+    const bool has_lengths = is_analysed && count > column.nulls;
+    Row row{table->schema().name_of(field->id),
+            count,
+            column.nulls < 0 ? duckdb::Value() : column.nulls,
+            count_or_null(shows_values ? known.distinct(field->id) : std::nullopt),
+            has_lengths ? duckdb::Value::DOUBLE(static_cast<double>(column.total_bytes) /
+                                                static_cast<double>(count - column.nulls))
+                        : duckdb::Value(),
+            has_lengths ? column.longest_bytes : duckdb::Value(),
+            is_analysed ? "analyze" : (is_foreign ? "other engine" : "manifests")};
+    const bool is_dated = is_analysed || is_foreign;
+    row.push_back(is_dated ? known.entry->snapshot_id : count_or_null(table->metadata().current_snapshot_id));
+    row.emplace_back(is_dated ? known.rows_appended + known.rows_removed : 0);
+    row.push_back(duckdb::Value::BOOLEAN(is_dated && known.is_stale(files.files_total.rows)));
+    std::ranges::move(shows_values ? describe_values(column) : Row(4), std::back_inserter(row));
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+std::vector<Row> estimate_rows_of(ClientContext& context, const Arguments& arguments) {
+  const table::TablePtr table = read_table(context, arguments.text(0));
+  ScanBinding binding;
+  binding.target = scan_target_of({table, table->current_snapshot(), &table->schema()}, arguments.text(0));
+  binding.is_weighed = true;
+  auto filters = bind_condition(context, arguments.text(1), table->schema());
+  binding.take_filters(context, columns_of(table->schema()), filters);
+  // What DuckDB makes of the filters that stay with it.
+  const double left_share = filters.empty() ? 1 : 0.2;
+  return {{duckdb::Value::BIGINT(std::llround(left_share * estimate_of(context, binding).rows))}};
+}
+
+}  // namespace
+
+NamedTypes analyze_columns() {
+  return {{"snapshot_id", LogicalType::BIGINT},
+          {"rows", LogicalType::BIGINT},
+          {"columns", LogicalType::BIGINT},
+          {"sample_rows", LogicalType::BIGINT},
+          {"statistics_bytes", LogicalType::BIGINT}};
+}
+
+Row analyze_table(ClientContext& context, std::string_view sql_name) {
+  require_writable(context);
+  require_no_transaction(context, "ANALYZE");
+  table::TablePtr table = read_table(context, sql_name);
+  const std::optional<int64_t> snapshot_id = table->metadata().current_snapshot_id;
+  table = stats::analyze(table, valued_fields(*table), resources_of(context));
+  const stats::Knowledge known = stats::knowledge_of(
+      *table, snapshot_id ? table->metadata().find_snapshot(*snapshot_id) : nullptr, table->schema());
+  if (!known.statistics) return {count_or_null(snapshot_id), 0, 0, 0, 0};
+  const stats::Statistics& statistics = *known.statistics;
+  return {*snapshot_id, statistics.rows, std::ssize(statistics.columns),
+          static_cast<int64_t>(statistics.sample ? statistics.sample->rows() : 0), known.entry->file_size};
+}
+
+table::TablePtr refresh_statistics(ClientContext& context, const table::TablePtr& table,
+                                   stats::Urgency urgency) {
+  if (table->metadata().statistics.empty()) return table;
+  try {
+    const table::TablePtr latest = table::load_table(table->catalog(), table->name());
+    return stats::refresh(latest, valued_fields(*latest), urgency, resources_of(context));
+  } catch (const Error& error) {
+    if (urgency == stats::Urgency::kNow && error.kind() == ErrorKind::kCancelled) throw;
+    if (const auto& notify = options_of(context).on_notice) {
+      notify(fmt::format("The statistics of {} were not brought up to date: {}", display_name(table->name()),
+                         error.what()));
+    }
+    return table;
+  }
+}
+
+void register_statistics(duckdb::ExtensionLoader& loader) {
+  const LogicalType text = LogicalType::VARCHAR;
+  const LogicalType count = LogicalType::BIGINT;
+  register_row_function(loader, {.name = "table_stats",
+                                 .arguments = {text},
+                                 .columns = {{"column_name", text},
+                                             {"row_count", count},
+                                             {"null_count", count},
+                                             {"distinct_count", count},
+                                             {"mean_length", LogicalType::DOUBLE},
+                                             {"max_length", count},
+                                             {"source", text},
+                                             {"snapshot_id", count},
+                                             {"rows_changed_since", count},
+                                             {"stale", LogicalType::BOOLEAN},
+                                             {"min", text},
+                                             {"max", text},
+                                             {"histogram", LogicalType::LIST(text)},
+                                             {"most_common", LogicalType::LIST(common_value_type())}},
+                                 .run = table_stats});
+  register_row_function(loader, {.name = "estimate_rows",
+                                 .arguments = {text, text},
+                                 .columns = {{"rows", count}},
+                                 .run = estimate_rows_of});
+}
+
+}  // namespace skipstone::sql

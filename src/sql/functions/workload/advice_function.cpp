@@ -1,0 +1,217 @@
+#include "sql/functions/workload/advice_function.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "iceberg/types/single_value.h"
+#include "ingest/adopt/parquet_folder.h"
+#include "io/location.h"
+#include "sql/context.h"
+#include "sql/functions/row_function.h"
+#include "advisor/advice.h"
+#include "sql/functions/workload/read_workload.h"
+#include "sql/functions/workload/recording.h"
+#include "write/target.h"
+
+namespace skipstone::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::LogicalType;
+
+// Rewriting is advised if it saves this share of what queries read, by row groups or by pages.
+constexpr double kWorthwhileSaving = 0.15;
+
+struct Subject {
+  enum class Kind { kTable, kMetadata, kFolder };
+
+  Kind kind = Kind::kTable;
+  table::TablePtr table;
+  std::vector<table::FileTask> files;
+};
+
+std::shared_ptr<const prune::BlockStats> stats_of(const ingest::ParquetFolder& folder) {
+  const auto stats = std::make_shared<prune::HeldStats>();
+  stats->blocks = folder.files.size();
+  for (const iceberg::Field* field : folder.schema.scalar_fields()) {
+    const auto key = std::ranges::find(folder.spec.fields, field->id, &iceberg::PartitionField::source_id);
+    const auto bound = [&](const std::optional<std::string>& bytes) {
+      return bytes ? iceberg::decode_value(*bytes, field->type) : Value();
+    };
+    prune::ColumnIndex& column = stats->columns.emplace(field->id, field->type.value_kind()).first->second;
+    for (const iceberg::DataFile& file : folder.files) {
+      if (key != folder.spec.fields.end()) {
+        column.append(prune::ColumnSummary::constant(file.partition.at(key - folder.spec.fields.begin()),
+                                                     file.record_count));
+      } else if (const auto metrics = file.metrics.find(field->id); metrics != file.metrics.end()) {
+        column.append({bound(metrics->second.lower_bound), bound(metrics->second.upper_bound),
+                       file.record_count, metrics->second.null_count.value_or(prune::kUnknownCount)});
+      } else {
+        column.append({});
+      }
+    }
+  }
+  return stats;
+}
+
+// The table that adopting the folder would make, held in memory.
+Subject folder_as_table(ClientContext& context, const std::string& path) {
+  ingest::ParquetFolder folder =
+      ingest::describe_parquet_folder(*storage_of(context), path, resources_of(context));
+  Subject subject{.kind = Subject::Kind::kFolder};
+  const auto stats = stats_of(folder);
+  const auto spec = std::make_shared<iceberg::PartitionSpec>(folder.spec);
+  int64_t rows = 0;
+  for (iceberg::DataFile& file : folder.files) {
+    rows += file.record_count;
+    subject.files.push_back({.entry = {.file = std::move(file)},
+                             .spec = spec,
+                             .stats = stats,
+                             .stats_block = subject.files.size()});
+  }
+  const std::string location = io::canonical(path);
+  const auto metadata = std::make_shared<iceberg::TableMetadata>(
+      iceberg::TableMetadata{.location = location,
+                             .schemas = {folder.schema},
+                             .current_schema_id = folder.schema.schema_id,
+                             .specs = {folder.spec},
+                             .default_spec_id = folder.spec.spec_id,
+                             .sort_orders = {{}},
+                             .current_snapshot_id = 0,
+                             .snapshots = {{.summary = {{"total-records", std::to_string(rows)}}}}});
+  subject.table =
+      std::make_shared<table::Table>(nullptr, TableName{.table = std::filesystem::path(location).stem()},
+                                     catalog::TableVersion{.metadata = metadata}, storage_of(context));
+  return subject;
+}
+
+// A table of the warehouse comes before a folder of the same name, which ./name still reaches.
+Subject open_subject(ClientContext& context, const std::string& target) {
+  io::Storage& storage = *storage_of(context);
+  const bool is_path =
+      target.find('/') != std::string::npos || target.starts_with('.') || std::ranges::count(target, '.') > 1;
+  Subject subject{.table = is_path ? nullptr : find_table(context, resolve_name(context, target))};
+  if (!subject.table && storage.exists(target)) {
+    const bool is_iceberg = target.ends_with(".json") || target.ends_with(".json.gz") ||
+                            storage.exists(io::join(target, "metadata"));
+    if (!is_iceberg) return folder_as_table(context, target);
+    subject = {Subject::Kind::kMetadata, table::open_table(storage_of(context), target)};
+  } else if (!subject.table) {
+    fail(ErrorKind::kNotFound, "{} is neither a table of {} nor a file or folder", target,
+         catalog_of(context)->describe());
+  }
+  subject.files = subject.table->plan({}, {.threads = resources_of(context).threads}).tasks;
+  return subject;
+}
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_-./").find(letter) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + duckdb::StringUtil::Replace(word, "'", R"('\'')") + "'";
+}
+
+std::string name_argument(const TableName& name) {
+  const auto part = [](const std::string& text) {
+    return text.find_first_of(".\"") == std::string::npos ? text : quote_identifier(text);
+  };
+  return name.space.empty() || name.space == catalog::kDefaultNamespace
+             ? part(name.table)
+             : part(name.space) + "." + part(name.table);
+}
+
+std::string commands_for(ClientContext& context, const Subject& subject, const std::string& target,
+                         const std::optional<std::string>& workload, const std::string& name_in_queries) {
+  const std::string& warehouse = options_of(context).warehouse;
+  const bool is_default =
+      warehouse == std::filesystem::absolute("warehouse") && std::getenv("SKIPSTONE_WAREHOUSE") == nullptr;
+  std::string program = is_default ? "skipstone" : "skipstone -w " + shell_word(warehouse);
+  if (const std::string& catalog = options_of(context).catalog; !catalog.empty())
+    program = "skipstone --catalog " + shell_word(catalog);
+  // They are not repeated, since they may be secret.
+  const auto& properties = options_of(context).catalog_properties;
+  if (properties.contains("uri") && options_of(context).catalog.empty()) program = "skipstone";
+  if (!properties.empty()) program += " --catalog-property ...";
+  const std::string name = name_argument(
+      subject.kind == Subject::Kind::kTable ? subject.table->name() : TableName{.table = name_in_queries});
+  std::string commands;
+  if (subject.kind == Subject::Kind::kFolder) {
+    commands = fmt::format("{} load {} {} --in-place\n", program, shell_word(name), shell_word(target));
+  } else if (subject.kind == Subject::Kind::kMetadata) {
+    // A copy, since the table belongs to another catalog.
+    commands = fmt::format("{} sql {}\n", program,
+                           shell_word(fmt::format("CREATE TABLE {} AS FROM iceberg_scan({})",
+                                                  quote_identifier(name_in_queries), quote_string(target))));
+  }
+  return commands + fmt::format("{} optimize {} {}", program, shell_word(name),
+                                workload ? "--workload " + shell_word(*workload) : "--recorded-workload");
+}
+
+duckdb::Value text_or_null(const std::string& text) {
+  return text.empty() ? duckdb::Value() : duckdb::Value(text);
+}
+
+std::vector<Row> layout_advice(ClientContext& context, const Arguments& arguments) {
+  const std::string target = arguments.text(0);
+  const Subject subject = open_subject(context, target);
+  const table::Table& table = *subject.table;
+  std::optional<std::string> file;
+  ReadWorkload workload;
+  if (const auto given = arguments.find("workload")) {
+    file = given->ToString();
+    workload = read_workload(context, *file, subject.table);
+  } else {
+    workload = {recorded_workload(context, table), {}, table.name().table};
+    if (workload.queries.empty())
+      workload.note = "No queries have been recorded on it here: give some with --workload FILE.";
+  }
+  const Advice advice =
+      advise(table, subject.files,
+             {.clustering = rewrite::Clustering::kWorkload, .workload = std::move(workload.queries)},
+             resources_of(context));
+
+  const bool pays = advice.afterwards &&
+                    (advice.afterwards->by_row_groups < (1 - kWorthwhileSaving) * advice.now->by_row_groups ||
+                     advice.afterwards->by_pages < (1 - kWorthwhileSaving) * advice.now->by_pages);
+  std::vector<std::string> notes = {workload.note, advice.reason};
+  if (advice.afterwards && !pays) notes.emplace_back("Rewriting would gain too little to be worth it.");
+  std::erase(notes, "");
+  int64_t bytes = 0;
+  for (const table::FileTask& task : subject.files) bytes += task.file().file_size;
+
+  Row row = {text_or_null(advice.spec ? advice.spec->describe(table.schema()) : "")};
+  for (const std::optional<layout::SharesRead>& shares : {advice.now, advice.afterwards}) {
+    for (const auto level :
+         {&layout::SharesRead::by_files, &layout::SharesRead::by_row_groups, &layout::SharesRead::by_pages}) {
+      row.push_back(shares ? duckdb::Value::DOUBLE((*shares).*level) : duckdb::Value());
+    }
+  }
+  row.insert(row.end(),
+             {duckdb::Value::BIGINT(pays ? bytes : 0),
+              text_or_null(pays ? commands_for(context, subject, target, file, workload.table_name) : ""),
+              text_or_null(fmt::to_string(fmt::join(notes, " ")))});
+  return {std::move(row)};
+}
+
+}  // namespace
+
+void register_layout_advice(duckdb::ExtensionLoader& loader) {
+  const LogicalType text = LogicalType::VARCHAR;
+  const LogicalType share = LogicalType::DOUBLE;
+  register_row_function(loader, {.name = "layout_advice",
+                                 .arguments = {text},
+                                 .named_arguments = {{"workload", text}},
+                                 .columns = {{"layout", text},
+                                             {"by_files_now", share},
+                                             {"by_row_groups_now", share},
+                                             {"by_pages_now", share},
+                                             {"by_files_after", share},
+                                             {"by_row_groups_after", share},
+                                             {"by_pages_after", share},
+                                             {"bytes_to_rewrite", LogicalType::BIGINT},
+                                             {"command", text},
+                                             {"note", text}},
+                                 .run = layout_advice});
+}
+
+}  // namespace skipstone::sql
