@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "io/location.h"
 
 namespace skipstone::catalog {

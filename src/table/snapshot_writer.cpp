@@ -5,7 +5,7 @@
 #include <random>
 #include <span>
 
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "iceberg/puffin/deletion_vector.h"
 #include "iceberg/manifests/manifest_reader.h"
 #include "table/manifest_index.h"

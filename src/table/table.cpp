@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "iceberg/types/single_value.h"
 #include "io/location.h"
 #include "table/table_files.h"

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/jitter.h"
 #include "base/text.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "io/location.h"
 #include "table/conflicts.h"
 #include "table/file_change.h"

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/resources.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "iceberg/manifests/manifest_reader.h"
 #include "io/background.h"
 #include "io/location.h"

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "parquet/write/file_writer.h"
+#include "parquet/write/file_builder.h"
 #include "write/run_tag.h"
 #include "write/target.h"
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
 #include "write/buckets.h"
-#include "parquet/write/file_writer.h"
+#include "parquet/write/file_builder.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
 #include "write/task_queue.h"

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "catalog/sqlite/sqlite.h"
 #include "io/location.h"
 #include "support/errors.h"

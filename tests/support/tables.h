@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "io/location.h"
 #include "support/errors.h"
 #include "support/files.h"

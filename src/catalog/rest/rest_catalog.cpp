@@ -2,7 +2,7 @@
 
 #include "base/lru_cache.h"
 #include "base/text.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 #include "catalog/rest/client.h"
 #include "catalog/rest/updates.h"
 #include "io/location.h"

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 
 namespace skipstone::write {
 namespace {

@@ -1,4 +1,4 @@
-#include "catalog/properties.h"
+#include "iceberg/metadata/properties.h"
 
 #include <fmt/ranges.h>
 

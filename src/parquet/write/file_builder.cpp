@@ -1,4 +1,4 @@
-#include "parquet/write/file_writer.h"
+#include "parquet/write/file_builder.h"
 
 #include <arrow/io/memory.h>
 #include <parquet/file_writer.h>
