@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sql/context.h"
-#include "session/result_rows.h"
 #include "dialect/spelling.h"
+#include "session/result_rows.h"
+#include "sql/context.h"
 
 namespace skipstone::python {
 namespace {
@@ -157,21 +157,21 @@ Object optimize_statement(PyObject* arguments) {
   PyObject* text = nullptr;
   unpack(arguments, text);
   const Json json = Json::parse(bytes_of(text));
-  return to_text(sql::optimize_statement({json.at("table"), json.at("where"), json.at("sort"),
-                                          json.at("zorder"), json.at("hilbert"), json.at("workload"),
-                                          json.at("recorded_workload"), json.at("options")}));
+  return to_text(dialect::optimize_statement({json.at("table"), json.at("where"), json.at("sort"),
+                                              json.at("zorder"), json.at("hilbert"), json.at("workload"),
+                                              json.at("recorded_workload"), json.at("options")}));
 }
 
 Object quoted_name(PyObject* arguments) {
   PyObject* name = nullptr;
   unpack(arguments, name);
-  return to_text(sql::sql_name(bytes_of(name)));
+  return to_text(dialect::sql_name(bytes_of(name)));
 }
 
 Object fragment(PyObject* arguments) {
   PyObject *text = nullptr, *what = nullptr;
   unpack(arguments, text, what);
-  return to_text(sql::sql_fragment(bytes_of(text), bytes_of(what)));
+  return to_text(dialect::sql_fragment(bytes_of(text), bytes_of(what)));
 }
 
 }  // namespace skipstone::python

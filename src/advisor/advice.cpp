@@ -6,17 +6,16 @@
 #include <map>
 
 #include "advisor/clustering.h"
-#include "layout/keys/keys.h"
 #include "advisor/layout_choice.h"
+#include "layout/keys/keys.h"
+#include "parquet/write/settings.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
-#include "parquet/write/settings.h"
 
-namespace skipstone::sql {
+namespace skipstone::advisor {
 namespace {
 
-using layout::SharesRead;
-using layout::Workload;
+using workload::Workload;
 
 constexpr size_t kMaxQueries = 1000;
 constexpr size_t kMaxFilesMeasured = 512;
@@ -25,13 +24,13 @@ constexpr int64_t kMaxRowsRead = int64_t{16} << 20;
 
 SharesRead measure(const table::Table& table, const std::vector<table::FileTask>& files,
                    const Workload& workload, const Resources& resources) {
-  layout::Survey survey;
+  Survey survey;
   for (const uint32_t file : layout::spread_positions(files.size(), kMaxFilesMeasured)) {
     survey.tasks.emplace_back(files[file]).deletes.clear();
     survey.files.rows.push_back(rewrite::stored_rows(scan::source_of(table), files[file]));
   }
-  const std::vector<SharesRead> shares = layout::measure_shares(table, survey, workload, resources);
-  const double total = layout::total_weight(workload);
+  const std::vector<SharesRead> shares = measure_shares(table, survey, workload, resources);
+  const double total = workload::total_weight(workload);
   SharesRead mean{0, 0, 0};
   for (size_t query = 0; query < shares.size(); ++query)
     mean.add(shares[query], workload[query].weight / total);
@@ -60,8 +59,8 @@ void find_readers(std::span<Partition* const> of_one_spec, const table::Table& t
     }
     stats.columns.emplace(prune::partition_column_id(spec.fields[field].field_id), std::move(column));
   }
-  const double total = layout::total_weight(workload);
-  for (const layout::Query& query : workload) {
+  const double total = workload::total_weight(workload);
+  for (const workload::Query& query : workload) {
     const auto verdicts = prune::judge(prune::with_partitions(query.filter, spec, table.schema()), stats);
     for (size_t i = 0; i < verdicts.size(); ++i) {
       Partition& partition = *of_one_spec[i];
@@ -98,9 +97,9 @@ bool are_too_small(const Partitions& partitions, layout::BlockSizes sizes) {
 }
 
 // A layout works inside each partition. A few stand for all, picked in proportion to how much they are read.
-SharesRead predict(const table::Table& table, const Partitions& partitions, const layout::LayoutSpec& spec,
-                   layout::BlockSizes sizes, const Workload& workload, int64_t file_size,
-                   const Resources& resources) {
+SharesRead predict_table(const table::Table& table, const Partitions& partitions,
+                         const layout::LayoutSpec& spec, layout::BlockSizes sizes, const Workload& workload,
+                         int64_t file_size, const Resources& resources) {
   double rows = 0;
   double rows_read = 0;
   for (const auto& [key, partition] : partitions) {
@@ -119,7 +118,7 @@ SharesRead predict(const table::Table& table, const Partitions& partitions, cons
     if (stands_for > 0) picks.emplace_back(&partition, stands_for / rows);
   }
 
-  std::vector<int> fields = layout::filtered_fields(workload);
+  std::vector<int> fields = workload::filtered_fields(workload);
   fields.resize(std::min(fields.size(), layout::kMaxTreeColumns));
   std::ranges::copy(spec.field_ids(), std::back_inserter(fields));
   SharesRead mean{0, 0, 0};
@@ -130,11 +129,11 @@ SharesRead predict(const table::Table& table, const Partitions& partitions, cons
       if (partition->is_read[query]) readers.push_back(workload[query]);
     }
     const layout::Sample sample = rewrite::sample_files(scan::source_of(table), partition->files, fields,
-                                                        layout::rows_to_predict_on(sizes, partition->rows),
-                                                        resources, kMaxRowsRead / std::ssize(picks));
+                                                        rows_to_predict_on(sizes, partition->rows), resources,
+                                                        kMaxRowsRead / std::ssize(picks));
     const auto file_rows = static_cast<int64_t>(
         std::min<Int128>(Int128{file_size} * partition->rows / (partition->bytes + 1) + 1, partition->rows));
-    mean.add(layout::predict(spec, readers, sample, sizes, file_rows, resources.threads), weight);
+    mean.add(predict(spec, readers, sample, sizes, file_rows, resources.threads), weight);
     resources.progress->advance(1);
   }
   return mean;
@@ -144,15 +143,16 @@ SharesRead predict(const table::Table& table, const Partitions& partitions, cons
 
 Advice advise(const table::Table& table, const std::vector<table::FileTask>& files,
               const rewrite::OptimizeOptions& options, const Resources& resources) {
-  rewrite::LayoutChoice choice = rewrite::choose_layout(table, files, options, resources);
+  rewrite::LayoutChoice choice = choose_layout(table, files, options, resources);
   Advice advice{.reason = std::move(choice.note)};
   if (choice.spec && !choice.spec->field_ids().empty()) advice.spec = std::move(choice.spec);
   const iceberg::Properties& properties = table.metadata().properties;
-  const Workload workload = layout::summarize(
-      layout::usable_part(options.workload.empty() && advice.spec ? advice.spec->workload : options.workload,
-                          table.schema(), layout::skippable_fields(table.schema(), properties)),
+  const Workload workload = workload::summarize(
+      workload::usable_part(
+          options.workload.empty() && advice.spec ? advice.spec->workload : options.workload, table.schema(),
+          workload::skippable_fields(table.schema(), properties)),
       kMaxQueries);
-  if (layout::filtered_fields(workload).empty() || files.empty()) return advice;
+  if (workload::filtered_fields(workload).empty() || files.empty()) return advice;
   advice.now = measure(table, files, workload, resources);
   if (advice.spec) {
     const Partitions partitions = partitions_of(table, files, workload);
@@ -165,8 +165,8 @@ Advice advise(const table::Table& table, const std::vector<table::FileTask>& fil
                            "coarser partitions would gain more.");
     }
     const int64_t file_size =
-        options.target_file_size.value_or(write::settings_of(properties).target_file_size);
-    advice.afterwards = predict(table, partitions, *advice.spec, sizes, workload, file_size, resources);
+        options.target_file_size.value_or(parquet::settings_of(properties).target_file_size);
+    advice.afterwards = predict_table(table, partitions, *advice.spec, sizes, workload, file_size, resources);
   }
   return advice;
 }
@@ -181,4 +181,4 @@ std::string describe_gain(const Advice& advice) {
                      words(*advice.now), words(*advice.afterwards));
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::advisor

@@ -10,14 +10,14 @@
 #include "rewrite/optimize.h"
 #include "table/table.h"
 
-namespace skipstone::sql {
+namespace skipstone::advisor {
 
 struct Advice {
   std::optional<layout::LayoutSpec> spec;  // absent when there is nothing to order by
   std::string reason;
   // Of the given files' rows. Absent without queries to judge by.
-  std::optional<layout::SharesRead> now;
-  std::optional<layout::SharesRead> afterwards;
+  std::optional<SharesRead> now;
+  std::optional<SharesRead> afterwards;
 };
 
 // The layout that OPTIMIZE would give `files`, judged by the options' workload or else by the layout's own.
@@ -28,4 +28,4 @@ Advice advise(const table::Table& table, const std::vector<table::FileTask>& fil
 // The shares in one sentence; empty without them.
 std::string describe_gain(const Advice& advice);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::advisor

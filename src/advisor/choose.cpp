@@ -13,7 +13,7 @@
 #include "layout/tree/tree.h"
 #include "layout/tree/widen.h"
 
-namespace skipstone::layout {
+namespace skipstone::advisor {
 namespace {
 
 // Fewer filtering queries than this are too few to hold some out.
@@ -29,7 +29,7 @@ constexpr double kTreeMargin = 0.98;
 constexpr double kTreeMarginInPartitions = 1.25;
 
 struct Scored {
-  Method method = Method::kSort;
+  layout::Method method = layout::Method::kSort;
   std::vector<size_t> dimensions;
   double share = 2;
 };
@@ -37,23 +37,25 @@ struct Scored {
 // Lays out a small sample in a few blocks, and scores the result.
 class Trial {
  public:
-  Trial(const Workload& training, const std::vector<int>& fields, const Sample& sample, int64_t blocks)
+  Trial(const workload::Workload& training, const std::vector<int>& fields, const layout::Sample& sample,
+        int64_t blocks)
       : schema_(sample.schema),
         fields_(fields),
-        training_(merge_equal(widen(training, fields, sample, kWidenedQueries)),
-                  dimensions_for(training, fields), schema_),
+        training_(workload::merge_equal(layout::widen(training, fields, sample, kWidenedQueries)),
+                  layout::dimensions_for(training, fields), schema_),
         space_(training_, *sample.rows, schema_, 2048),
         block_rows_(std::max<int64_t>(1, sample.rows->num_rows() / blocks)),
         blocks_(blocks),
         coded_training_(training_.encode(space_.scales)) {
     for (size_t dimension = 0; dimension < fields.size(); ++dimension) {
-      const Codes& codes = space_.columns[dimension];
-      axes_.push_back(coordinates_of(codes, quantiles_of_codes(codes, space_.scales[dimension].last_code())));
+      const layout::Codes& codes = space_.columns[dimension];
+      axes_.push_back(layout::coordinates_of(
+          codes, layout::quantiles_of_codes(codes, space_.scales[dimension].last_code())));
     }
   }
 
   // Adds the column that helps the training queries most, for as long as one does.
-  Scored best_columns(Method method, Scored best) const {
+  Scored best_columns(layout::Method method, Scored best) const {
     for (size_t count = best.dimensions.size(); count == best.dimensions.size() && count < kMaxTrialColumns;
          ++count) {
       const Scored shorter = best;
@@ -68,61 +70,64 @@ class Trial {
     return best;
   }
 
-  Arrangement arrange(const Scored& layout) const {
-    RowSorter sorter(space_.points.size());
+  layout::Arrangement arrange(const Scored& layout) const {
+    layout::RowSorter sorter(space_.points.size());
     std::vector<std::vector<uint16_t>> axes;
     for (const size_t dimension : layout.dimensions) {
-      const Codes& codes = space_.columns[dimension];
-      if (layout.method == Method::kSort) sorter.add(std::vector<uint64_t>(codes.begin(), codes.end()));
+      const layout::Codes& codes = space_.columns[dimension];
+      if (layout.method == layout::Method::kSort)
+        sorter.add(std::vector<uint64_t>(codes.begin(), codes.end()));
       axes.push_back(axes_[dimension]);
     }
-    if (layout.method != Method::kSort) sorter.add(curve_positions(layout.method, axes));
-    return cut_into_blocks(sorter.sort(), {block_rows_, block_rows_}, blocks_);
+    if (layout.method != layout::Method::kSort) sorter.add(layout::curve_positions(layout.method, axes));
+    return layout::cut_into_blocks(sorter.sort(), {block_rows_, block_rows_}, blocks_);
   }
 
-  Arrangement arrange_by_tree() const {
-    Tree tree(space_, training_);
+  layout::Arrangement arrange_by_tree() const {
+    layout::Tree tree(space_, training_);
     tree.subdivide(block_rows_, blocks_);
     return {tree.order(), tree.block_ends()};
   }
 
-  KeyQueries prepare(const Workload& workload) const { return {workload, training_.dimensions(), schema_}; }
+  layout::KeyQueries prepare(const workload::Workload& workload) const {
+    return {workload, training_.dimensions(), schema_};
+  }
 
-  double share_read(const KeyQueries& queries, const Arrangement& arrangement) const {
+  double share_read(const layout::KeyQueries& queries, const layout::Arrangement& arrangement) const {
     return share_read(queries, queries.encode(space_.scales), arrangement);
   }
 
-  LayoutSpec spec_of(const Scored& layout) const {
-    LayoutSpec spec{.method = layout.method};
+  layout::LayoutSpec spec_of(const Scored& layout) const {
+    layout::LayoutSpec spec{.method = layout.method};
     for (const size_t dimension : layout.dimensions)
       spec.columns.push_back({.source_id = fields_[dimension]});
     return spec;
   }
 
  private:
-  double share_read(const KeyQueries& queries, const CodeQueries& coded,
-                    const Arrangement& arrangement) const {
-    const std::vector<Box> boxes = space_.boxes(arrangement.order, arrangement.row_group_ends);
-    return queries.share_read(weights_meeting(coded, boxes, space_.scales.size()),
+  double share_read(const layout::KeyQueries& queries, const layout::CodeQueries& coded,
+                    const layout::Arrangement& arrangement) const {
+    const std::vector<layout::Box> boxes = space_.boxes(arrangement.order, arrangement.row_group_ends);
+    return queries.share_read(layout::weights_meeting(coded, boxes, space_.scales.size()),
                               arrangement.row_group_ends);
   }
 
   iceberg::Schema schema_;
   const std::vector<int>& fields_;
-  KeyQueries training_;
-  Space space_;
+  layout::KeyQueries training_;
+  layout::Space space_;
   int64_t block_rows_;
   int64_t blocks_;
-  CodeQueries coded_training_;
+  layout::CodeQueries coded_training_;
   std::vector<std::vector<uint16_t>> axes_;
 };
 
 // Every third query of each shape is held out. One that is asked again and again will be in future too, so
 // it counts on both sides.
-std::pair<Workload, Workload> training_and_held_out(const Workload& workload) {
-  std::pair<Workload, Workload> parts;
+std::pair<workload::Workload, workload::Workload> training_and_held_out(const workload::Workload& workload) {
+  std::pair<workload::Workload, workload::Workload> parts;
   std::map<std::vector<int>, size_t> seen;
-  for (const Query& query : workload) {
+  for (const workload::Query& query : workload) {
     if (query.weight >= 3) {
       parts.first.push_back({query.filter, query.weight * 2 / 3});
       parts.second.push_back({query.filter, query.weight / 3});
@@ -135,14 +140,16 @@ std::pair<Workload, Workload> training_and_held_out(const Workload& workload) {
 }
 
 // Shuffled, or a sort would get the credit for whatever order the table has now, which new rows will lack.
-Sample trial_sample(const Sample& sample) {
-  std::vector<uint32_t> picks = spread_positions(sample.rows->num_rows(), kRowsToChooseOn);
+layout::Sample trial_sample(const layout::Sample& sample) {
+  std::vector<uint32_t> picks = layout::spread_positions(sample.rows->num_rows(), kRowsToChooseOn);
   std::ranges::shuffle(picks, std::mt19937(picks.size()));
-  return {.schema = sample.schema, .rows = take_rows(sample.rows, picks), .total_rows = sample.total_rows};
+  return {.schema = sample.schema,
+          .rows = layout::take_rows(sample.rows, picks),
+          .total_rows = sample.total_rows};
 }
 
-Choice without_queries(const Workload& workload, const iceberg::SortOrder& table_order) {
-  return {.spec = LayoutSpec::sorted_by(table_order),
+Choice without_queries(const workload::Workload& workload, const iceberg::SortOrder& table_order) {
+  return {.spec = layout::LayoutSpec::sorted_by(table_order),
           .reason = fmt::format("Nothing was learned, because {}{}.",
                                 workload.empty() ? "there are no queries to learn from"
                                                  : "no query has a filter that min/max statistics could use",
@@ -150,8 +157,9 @@ Choice without_queries(const Workload& workload, const iceberg::SortOrder& table
           .is_fallback = true};
 }
 
-Choice without_rows(const Workload& workload, const std::vector<int>& fields) {
-  LayoutSpec spec{.method = fields.size() == 1 ? Method::kSort : Method::kHilbert, .workload = workload};
+Choice without_rows(const workload::Workload& workload, const std::vector<int>& fields) {
+  layout::LayoutSpec spec{.method = fields.size() == 1 ? layout::Method::kSort : layout::Method::kHilbert,
+                          .workload = workload};
   for (const int field_id : std::span(fields).first(std::min(fields.size(), kMaxTrialColumns))) {
     spec.columns.push_back({.source_id = field_id});
   }
@@ -162,18 +170,18 @@ Choice without_rows(const Workload& workload, const std::vector<int>& fields) {
 
 }  // namespace
 
-Choice choose_layout(const Workload& workload, const Sample& sample, const iceberg::SortOrder& table_order,
-                     bool is_partitioned, int threads) {
-  Workload filtering = workload;
-  std::erase_if(filtering, [](const Query& query) { return query.filter.field_ids().empty(); });
+Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
+                     const iceberg::SortOrder& table_order, bool is_partitioned, int threads) {
+  workload::Workload filtering = workload;
+  std::erase_if(filtering, [](const workload::Query& query) { return query.filter.field_ids().empty(); });
   if (filtering.empty()) return without_queries(workload, table_order);
-  std::vector<int> fields = filtered_fields(filtering);
-  fields.resize(std::min(fields.size(), kMaxTreeColumns));
-  const Sample even = evenly_weighted(sample);
+  std::vector<int> fields = workload::filtered_fields(filtering);
+  fields.resize(std::min(fields.size(), layout::kMaxTreeColumns));
+  const layout::Sample even = layout::evenly_weighted(sample);
   if (!even.rows) return without_rows(filtering, fields);
 
   const auto [training, held_out] = training_and_held_out(filtering);
-  const double queries = std::max(static_cast<double>(filtering.size()), total_weight(filtering));
+  const double queries = std::max(static_cast<double>(filtering.size()), workload::total_weight(filtering));
   const bool has_enough = queries >= kMinQueries && !training.empty() && !held_out.empty();
   // Whatever the table's size, since the layout stays as it grows.
   const int64_t blocks = std::clamp<int64_t>(even.rows->num_rows() / kMinTrialBlockRows, 2, kMaxTrialBlocks);
@@ -181,13 +189,13 @@ Choice choose_layout(const Workload& workload, const Sample& sample, const icebe
 
   Scored sort;
   Scored curve;
-  Arrangement by_tree;
+  layout::Arrangement by_tree;
   parallel_for(threads, 2, [&](size_t task) {
     if (task == 1) {
       if (has_enough) by_tree = trial.arrange_by_tree();
-      sort = trial.best_columns(Method::kSort, {});
+      sort = trial.best_columns(layout::Method::kSort, {});
     } else {
-      curve = trial.best_columns(Method::kHilbert, {});
+      curve = trial.best_columns(layout::Method::kHilbert, {});
     }
   });
   if (curve.dimensions.size() < 2) curve = sort;
@@ -202,22 +210,22 @@ Choice choose_layout(const Workload& workload, const Sample& sample, const icebe
     return choice;
   }
 
-  const KeyQueries unseen = trial.prepare(held_out);
+  const layout::KeyQueries unseen = trial.prepare(held_out);
   const double tree_share = trial.share_read(unseen, by_tree);
   sort.share = trial.share_read(unseen, trial.arrange(sort));
   curve.share = trial.share_read(unseen, trial.arrange(curve));
   Choice choice{trial.spec_of(curve.share < sort.share ? curve : sort)};
   const double margin = is_partitioned ? kTreeMarginInPartitions : kTreeMargin;
   if (tree_share < margin * std::min(sort.share, curve.share) && fields.size() > 1)
-    choice.spec = {.method = Method::kLearned};
+    choice.spec = {.method = layout::Method::kLearned};
   choice.spec.workload = std::move(filtering);
   const auto against = [&](const Scored& other) {
     return fmt::format(", {:.1f}% with {}", 100 * other.share, trial.spec_of(other).describe(sample.schema));
   };
   choice.reason = fmt::format(
       "In a trial on {} blocks, held-out queries read {:.1f}% of the rows with a learned tree{}{}.", blocks,
-      100 * tree_share, curve.method == Method::kSort ? "" : against(curve), against(sort));
+      100 * tree_share, curve.method == layout::Method::kSort ? "" : against(curve), against(sort));
   return choice;
 }
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::advisor

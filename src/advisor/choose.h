@@ -6,10 +6,10 @@
 
 #include "layout/layout.h"
 
-namespace skipstone::layout {
+namespace skipstone::advisor {
 
 struct Choice {
-  LayoutSpec spec;  // without block sizes
+  layout::LayoutSpec spec;  // without block sizes
   // For the user: what it was compared with or, if `is_fallback`, why nothing could be learned.
   std::string reason;
   bool is_fallback = false;
@@ -18,8 +18,8 @@ struct Choice {
 // The best of a learned tree, sorts and curves, each scored on queries that it was not built from.
 // `workload` has been through usable_part(), and the sample has its filtered_fields(). With too few queries
 // this is a sort or curve on the columns that they use; with none, the table's sort order or that of arrival.
-Choice choose_layout(const Workload& workload, const Sample& sample, const iceberg::SortOrder& table_order,
-                     bool is_partitioned, int threads);
+Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
+                     const iceberg::SortOrder& table_order, bool is_partitioned, int threads);
 
 // Mean shares of the table's rows that a query reads, for engines that skip at each level.
 struct SharesRead {
@@ -36,11 +36,11 @@ struct SharesRead {
 
 // How many rows are worth sampling for choose_layout(), and for predict().
 constexpr int64_t kRowsToChooseOn = 16384;
-int64_t rows_to_predict_on(BlockSizes sizes, int64_t total_rows);
+int64_t rows_to_predict_on(layout::BlockSizes sizes, int64_t total_rows);
 
 // What queries like `workload` would read once the sampled rows were laid out, in files of `file_rows` rows.
 // A tree is cross-validated. Blocks too small to show in the sample are extrapolated from larger ones.
-SharesRead predict(const LayoutSpec& spec, const Workload& workload, const Sample& sample, BlockSizes sizes,
-                   int64_t file_rows, int threads);
+SharesRead predict(const layout::LayoutSpec& spec, const workload::Workload& workload,
+                   const layout::Sample& sample, layout::BlockSizes sizes, int64_t file_rows, int threads);
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::advisor

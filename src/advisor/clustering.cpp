@@ -7,7 +7,7 @@
 
 #include "scan/batch_reader.h"
 
-namespace skipstone::layout {
+namespace skipstone::advisor {
 namespace {
 
 using prune::ColumnIndex;
@@ -114,9 +114,10 @@ class Pieces {
 
 // Whether a query, by its position, has to open each file.
 std::vector<std::vector<bool>> files_opened(const std::vector<table::FileTask>& tasks,
-                                            const Workload& workload, const iceberg::Schema& schema) {
+                                            const workload::Workload& workload,
+                                            const iceberg::Schema& schema) {
   std::vector<std::vector<bool>> opened;
-  for (const Query& query : workload) {
+  for (const workload::Query& query : workload) {
     std::vector<bool>& files = opened.emplace_back();
     const prune::BlockStats* manifest = nullptr;
     std::vector<Verdict> verdicts;
@@ -195,10 +196,10 @@ std::optional<double> overlap_depth(const ColumnIndex& column) {
 }
 
 std::vector<SharesRead> measure_shares(const table::Table& table, const Survey& survey,
-                                       const Workload& workload, const Resources& resources) {
+                                       const workload::Workload& workload, const Resources& resources) {
   const int64_t total_rows = std::reduce(survey.files.rows.begin(), survey.files.rows.end());
   if (workload.empty() || total_rows == 0) return {workload.size(), SharesRead{0, 0, 0}};
-  const std::vector<int> field_ids = filtered_fields(workload);
+  const std::vector<int> field_ids = workload::filtered_fields(workload);
   const std::vector<std::vector<bool>> opened = files_opened(survey.tasks, workload, table.schema());
   const scan::Source source = scan::source_of(table);
   std::vector<std::array<std::atomic<int64_t>, 3>> rows_read(workload.size());
@@ -228,4 +229,4 @@ std::vector<SharesRead> measure_shares(const table::Table& table, const Survey& 
   return shares;
 }
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::advisor

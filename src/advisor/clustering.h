@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/resources.h"
 #include "advisor/choose.h"
+#include "base/resources.h"
 #include "table/table.h"
 
-namespace skipstone::layout {
+namespace skipstone::advisor {
 
 // A table's files, or its row groups, in order.
 struct TableBlocks {
@@ -37,6 +37,6 @@ std::optional<double> overlap_depth(const prune::ColumnIndex& column);
 
 // What each query leaves to read of the surveyed table, by min/max alone.
 std::vector<SharesRead> measure_shares(const table::Table& table, const Survey& survey,
-                                       const Workload& workload, const Resources& resources);
+                                       const workload::Workload& workload, const Resources& resources);
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::advisor

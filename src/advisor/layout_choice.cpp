@@ -6,24 +6,25 @@
 #include "scan/batch_reader.h"
 #include "write/target.h"
 
-namespace skipstone::rewrite {
+namespace skipstone::advisor {
 namespace {
 
 using layout::LayoutSpec;
 using layout::Method;
+using rewrite::LayoutChoice;
 
-layout::Workload usable(const layout::Workload& workload, const write::Target& target) {
-  return layout::usable_part(workload, target.schema,
-                             layout::skippable_fields(target.schema, target.properties));
+workload::Workload usable(const workload::Workload& workload, const write::Target& target) {
+  return workload::usable_part(workload, target.schema,
+                               workload::skippable_fields(target.schema, target.properties));
 }
 
-LayoutSpec named_spec(const OptimizeOptions& options, const iceberg::Schema& schema) {
-  const Method method = options.clustering == Clustering::kSort     ? Method::kSort
-                        : options.clustering == Clustering::kZOrder ? Method::kZOrder
-                                                                    : Method::kHilbert;
+LayoutSpec named_spec(const rewrite::OptimizeOptions& options, const iceberg::Schema& schema) {
+  const Method method = options.clustering == rewrite::Clustering::kSort     ? Method::kSort
+                        : options.clustering == rewrite::Clustering::kZOrder ? Method::kZOrder
+                                                                             : Method::kHilbert;
   std::vector<std::string> names;
   names.reserve(options.columns.size());
-  for (const ClusterColumn& column : options.columns) names.push_back(column.name);
+  for (const rewrite::ClusterColumn& column : options.columns) names.push_back(column.name);
   LayoutSpec spec = LayoutSpec::by_columns(method, names, schema);
   for (size_t i = 0; method == Method::kSort && i < spec.columns.size(); ++i) {
     spec.columns[i].descending = options.columns[i].descending;
@@ -32,16 +33,16 @@ LayoutSpec named_spec(const OptimizeOptions& options, const iceberg::Schema& sch
   return spec;
 }
 
-layout::Choice learn(const table::Table& table, const write::Target& target,
-                     std::span<const table::FileTask> files, const OptimizeOptions& options,
-                     const Resources& resources) {
+Choice learn(const table::Table& table, const write::Target& target, std::span<const table::FileTask> files,
+             const rewrite::OptimizeOptions& options, const Resources& resources) {
   resources.progress->begin("Learning the layout", 0);
-  const layout::Workload workload = usable(options.workload, target);
+  const workload::Workload workload = usable(options.workload, target);
   constexpr int64_t kMaxRowsRead = int64_t{4} << 20;
-  const layout::Sample sample = sample_files(scan::source_of(table), files, layout::filtered_fields(workload),
-                                             layout::kRowsToChooseOn, resources, kMaxRowsRead);
-  return layout::choose_layout(workload, sample, target.sort_order, !target.spec.is_unpartitioned(),
-                               resources.threads);
+  const layout::Sample sample =
+      rewrite::sample_files(scan::source_of(table), files, workload::filtered_fields(workload),
+                            kRowsToChooseOn, resources, kMaxRowsRead);
+  return choose_layout(workload, sample, target.sort_order, !target.spec.is_unpartitioned(),
+                       resources.threads);
 }
 
 // False only if every snapshot that the table ever had is an ancestor of the current one, and removed no row.
@@ -57,10 +58,10 @@ bool may_have_lost_rows(const iceberg::TableMetadata& metadata) {
   return parent != metadata.current_snapshot_id;
 }
 
-std::string drift_note(const LayoutSpec& kept, const layout::Workload& recorded) {
+std::string drift_note(const LayoutSpec& kept, const workload::Workload& recorded) {
   if (kept.workload.empty() || recorded.empty()) return {};
-  const double drift = layout::drift(kept.workload, recorded);
-  if (drift < layout::kDriftToRelearn) return {};
+  const double drift = workload::drift(kept.workload, recorded);
+  if (drift < workload::kDriftToRelearn) return {};
   return fmt::format(
       "The workload has drifted: {:.0f}% of the filtering is on other columns than the layout was learned "
       "for. "
@@ -71,11 +72,11 @@ std::string drift_note(const LayoutSpec& kept, const layout::Workload& recorded)
 }  // namespace
 
 LayoutChoice choose_layout(const table::Table& table, std::span<const table::FileTask> files,
-                           const OptimizeOptions& options, const Resources& resources) {
+                           const rewrite::OptimizeOptions& options, const Resources& resources) {
   const write::Target target = write::target_of(table);
   const std::optional<LayoutSpec> kept = write::kept_layout(target);
   LayoutChoice choice{.is_kept = true, .is_asked_for = true};
-  if (options.clustering == Clustering::kKept) {
+  if (options.clustering == rewrite::Clustering::kKept) {
     choice.is_asked_for = options.row_group_rows || options.page_rows;
     choice.is_kept = kept.has_value();
     choice.spec = kept ? kept : write::sorted_layout(target);
@@ -85,14 +86,14 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
       choice.note =
           "The kept layout is ignored: its columns are gone, or this version of Skipstone cannot read it.";
     }
-  } else if (options.clustering == Clustering::kWorkload) {
-    layout::Choice learned = learn(table, target, files, options, resources);
+  } else if (options.clustering == rewrite::Clustering::kWorkload) {
+    Choice learned = learn(table, target, files, options, resources);
     choice.note = std::move(learned.reason);
     choice.spec = std::move(learned.spec);
     // With nothing to order by, this is a compaction, and whatever layout was kept stays.
     if (choice.spec->field_ids().empty()) {
-      OptimizeOptions bare = options;
-      bare.clustering = Clustering::kKept;
+      rewrite::OptimizeOptions bare = options;
+      bare.clustering = rewrite::Clustering::kKept;
       LayoutChoice fallback = choose_layout(table, files, bare, resources);
       fallback.note = std::move(choice.note);
       return fallback;
@@ -108,11 +109,11 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
   const bool rewrites_table =
       options.full && options.where == prune::Predicate::always() && !options.max_rewrite;
   if (rewrites_table && !options.dry_run) {
-    layout::Workload& workload = choice.spec->workload;
+    workload::Workload& workload = choice.spec->workload;
     workload = usable(workload, target);
     // Moving constants costs a young table its queries about values that have yet to arrive.
     if (may_have_lost_rows(table.metadata()))
-      workload = with_live_constants(std::move(workload), scan::source_of(table), files, resources);
+      workload = rewrite::with_live_constants(std::move(workload), scan::source_of(table), files, resources);
   }
   if (choice.spec != kept) {
     // Files are tagged with the layout as later statements will read it back, its workload summarized.
@@ -124,4 +125,12 @@ LayoutChoice choose_layout(const table::Table& table, std::span<const table::Fil
   return choice;
 }
 
-}  // namespace skipstone::rewrite
+rewrite::OptimizeResult optimize(const table::Table& table, const rewrite::OptimizeOptions& options,
+                                 const Resources& resources) {
+  const auto choose = [&](std::span<const table::FileTask> files) {
+    return choose_layout(table, files, options, resources);
+  };
+  return rewrite::optimize(table, options, choose, resources);
+}
+
+}  // namespace skipstone::advisor

@@ -2,18 +2,18 @@
 
 #include "api/session_of.h"
 #include "base/error.h"
-#include "skipstone/warehouse.h"
-#include "session/result_rows.h"
 #include "dialect/lexer.h"
+#include "session/result_rows.h"
+#include "skipstone/warehouse.h"
 
 namespace skipstone {
 
 std::vector<std::string> split_statements(std::string_view script) {
-  const std::vector<std::string_view> statements = sql::split_statements(script);
+  const std::vector<std::string_view> statements = dialect::split_statements(script);
   return {statements.begin(), statements.end()};
 }
 
-bool is_complete_script(std::string_view script) { return sql::is_complete(script); }
+bool is_complete_script(std::string_view script) { return dialect::is_complete(script); }
 
 ResultKind Result::kind() const { return rows_->kind(); }
 std::vector<Column> Result::columns() const { return rows_->columns(); }

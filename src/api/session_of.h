@@ -1,8 +1,8 @@
 // The way from the public API to the layers below it, for the command line.
 #pragma once
 
-#include "skipstone/warehouse.h"
 #include "session/session.h"
+#include "skipstone/warehouse.h"
 
 namespace skipstone {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/metadata/properties.h"
@@ -15,7 +16,8 @@ namespace {
 std::vector<iceberg::MetadataLogEntry> log_version(iceberg::TableMetadata& next, const TableVersion& base) {
   auto& log = next.metadata_log;
   log.push_back({base.metadata->last_updated_ms, base.metadata_location});
-  const int64_t most = integer_property(next.properties, "write.metadata.previous-versions-max", 100);
+  const int64_t most =
+      iceberg::integer_property(next.properties, "write.metadata.previous-versions-max", 100);
   const auto kept = log.end() - std::clamp<int64_t>(most, 1, std::ssize(log));
   std::vector<iceberg::MetadataLogEntry> dropped(log.begin(), kept);
   log.erase(log.begin(), kept);
@@ -25,7 +27,8 @@ std::vector<iceberg::MetadataLogEntry> log_version(iceberg::TableMetadata& next,
 }  // namespace
 
 std::string metadata_folder(const iceberg::TableMetadata& table) {
-  return text_property(table.properties, "write.metadata.path", io::join(table.location, "metadata"));
+  return iceberg::text_property(table.properties, "write.metadata.path",
+                                io::join(table.location, "metadata"));
 }
 
 std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
@@ -51,9 +54,11 @@ TableVersion commit_metadata_file(io::Storage& storage, const TableVersion* base
     const std::string name(io::file_name_of(base->metadata_location));
     version = std::strtoull(name.c_str() + (name.starts_with('v') ? 1 : 0), nullptr, 10) + 1;
   }
-  const bool tidy = boolean_property(next.properties, "write.metadata.delete-after-commit.enabled", true) &&
-                    boolean_property(next.properties, "gc.enabled", true);
-  const bool gzip = to_lower(text_property(next.properties, "write.metadata.compression-codec")) == "gzip";
+  const bool tidy =
+      iceberg::boolean_property(next.properties, "write.metadata.delete-after-commit.enabled", true) &&
+      iceberg::boolean_property(next.properties, "gc.enabled", true);
+  const bool gzip =
+      to_lower(iceberg::text_property(next.properties, "write.metadata.compression-codec")) == "gzip";
   const std::string folder = metadata_folder(next);
   const std::string location =
       io::join(folder, fmt::format("{:05}-{}{}.metadata.json", version, random_uuid(), gzip ? ".gz" : ""));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "skipstone/error.h"
 #include "dialect/spelling.h"
+#include "skipstone/error.h"
 
 namespace skipstone::cli {
 
@@ -18,7 +18,7 @@ std::string as_usage(const Spell& spell, const std::string& option = {}) {
 }
 
 inline std::string sql_name(std::string_view name) {
-  return as_usage([&] { return sql::sql_name(name); });
+  return as_usage([&] { return dialect::sql_name(name); });
 }
 
 }  // namespace skipstone::cli

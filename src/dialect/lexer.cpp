@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 namespace {
 
 // Besides ASCII's: the no-break and ideographic spaces and the byte order mark, which pasted text carries.
@@ -156,4 +156,4 @@ bool is_complete(std::string_view script) {
   return complete;
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 
 struct Token {
   enum class Kind { kEnd, kWord, kQuotedName, kString, kNumber, kSymbol, kUnclosed };
@@ -42,4 +42,4 @@ std::vector<std::string_view> split_statements(std::string_view script);
 // Whether nothing but white space and comments follows the script's last semicolon.
 bool is_complete(std::string_view script);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

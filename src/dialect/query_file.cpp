@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dialect/lexer.h"
 #include "iceberg/encoding/json.h"
 #include "workload/workload.h"
-#include "dialect/lexer.h"
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 namespace {
 
 using nlohmann::json;
@@ -69,8 +69,8 @@ class Listing {
                             : *count;
     if (!number.is_number() || !(number.get<double>() > 0))
       return add_problem(line, "the count is not a number above zero");
-    add_script(text->get_ref<const std::string&>(), std::min(number.get<double>(), layout::kMaxWeight), line,
-               false);
+    add_script(text->get_ref<const std::string&>(), std::min(number.get<double>(), workload::kMaxWeight),
+               line, false);
   }
 
   void add_problem(size_t line, std::string problem) {
@@ -130,4 +130,4 @@ std::vector<ListedQuery> list_queries(std::string_view bytes, std::string_view p
   return listing.take();
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

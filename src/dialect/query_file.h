@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 
 constexpr int64_t kMaxQueryFileBytes = int64_t{256} << 20;
 
@@ -20,4 +20,4 @@ struct ListedQuery {
 // Equal queries are listed once, with their counts added. `path` is for the message if the bytes are no text.
 std::vector<ListedQuery> list_queries(std::string_view bytes, std::string_view path);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "dialect/token_reader.h"
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 namespace {
 
 // A name, then perhaps ASC or DESC, and NULLS FIRST or NULLS LAST.
@@ -65,7 +65,7 @@ std::vector<std::string> split_unquoted(std::string_view text, char separator) {
 }
 
 std::string sql_fragment(std::string_view text, std::string_view what) {
-  syntax::TokenReader reader(text);
+  TokenReader reader(text);
   const auto fragment = reader.fragment(what);
   if (reader.peek().kind != Token::Kind::kEnd) reader.expected(fmt::format("the end of {}", what));
   return fmt::format("({})", fragment.text);
@@ -84,4 +84,4 @@ std::string optimize_statement(const OptimizeRequest& request) {
   return options.empty() ? statement : fmt::format("{} WITH ({})", statement, fmt::join(options, ", "));
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

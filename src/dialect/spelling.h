@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace skipstone::sql {
+namespace skipstone::dialect {
 
 // `a.b` is two names, and `"a.b"` one. Gives them quoted.
 std::string sql_name(std::string_view name);
@@ -30,4 +30,4 @@ struct OptimizeRequest {
 
 std::string optimize_statement(const OptimizeRequest& request);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::dialect

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "dialect/token_reader.h"
 
-namespace skipstone::sql::syntax {
+namespace skipstone::dialect {
 namespace {
 
 constexpr std::string_view kTableName = "a table's name";
@@ -318,4 +318,4 @@ std::optional<Statement> parse(std::string_view text) {
   return std::nullopt;
 }
 
-}  // namespace skipstone::sql::syntax
+}  // namespace skipstone::dialect

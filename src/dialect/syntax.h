@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-namespace skipstone::sql::syntax {
+namespace skipstone::dialect {
 
 // Past these a statement is refused. Queries that are handed on to DuckDB are under its limits alone.
 constexpr size_t kMaxClauseBytes = size_t{1} << 20;
@@ -121,4 +121,4 @@ std::optional<Statement> parse(std::string_view text);
 // The problem, then the line of `text` that holds `offset`, with a mark under that place.
 std::string point_at(std::string_view text, size_t offset, std::string_view problem);
 
-}  // namespace skipstone::sql::syntax
+}  // namespace skipstone::dialect

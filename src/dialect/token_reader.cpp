@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace skipstone::sql::syntax {
+namespace skipstone::dialect {
 namespace {
 
 constexpr size_t kExcerptReach = 60;  // bytes shown on each side of a mistake
@@ -125,4 +125,4 @@ void TokenReader::expected(std::string_view what) const {
   refuse(current_.offset, fmt::format("Expected {}, but found {}", what, found));
 }
 
-}  // namespace skipstone::sql::syntax
+}  // namespace skipstone::dialect

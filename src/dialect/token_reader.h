@@ -8,7 +8,7 @@
 #include "dialect/lexer.h"
 #include "dialect/syntax.h"
 
-namespace skipstone::sql::syntax {
+namespace skipstone::dialect {
 
 // Cheap to copy, which is how to look ahead.
 class TokenReader {
@@ -41,4 +41,4 @@ class TokenReader {
   Token current_;
 };
 
-}  // namespace skipstone::sql::syntax
+}  // namespace skipstone::dialect

@@ -37,7 +37,7 @@ struct LayoutSpec {
   Method method = Method::kSort;
   // Sorts are exact and stable; with no columns they keep the order of arrival. Curves use only source_id.
   std::vector<iceberg::SortField> columns;
-  Workload workload;  // what the layout was chosen for; empty when the user named the columns
+  workload::Workload workload;  // what the layout was chosen for; empty when the user named the columns
   // Mean block sizes that the user asked for. Zero leaves the choice to block_sizes().
   int64_t row_group_rows = 0;
   int64_t page_rows = 0;

@@ -1,8 +1,8 @@
 // A sort: buckets are ranges between rows of the sample.
 #include <arrow/record_batch.h>
 
-#include "layout/methods.h"
 #include "layout/keys/scale.h"
+#include "layout/methods.h"
 
 namespace skipstone::layout {
 namespace {

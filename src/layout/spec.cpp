@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "iceberg/encoding/json.h"
-#include "workload/filter_json.h"
 #include "layout/layout.h"
+#include "workload/filter_json.h"
 
 namespace skipstone::layout {
 namespace {
@@ -24,12 +24,12 @@ bool is_scalar(const iceberg::Schema& schema, int field_id) {
                              [&](const iceberg::Field* field) { return field->id == field_id; });
 }
 
-json queries_json(const Workload& workload) {
+json queries_json(const workload::Workload& workload) {
   json queries = json::array();
-  for (const Query& query : workload) {
+  for (const workload::Query& query : workload) {
     // Rounded, so that a weight which has only faded for a moment gives the same text.
     const double weight = std::stod(fmt::format("{:.3g}", query.weight));
-    queries.push_back(json::array({weight, to_json(query.filter)}));
+    queries.push_back(json::array({weight, workload::to_json(query.filter)}));
   }
   return queries;
 }
@@ -53,9 +53,10 @@ std::optional<LayoutSpec> read_spec(const json& stored, const iceberg::Schema& s
   }
   for (const json& query : stored.at("queries")) {
     const auto weight = query.at(0).get<double>();
-    if (weight > 0 && weight <= kMaxWeight) spec.workload.push_back({filter_from_json(query.at(1)), weight});
+    if (weight > 0 && weight <= workload::kMaxWeight)
+      spec.workload.push_back({workload::filter_from_json(query.at(1)), weight});
   }
-  spec.workload = usable_part(spec.workload, schema, skippable_fields(schema, {}));
+  spec.workload = workload::usable_part(spec.workload, schema, workload::skippable_fields(schema, {}));
   const bool had_columns = spec.method != Method::kSort || !stored["columns"].empty();
   if (had_columns && spec.field_ids().empty()) return std::nullopt;
   if (spec.method != Method::kSort && spec.columns.size() > kMaxCurveColumns) return std::nullopt;
@@ -70,8 +71,8 @@ std::string describe_column(const iceberg::SortField& column, const iceberg::Sch
 }
 
 // The most used first.
-std::vector<int> tree_fields(const Workload& workload) {
-  std::vector<int> fields = filtered_fields(workload);
+std::vector<int> tree_fields(const workload::Workload& workload) {
+  std::vector<int> fields = workload::filtered_fields(workload);
   fields.resize(std::min(fields.size(), kMaxTreeColumns));
   return fields;
 }
@@ -113,7 +114,7 @@ std::string LayoutSpec::to_text() const {
   if (row_group_rows > 0) stored["row-group-rows"] = row_group_rows;
   if (page_rows > 0) stored["page-rows"] = page_rows;
   for (size_t limit = std::min(workload.size(), kMaxLayoutBytes / 16);;) {
-    stored["queries"] = queries_json(summarize(workload, limit));
+    stored["queries"] = queries_json(workload::summarize(workload, limit));
     std::string text = stored.dump();
     if (text.size() <= kMaxLayoutBytes || limit == 0) return text;
     limit = std::min(limit * 9 / 10, limit * kMaxLayoutBytes / text.size() + 1);

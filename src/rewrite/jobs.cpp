@@ -254,8 +254,8 @@ class Planner {
     std::vector<double>& heats = heats_[task.stats.get()];
     if (heats.empty()) {
       heats.resize(task.stats->block_count());
-      const double total = layout::total_weight(policy_.workload);
-      for (const layout::Query& query : policy_.workload) {
+      const double total = workload::total_weight(policy_.workload);
+      for (const workload::Query& query : policy_.workload) {
         const std::vector<prune::Verdict> verdicts = prune::judge(query.filter, *task.stats);
         for (size_t i = 0; i < heats.size(); ++i)
           heats[i] += verdicts[i] == prune::Verdict::kNone ? 0 : query.weight / total;

@@ -21,7 +21,7 @@ namespace skipstone::rewrite {
 struct Policy {
   // Without one, files are only compacted.
   std::optional<layout::LayoutSpec> layout;
-  layout::Workload workload;  // says which files are read most; may be empty
+  workload::Workload workload;  // says which files are read most; may be empty
   int current_spec_id = 0;
   bool rewrite_all = false;
   bool merge_all_runs = false;  // leave each partition as one run, whether or not that pays

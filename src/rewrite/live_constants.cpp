@@ -97,15 +97,15 @@ void move_constants(prune::Predicate& filter, const ValuesByField& values) {
 
 }  // namespace
 
-layout::Workload with_live_constants(layout::Workload workload, const scan::Source& source,
-                                     std::span<const table::FileTask> files, const Resources& resources) {
+workload::Workload with_live_constants(workload::Workload workload, const scan::Source& source,
+                                       std::span<const table::FileTask> files, const Resources& resources) {
   ValuesByField values;
-  for (const layout::Query& query : workload) collect_constants(query.filter, values);
+  for (const workload::Query& query : workload) collect_constants(query.filter, values);
   if (values.empty()) return workload;
   std::map<int, Neighbours> neighbours;
   for (auto& [field_id, constants] : values) neighbours.try_emplace(field_id, std::move(constants));
 
-  const iceberg::Schema columns = write::columns_holding(*source.schema, layout::filtered_fields(workload));
+  const iceberg::Schema columns = write::columns_holding(*source.schema, workload::filtered_fields(workload));
   parallel_for(resources.threads, files.size(), [&](size_t i) {
     scan::BatchReader(source, files[i]).read({.projection = columns}, [&](const write::Batch& batch) {
       resources.progress->throw_if_cancelled();
@@ -115,7 +115,7 @@ layout::Workload with_live_constants(layout::Workload workload, const scan::Sour
     });
   });
   for (const auto& [field_id, found] : neighbours) values[field_id] = found.ascending();
-  for (layout::Query& query : workload) move_constants(query.filter, values);
+  for (workload::Query& query : workload) move_constants(query.filter, values);
   return workload;
 }
 

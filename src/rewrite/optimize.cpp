@@ -7,13 +7,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "parquet/write/settings.h"
 #include "rewrite/cluster.h"
 #include "rewrite/jobs.h"
-#include "advisor/layout_choice.h"
 #include "rewrite/rewriter.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
-#include "parquet/write/settings.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -63,7 +62,7 @@ Policy policy_of(const table::Table& table, const OptimizeOptions& options, cons
   policy.merge_small_files = options.target_file_size.has_value();
   policy.split_large_files = options.target_file_size || !choice.spec || choice.spec->row_group_rows == 0;
   policy.target_file_size =
-      options.target_file_size.value_or(write::settings_of(table.metadata().properties).target_file_size);
+      options.target_file_size.value_or(parquet::settings_of(table.metadata().properties).target_file_size);
   policy.deleted_share =
       static_cast<double>(property_in_range(table, "skipstone.optimize.deleted-percent", 10, 0, 100)) / 100;
   policy.delete_files = property_in_range(table, "skipstone.optimize.delete-files", 10, 1, 1000000);
@@ -74,11 +73,11 @@ Policy policy_of(const table::Table& table, const OptimizeOptions& options, cons
   }
   policy.max_bytes = options.max_rewrite.value_or(policy.max_bytes);
   if (options.max_rewrite || options.partial_progress) {
-    const layout::Workload& workload =
+    const workload::Workload& workload =
         options.workload.empty() && choice.spec ? choice.spec->workload : options.workload;
     policy.workload =
-        layout::usable_part(layout::summarize(workload, 256), table.schema(),
-                            layout::skippable_fields(table.schema(), table.metadata().properties));
+        workload::usable_part(workload::summarize(workload, 256), table.schema(),
+                              workload::skippable_fields(table.schema(), table.metadata().properties));
   }
   return policy;
 }
@@ -250,17 +249,19 @@ void describe_dry_run(const Jobs& jobs, OptimizeResult& result) {
                        counted(result.files_removed, "file"), format_byte_size(result.bytes_removed)));
 }
 
-OptimizeResult run(const table::Table& table, const OptimizeOptions& options, size_t min_small_files,
-                   const Resources& resources) {
+}  // namespace
+
+OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
+                        const LayoutChooser& choose_layout, const Resources& resources) {
   check_options(options);
   if (!options.dry_run) table.check_writable();
   table::ScanPlan plan = table.plan(options.where, {.threads = resources.threads});
   const scan::Source source = scan::source_of(table);
   for (table::FileTask& task : plan.tasks) task.entry.file.record_count = stored_rows(source, task);
 
-  const LayoutChoice choice = choose_layout(table, plan.tasks, options, resources);
+  const LayoutChoice choice = choose_layout(plan.tasks);
   Policy policy = policy_of(table, options, choice);
-  policy.min_small_files = min_small_files;
+  if (options.is_after_write) policy.min_small_files = kMinSmallFilesAfterWrite;
   Jobs jobs = plan_jobs(plan.tasks, policy);
 
   OptimizeResult result;
@@ -297,23 +298,6 @@ OptimizeResult run(const table::Table& table, const OptimizeOptions& options, si
   // partitions.
   if (committer.has_changes() || (options.full && plan.tasks.empty())) committer.commit();
   return result;
-}
-
-}  // namespace
-
-OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
-                        const Resources& resources) {
-  return run(table, options, Policy().min_small_files, resources);
-}
-
-std::optional<OptimizeResult> optimize_after_write(const table::Table& table, const Resources& resources) {
-  try {
-    if (!table.boolean_property("skipstone.optimize.after-write", false)) return std::nullopt;
-    return run(table, {}, kMinSmallFilesAfterWrite, resources);
-  } catch (const std::exception& error) {
-    return OptimizeResult{
-        .note = fmt::format("The write is committed, but the OPTIMIZE after it failed: {}", error.what())};
-  }
 }
 
 }  // namespace skipstone::rewrite

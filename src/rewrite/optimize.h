@@ -5,13 +5,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/resources.h"
-#include "workload/workload.h"
+#include "layout/layout.h"
 #include "prune/predicate.h"
+#include "table/file_task.h"
+#include "workload/workload.h"
 
 namespace skipstone::table {
 class Table;
@@ -33,7 +37,7 @@ struct OptimizeOptions {
   Clustering clustering = Clustering::kKept;
   std::vector<ClusterColumn> columns;  // of a sort or a curve
   // kWorkload learns from it. For kKept, pass the recorded one: drift is judged by it.
-  layout::Workload workload;
+  workload::Workload workload;
   prune::Predicate where;  // only files that may hold a passing row are rewritten
 
   std::optional<int64_t> row_group_rows;    // mean
@@ -43,6 +47,7 @@ struct OptimizeOptions {
   bool full = false;                        // rewrite every chosen file, whether or not it pays
   bool partial_progress = false;            // commit each group of files as it is done
   bool dry_run = false;                     // write nothing; the result tells what would be read
+  bool is_after_write = false;              // nobody asked for it, so it lets more small files gather first
   const Cluster* cluster = nullptr;         // does the rewriting, in place of this machine
 };
 
@@ -59,11 +64,18 @@ struct OptimizeResult {
   std::string note;    // why nothing was done, what was left, drift, or a dry run's advice
 };
 
-OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
-                        const Resources& resources);
+struct LayoutChoice {
+  std::optional<layout::LayoutSpec> spec;  // the named or kept layout; else the table's sort order, if any
+  bool is_kept = false;                    // the table keeps it, or is about to
+  bool is_asked_for = false;               // the statement names a layout or block sizes
+  bool is_new = false;                     // it differs from what the table kept before
+  std::string note;                        // how it was learned, or how the workload has drifted
+};
 
-// Call after committing a write, with the table as that left it. Where skipstone.optimize.after-write is
-// true, runs a bare OPTIMIZE. The write has succeeded, so this never throws: a failure is in the note.
-std::optional<OptimizeResult> optimize_after_write(const table::Table& table, const Resources& resources);
+// Is given the files that the statement may rewrite.
+using LayoutChooser = std::function<LayoutChoice(std::span<const table::FileTask>)>;
+
+OptimizeResult optimize(const table::Table& table, const OptimizeOptions& options,
+                        const LayoutChooser& choose_layout, const Resources& resources);
 
 }  // namespace skipstone::rewrite

@@ -7,13 +7,13 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "iceberg/types/arrow_schema.h"
 #include "iceberg/puffin/deletion_vector.h"
+#include "iceberg/types/arrow_schema.h"
+#include "parquet/write/format.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
 #include "write/buckets.h"
 #include "write/file_writer.h"
-#include "parquet/write/format.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -139,7 +139,7 @@ Rewriter::Rewriter(const table::Table& table, std::optional<layout::LayoutSpec> 
 }
 
 iceberg::Schema Rewriter::columns() const {
-  return options_.with_lineage ? write::with_lineage_fields(target_.schema) : target_.schema;
+  return options_.with_lineage ? parquet::with_lineage_fields(target_.schema) : target_.schema;
 }
 
 std::optional<Fitting> Rewriter::sample_to_fit(const Job& job, const Resources& resources,

@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/puffin/deletion_vector.h"
+#include "parquet/write/format.h"
 #include "scan/batch_reader.h"
 #include "scan/live_rows.h"
 #include "write/file_writer.h"
-#include "parquet/write/format.h"
 #include "write/run_tag.h"
 
 namespace skipstone::rewrite {
@@ -113,7 +113,7 @@ RowChanges::RowChanges(table::TablePtr table, RowOperation operation, Resources 
       resources_(std::move(resources)),
       merge_on_read_(uses_merge_on_read(*table_, operation)),
       has_lineage_(table_->metadata().format_version >= 3),
-      row_schema_(has_lineage_ ? write::with_lineage_fields(table_->schema()) : table_->schema()),
+      row_schema_(has_lineage_ ? parquet::with_lineage_fields(table_->schema()) : table_->schema()),
       source_(scan::source_of(*table_)),
       target_(write::target_of(*table_)),
       writer_(target_, resources_, {.with_lineage = has_lineage_}),

@@ -3,8 +3,8 @@
 
 #include <arrow/ipc/api.h>
 
-#include "iceberg/types/arrow_schema.h"
 #include "iceberg/encoding/json.h"
+#include "iceberg/types/arrow_schema.h"
 
 namespace skipstone::rewrite {
 namespace {

@@ -21,8 +21,9 @@ void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int
       arrow::ArrayVector columns;
       columns.reserve(fields.size());
       for (size_t i = 0; i < fields.size(); ++i) {
-        columns.push_back(fields[i].type.is_nested() ? scan.array(i)
-                                                     : to_array(fields[i].type, scan.cells(i), count));
+        columns.push_back(fields[i].type.is_nested()
+                              ? scan.array(i)
+                              : parquet::to_array(fields[i].type, scan.cells(i), count));
       }
       consume(arrow::RecordBatch::Make(schema, static_cast<int64_t>(count), std::move(columns)));
     }
@@ -38,7 +39,8 @@ ColumnBlocks blocks_of(const OpenFile& file, int field_id, bool by_page) {
       blocks.stats.append(file.stats_of(row_group, field_id));
       continue;
     }
-    const PageLocations& locations = *file.parquet().page_locations(row_group, file.field(field_id).leaf());
+    const parquet::PageLocations& locations =
+        *file.parquet().page_locations(row_group, file.field(field_id).leaf());
     for (size_t page = 0; page < pages->size(); ++page) {
       blocks.first_rows.push_back(file.first_row(row_group) + locations.first_rows[page]);
       blocks.stats.append(pages->at(page));

@@ -1,4 +1,5 @@
-// A data file's live rows as Arrow batches, in the form of iceberg/types/arrow_schema.h, and its block statistics.
+// A data file's live rows as Arrow batches, in the form of iceberg/types/arrow_schema.h, and its block
+// statistics.
 //
 // Columns are found by field id, promoted to the schema's types, and filled with their partition value or
 // initial default where the file lacks them. Deleted rows are left out. Thread-safe: row groups of one file

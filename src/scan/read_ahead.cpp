@@ -15,9 +15,9 @@ constexpr int64_t kFirstBytes = int64_t{32} << 20;
 struct ReadAhead::Entry {
   Morsel morsel;
   RowChoice rows;  // holds the dictionaries that it consulted
-  std::vector<ByteRange> ranges;
+  std::vector<parquet::ByteRange> ranges;
   int64_t bytes = 0;
-  FetchedRanges::Hold fetched;
+  parquet::FetchedRanges::Hold fetched;
   std::optional<io::Background> choosing;
 };
 
@@ -38,10 +38,10 @@ void ReadAhead::choose(Entry& entry) {
   const OpenFile& file = *entry.morsel.file;
   const RowGroupChoice group = entry.morsel.group;
   entry.rows = options_.filter ? choose_rows(file, *options_.filter, group) : all_rows(file, group.row_group);
-  std::vector<ByteRange> ranges = wanted_bytes(file, entry.rows, options_.fields);
+  std::vector<parquet::ByteRange> ranges = wanted_bytes(file, entry.rows, options_.fields);
   {
     const std::scoped_lock lock(mutex_);
-    for (const ByteRange range : ranges) entry.bytes += range.size();
+    for (const parquet::ByteRange range : ranges) entry.bytes += range.size();
     entry.ranges = std::move(ranges);
     fetch_what_fits();
   }

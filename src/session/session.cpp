@@ -7,15 +7,15 @@
 #include <duckdb/transaction/meta_transaction.hpp>
 
 #include "base/text.h"
+#include "dialect/lexer.h"
 #include "ingest/fetch/passwords.h"
 #include "rewrite/optimize.h"
+#include "session/parameters.h"
+#include "session/result_rows.h"
 #include "sql/catalog/target.h"
 #include "sql/catalog/warehouse_catalog.h"
 #include "sql/convert/errors.h"
 #include "sql/functions/functions.h"
-#include "session/parameters.h"
-#include "session/result_rows.h"
-#include "dialect/lexer.h"
 #include "sql/functions/statistics.h"
 #include "table/table.h"
 
@@ -199,7 +199,7 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
     // DuckDB would take it for the end, and so run a DELETE without its WHERE.
     if (script.find('\0') != std::string_view::npos)
       fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
-    const std::vector<std::string_view> statements = split_statements(script);
+    const std::vector<std::string_view> statements = dialect::split_statements(script);
     if (statements.size() != 1 && !parameters.empty()) {
       fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
            statements.size());

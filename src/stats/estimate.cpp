@@ -195,7 +195,7 @@ std::optional<Trial> try_sample(const Sample& sample, const Predicate& exact,
   }
   const std::vector<uint8_t> passes = sample.test(exact);
   if (expressions.empty())
-    return Trial{scan::count_ones(passes.data(), passes.size()), static_cast<double>(passes.size())};
+    return Trial{parquet::count_ones(passes.data(), passes.size()), static_cast<double>(passes.size())};
   std::vector<size_t> rows;
   size_t tried = 0;
   for (; tried < passes.size() && rows.size() < kMaxEvaluatedRows; ++tried) {

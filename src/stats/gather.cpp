@@ -10,14 +10,14 @@
 namespace skipstone::stats {
 namespace {
 
-using scan::CellType;
-using scan::View;
+using parquet::CellType;
+using parquet::View;
 
 // A value met this seldom in a sample may be there by chance.
 constexpr size_t kLeastCommonCount = 3;
 
 Value kept_value(const uint8_t* cell, const iceberg::Type& type) {
-  if (scan::cell_type(type) != CellType::kView) return scan::value_of_cell(cell, type);
+  if (parquet::cell_type(type) != CellType::kView) return parquet::value_of_cell(cell, type);
   const std::string_view text = reinterpret_cast<const View*>(cell)->text();
   size_t size = std::min(text.size(), kMaxValueBytes);
   while (type.id == iceberg::TypeId::kString && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
@@ -61,9 +61,9 @@ class ColumnCounter {
   ColumnCounter(const iceberg::Type& type, bool has_values)
       : column_{.type = type, .has_values = has_values} {}
 
-  void add(const scan::Cells& cells, size_t count) {
+  void add(const parquet::Cells& cells, size_t count) {
     if (cells.has_nulls)
-      column_.nulls += static_cast<int64_t>(count - scan::count_ones(cells.valid.as(), count));
+      column_.nulls += static_cast<int64_t>(count - parquet::count_ones(cells.valid.as(), count));
     if (!cells.dictionary)
       return add_cells(cells.values.as(), cells.has_nulls ? cells.valid.as() : nullptr, count);
     if (cells.dictionary != dictionary_) use_dictionary(cells.dictionary);
@@ -79,7 +79,7 @@ class ColumnCounter {
   }
 
  private:
-  void use_dictionary(std::shared_ptr<const scan::Dictionary> next) {
+  void use_dictionary(std::shared_ptr<const parquet::Dictionary> next) {
     if (dictionary_) add_cells(dictionary_->cells.as(), uses_.data(), dictionary_->size);
     dictionary_ = std::move(next);
     uses_.assign(dictionary_ ? size_t{dictionary_->size} + 1 : 0, 0);
@@ -88,7 +88,7 @@ class ColumnCounter {
   // Without `weights`, each cell is one row.
   template <typename Weight>
   void add_cells(const uint8_t* cells, const Weight* weights, size_t count) {
-    switch (scan::cell_type(column_.type)) {
+    switch (parquet::cell_type(column_.type)) {
       case CellType::kBool:
         return add_typed(cells, weights, count);
       case CellType::kInt32:
@@ -157,7 +157,7 @@ class ColumnCounter {
 
   ColumnStatistics column_;
   DistinctCounter distinct_;
-  std::shared_ptr<const scan::Dictionary> dictionary_;
+  std::shared_ptr<const parquet::Dictionary> dictionary_;
   std::vector<uint32_t> uses_;  // by code
 };
 
@@ -189,7 +189,7 @@ struct Worker {
       for (; next < first + count; next = std::max(draw_next(), next + 1)) {
         DrawnRow& row = drawn.emplace_back(random(), std::vector<Value>(fields.size()));
         for (size_t i = 0; i < fields.size(); ++i) {
-          const scan::Cells& cells = scan.cells(i);
+          const parquet::Cells& cells = scan.cells(i);
           if (!cells.is_null(next - first))
             row.values[i] = kept_value(cells.cell(next - first), fields[i].type);
         }

@@ -5,9 +5,10 @@
 #include <random>
 #include <span>
 
+#include "base/clock.h"
+#include "iceberg/manifests/manifest_reader.h"
 #include "iceberg/metadata/properties.h"
 #include "iceberg/puffin/deletion_vector.h"
-#include "iceberg/manifests/manifest_reader.h"
 #include "table/manifest_index.h"
 #include "table/transaction.h"
 
@@ -293,7 +294,7 @@ void add_snapshot(Draft& draft, const Additions& additions, const Removals& remo
       .snapshot_id = additions.snapshot_id,
       .parent_id = table.current_snapshot_id,
       .sequence_number = ++table.last_sequence_number,
-      .timestamp_ms = catalog::now_ms(),
+      .timestamp_ms = now_ms(),
       .manifest_list = draft.written.back(),
       .operation = std::move(operation),
       .summary = summarize(table.current_snapshot(), additions.counts, std::move(removed), summary),

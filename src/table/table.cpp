@@ -156,15 +156,15 @@ ScanPlan Table::plan(const Snapshot& snapshot, const prune::Predicate& filter,
 }
 
 std::string Table::property(std::string_view key, std::string_view fallback) const {
-  return catalog::text_property(metadata().properties, key, fallback);
+  return iceberg::text_property(metadata().properties, key, fallback);
 }
 
 int64_t Table::integer_property(std::string_view key, int64_t fallback) const {
-  return catalog::integer_property(metadata().properties, key, fallback);
+  return iceberg::integer_property(metadata().properties, key, fallback);
 }
 
 bool Table::boolean_property(std::string_view key, bool fallback) const {
-  return catalog::boolean_property(metadata().properties, key, fallback);
+  return iceberg::boolean_property(metadata().properties, key, fallback);
 }
 
 void Table::check_writable() const {

@@ -19,7 +19,7 @@ std::string mark_of(const iceberg::TableMetadata& table) {
 }  // namespace
 
 std::string data_folder(const iceberg::TableMetadata& table) {
-  return catalog::text_property(table.properties, "write.data.path", io::join(table.location, "data"));
+  return iceberg::text_property(table.properties, "write.data.path", io::join(table.location, "data"));
 }
 
 std::string new_file_name(const iceberg::TableMetadata& table, std::string_view suffix) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/jitter.h"
 #include "base/text.h"
@@ -44,7 +45,7 @@ void put_properties(TableMetadata& table, const Properties& values) {
       set_format_version(table, value);
       continue;
     }
-    catalog::validate_property(key, value);
+    iceberg::validate_property(key, value);
     // A relative folder would be another one for each process.
     const bool is_folder = key == "write.data.path" || key == "write.metadata.path";
     table.properties[key] = is_folder ? io::canonical(value) : value;
@@ -59,7 +60,7 @@ bool outlives_replacement(std::string_view key) {
 // New snapshots take the time of the commit. Only the last was ever current, so only it is logged.
 void stamp(TableMetadata& next, const TableMetadata* base) {
   const int64_t last = next.snapshot_log.empty() ? 0 : next.snapshot_log.back().timestamp_ms;
-  const int64_t now = std::max(catalog::now_ms(), last + 1);
+  const int64_t now = std::max(now_ms(), last + 1);
   for (iceberg::Snapshot& snapshot : next.snapshots) {
     if (base == nullptr || snapshot.sequence_number > base->last_sequence_number) snapshot.timestamp_ms = now;
   }

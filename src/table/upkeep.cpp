@@ -7,10 +7,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/resources.h"
-#include "iceberg/metadata/properties.h"
 #include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/metadata/properties.h"
 #include "io/background.h"
 #include "io/location.h"
 #include "table/table_files.h"
@@ -27,7 +28,7 @@ using Ids = std::unordered_set<int64_t>;
 constexpr int64_t kDayMs = 86'400'000;
 
 void check_collectable(const TableMetadata& table, std::string_view verb) {
-  if (!catalog::boolean_property(table.properties, "gc.enabled", true)) {
+  if (!iceberg::boolean_property(table.properties, "gc.enabled", true)) {
     fail(ErrorKind::kInvalidInput,
          "Cannot {}: the table's gc.enabled is false, so others may share its files", verb);
   }
@@ -108,7 +109,7 @@ void remove_files(io::Storage& storage, const std::vector<std::string>& files, s
 class Expiry {
  public:
   Expiry(io::Storage& storage, TableMetadata& table, const ExpireOptions& options)
-      : storage_(storage), table_(table), ownership_(table), now_(catalog::now_ms()) {
+      : storage_(storage), table_(table), ownership_(table), now_(now_ms()) {
     check_collectable(table, "expire snapshots");
     older_than_ =
         options.older_than_ms.value_or(now_ - property("history.expire.max-snapshot-age-ms", 5 * kDayMs));
@@ -142,7 +143,7 @@ class Expiry {
 
  private:
   int64_t property(std::string_view key, int64_t fallback) const {
-    return catalog::integer_property(table_.properties, key, fallback);
+    return iceberg::integer_property(table_.properties, key, fallback);
   }
 
   const Snapshot* find(std::optional<int64_t> id) const {
@@ -237,7 +238,7 @@ class Expiry {
 
   // They name the snapshots that are gone, and hold earlier layouts, which are made of the table's values.
   void drop_old_metadata() {
-    if (!catalog::boolean_property(table_.properties, "write.metadata.delete-after-commit.enabled", true))
+    if (!iceberg::boolean_property(table_.properties, "write.metadata.delete-after-commit.enabled", true))
       return;
     const std::string folder = catalog::metadata_folder(table_);
     std::erase_if(table_.metadata_log, [&](const iceberg::MetadataLogEntry& entry) {
@@ -339,7 +340,7 @@ ExpireResult expire_snapshots(const TablePtr& table, const ExpireOptions& option
 
 std::vector<io::FileInfo> remove_orphan_files(const TablePtr& table, const OrphanOptions& options) {
   options.dry_run ? check_owned(*table) : check_changeable(*table);
-  const int64_t now = catalog::now_ms();
+  const int64_t now = now_ms();
   const int64_t older_than = options.older_than_ms.value_or(now - 3 * kDayMs);
   if (older_than > now - kDayMs && !options.force && !options.dry_run) {
     fail(ErrorKind::kInvalidInput,

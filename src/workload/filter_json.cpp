@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "iceberg/types/single_value.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 namespace {
 
 using nlohmann::json;
@@ -115,4 +115,4 @@ json to_json(const Predicate& filter) {
 
 Predicate filter_from_json(const json& json) { return FilterReader().filter(json); }
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

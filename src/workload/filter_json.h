@@ -11,11 +11,11 @@
 
 #include "prune/predicate.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 
 // An opaque leaf is stored as true.
 nlohmann::json to_json(const prune::Predicate& filter);
 // Throws a std::exception unless `json` has the form above. Its nesting must already be bounded.
 prune::Predicate filter_from_json(const nlohmann::json& json);
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

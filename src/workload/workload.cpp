@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 namespace {
 
 using prune::Interval;
@@ -318,4 +318,4 @@ double drift(const Workload& learned_from, const Workload& now) {
   return std::max(0.0, 1 - shared);
 }
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

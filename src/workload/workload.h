@@ -10,7 +10,7 @@
 
 #include "prune/pruner.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 
 constexpr double kMaxWeight = 1e15;
 
@@ -57,4 +57,4 @@ double share_read(const Workload& workload, const prune::BlockStats& stats, cons
 double drift(const Workload& learned_from, const Workload& now);
 constexpr double kDriftToRelearn = 0.3;
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

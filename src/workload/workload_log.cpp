@@ -11,7 +11,7 @@
 #include "io/descriptor.h"
 #include "workload/filter_json.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 namespace {
 
 namespace fs = std::filesystem;
@@ -159,4 +159,4 @@ void WorkloadLog::clear(const std::string& table) {
     fail(ErrorKind::kIo, "Cannot remove {}: {}", file_of(table).string(), error.message());
 }
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

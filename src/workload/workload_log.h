@@ -13,7 +13,7 @@
 
 #include "workload/workload.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 
 class WorkloadLog {
  public:
@@ -49,4 +49,4 @@ class WorkloadLog {
   std::chrono::system_clock::time_point last_flush_;
 };
 
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload

@@ -41,7 +41,7 @@ std::shared_ptr<arrow::Buffer> Codebook::encode(const arrow::ArrayData& strings)
   std::vector<std::string_view> values(strings.length);
   for (size_t i = 0; i < values.size(); ++i) values[i] = {bytes + offsets[i], bytes + offsets[i + 1]};
 
-  const auto dictionary = build_dictionary<std::string_view>(values, kMaxCodes);
+  const auto dictionary = parquet::build_dictionary<std::string_view>(values, kMaxCodes);
   const auto ours = dictionary ? codes_of(dictionary->entries) : std::nullopt;
   if (!ours) {
     has_given_up_ = true;

@@ -7,8 +7,8 @@
 
 namespace skipstone::write {
 
-FileSequence::FileSequence(const Target& target, const Format& format, iceberg::PartitionTuple partition,
-                           int64_t file_size)
+FileSequence::FileSequence(const Target& target, const parquet::Format& format,
+                           iceberg::PartitionTuple partition, int64_t file_size)
     : target_(target),
       format_(format),
       description_{.spec_id = target.spec.spec_id, .partition = std::move(partition)},
@@ -30,16 +30,16 @@ void FileSequence::expect(int64_t total_rows) {
   total_rows_ = total_rows;
 }
 
-void FileSequence::deliver(int64_t part, std::vector<EncodedRowGroup> groups) {
+void FileSequence::deliver(int64_t part, std::vector<parquet::EncodedRowGroup> groups) {
   const std::scoped_lock lock(mutex_);
   early_parts_[part] = std::move(groups);
   while (auto next = early_parts_.extract(next_part_)) {
-    for (EncodedRowGroup& group : next.mapped()) append(std::move(group));
+    for (parquet::EncodedRowGroup& group : next.mapped()) append(std::move(group));
     ++next_part_;
   }
 }
 
-bool FileSequence::is_full_before(const EncodedRowGroup& group) const {
+bool FileSequence::is_full_before(const parquet::EncodedRowGroup& group) const {
   // A file may be this much over its target, to save a whole file.
   constexpr double kSlack = 1.1;
   // It may be this share longer or shorter, to end at a coarse border.
@@ -67,12 +67,12 @@ bool FileSequence::is_full_before(const EncodedRowGroup& group) const {
                   }).row;
 }
 
-void FileSequence::append(EncodedRowGroup group) {
+void FileSequence::append(parquet::EncodedRowGroup group) {
   if (open_ && is_full_before(group)) close_file();
   if (!open_) {
     iceberg::DataFile file = description_;
     file.path = target_.new_location(target_.spec, file.partition, file_suffix(tag_));
-    open_ = std::make_unique<ParquetFile>(format_, *target_.storage, std::move(file));
+    open_ = std::make_unique<parquet::FileBuilder>(format_, *target_.storage, std::move(file));
   }
   rows_ += group.rows;
   open_->append(std::move(group));

@@ -23,7 +23,7 @@ class FileSequence {
     int depth = 0;
   };
 
-  FileSequence(const Target& target, const Format& format, iceberg::PartitionTuple partition,
+  FileSequence(const Target& target, const parquet::Format& format, iceberg::PartitionTuple partition,
                int64_t file_size);
   FileSequence(const FileSequence&) = delete;
   FileSequence& operator=(const FileSequence&) = delete;
@@ -35,27 +35,27 @@ class FileSequence {
   // as soon as it has its rows. Call it before the last delivery.
   void expect(int64_t total_rows);
   // Parts are numbered from 0.
-  void deliver(int64_t part, std::vector<EncodedRowGroup> groups);
+  void deliver(int64_t part, std::vector<parquet::EncodedRowGroup> groups);
   std::vector<iceberg::DataFile> release();
 
  private:
-  bool is_full_before(const EncodedRowGroup& group) const;
-  void append(EncodedRowGroup group);
+  bool is_full_before(const parquet::EncodedRowGroup& group) const;
+  void append(parquet::EncodedRowGroup group);
   void close_file();
 
   const Target& target_;
-  const Format& format_;
+  const parquet::Format& format_;
   iceberg::DataFile description_;
   int64_t file_size_;
   std::optional<RunTag> tag_;
   std::vector<Border> borders_;  // ascending
 
   std::mutex mutex_;
-  std::map<int64_t, std::vector<EncodedRowGroup>> early_parts_;
+  std::map<int64_t, std::vector<parquet::EncodedRowGroup>> early_parts_;
   int64_t next_part_ = 0;
   std::optional<int64_t> total_rows_;
   int64_t rows_ = 0;
-  std::unique_ptr<ParquetFile> open_;
+  std::unique_ptr<parquet::FileBuilder> open_;
   std::vector<iceberg::DataFile> closed_;
 };
 

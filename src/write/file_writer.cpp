@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
-#include "write/buckets.h"
 #include "parquet/write/file_builder.h"
+#include "write/buckets.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
 #include "write/task_queue.h"
@@ -76,20 +76,20 @@ class FileWriter::Impl {
     });
   }
 
-  void append_in_order(size_t number, std::vector<EncodedRowGroup> groups) {
+  void append_in_order(size_t number, std::vector<parquet::EncodedRowGroup> groups) {
     const std::scoped_lock lock(mutex_);
     encoded_.emplace(number, std::move(groups));
     for (; const auto next = encoded_.extract(appended_); ++appended_) {
-      for (EncodedRowGroup& group : next.mapped()) file_.append(std::move(group));
+      for (parquet::EncodedRowGroup& group : next.mapped()) file_.append(std::move(group));
     }
   }
 
   const Target target_;
   const Resources resources_;
-  const Format format_;
+  const parquet::Format format_;
   const int64_t max_bytes_;
   RowGroupEncoder encoder_;
-  ParquetFile file_;
+  parquet::FileBuilder file_;
   arrow::RecordBatchVector batches_;
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
@@ -97,7 +97,7 @@ class FileWriter::Impl {
   size_t handed_on_ = 0;
 
   std::mutex mutex_;
-  std::map<size_t, std::vector<EncodedRowGroup>> encoded_;  // those that wait for an earlier one
+  std::map<size_t, std::vector<parquet::EncodedRowGroup>> encoded_;  // those that wait for an earlier one
   size_t appended_ = 0;
   TaskQueue tasks_;  // last, so that its threads end first
 };

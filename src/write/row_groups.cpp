@@ -28,26 +28,28 @@ int64_t RowGroupEncoder::max_rows(const arrow::RecordBatch& batch, const layout:
   if (file_size_ && std::min(bytes, max_bytes) * kGroupsInFile > static_cast<double>(*file_size_)) {
     std::call_once(tried_, [&] {
       const auto rows = std::span(arrangement.order).first(std::min(kTrialRows, arrangement.order.size()));
-      const RowGroupRows trial{&batch, rows, {std::ssize(rows)}};
-      compression_ = static_cast<double>(encode_row_groups(format_, {&trial, 1}, 1).front().bytes()) /
-                     (row_bytes * static_cast<double>(rows.size()));
+      const parquet::RowGroupRows trial{&batch, rows, {std::ssize(rows)}};
+      compression_ =
+          static_cast<double>(parquet::encode_row_groups(format_, {&trial, 1}, 1).front().bytes()) /
+          (row_bytes * static_cast<double>(rows.size()));
     });
     max_bytes = std::min(max_bytes, static_cast<double>(*file_size_) / kGroupsInFile / compression_);
   }
   return std::max<int64_t>(1, static_cast<int64_t>(max_bytes / row_bytes));
 }
 
-std::vector<EncodedRowGroup> RowGroupEncoder::encode(const arrow::RecordBatch& batch,
-                                                     const layout::Arrangement& arrangement, int threads) {
+std::vector<parquet::EncodedRowGroup> RowGroupEncoder::encode(const arrow::RecordBatch& batch,
+                                                              const layout::Arrangement& arrangement,
+                                                              int threads) {
   const int64_t limit = max_rows(batch, arrangement);
-  std::vector<RowGroupRows> groups;
+  std::vector<parquet::RowGroupRows> groups;
   auto page_end = arrangement.page_ends.begin();
   int64_t start = 0;
   for (const int64_t wanted_end : arrangement.row_group_ends) {
     while (start < wanted_end) {
       const int64_t parts = (wanted_end - start + limit - 1) / limit;
       const int64_t rows = (wanted_end - start) / parts;
-      RowGroupRows group{.batch = &batch};
+      parquet::RowGroupRows group{.batch = &batch};
       for (; page_end != arrangement.page_ends.end() && *page_end <= start + rows; ++page_end) {
         if (*page_end > start) group.page_ends.push_back(*page_end - start);
       }
@@ -59,7 +61,7 @@ std::vector<EncodedRowGroup> RowGroupEncoder::encode(const arrow::RecordBatch& b
       groups.push_back(std::move(group));
     }
   }
-  return encode_row_groups(format_, groups, threads);
+  return parquet::encode_row_groups(format_, groups, threads);
 }
 
 }  // namespace skipstone::write

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "layout/layout.h"
-#include "write/batches.h"
 #include "parquet/write/chunk.h"
+#include "write/batches.h"
 
 namespace skipstone::write {
 
@@ -21,16 +21,16 @@ class RowGroupEncoder {
  public:
   // Row groups are cut further so as to hold at most `max_bytes` of rows in memory, and to be small beside a
   // file of `file_size`, if one is given.
-  RowGroupEncoder(const Format& format, int64_t max_bytes, std::optional<int64_t> file_size)
+  RowGroupEncoder(const parquet::Format& format, int64_t max_bytes, std::optional<int64_t> file_size)
       : format_(format), max_bytes_(max_bytes), file_size_(file_size) {}
 
-  std::vector<EncodedRowGroup> encode(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement,
-                                      int threads);
+  std::vector<parquet::EncodedRowGroup> encode(const arrow::RecordBatch& batch,
+                                               const layout::Arrangement& arrangement, int threads);
 
  private:
   int64_t max_rows(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement);
 
-  const Format& format_;
+  const parquet::Format& format_;
   int64_t max_bytes_;
   std::optional<int64_t> file_size_;
   std::once_flag tried_;

@@ -255,7 +255,7 @@ class TableWriter::Impl {
   const Target target_;
   const Resources resources_;
   const WriteOptions options_;
-  const Format format_;
+  const parquet::Format format_;
   const int64_t file_size_;
   const std::optional<Ordering> for_all_;
   const bool streams_;  // nothing is reordered, so a row group can be written as soon as it is full

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "iceberg/metadata/properties.h"
 #include "catalog/sqlite/sqlite.h"
+#include "iceberg/metadata/properties.h"
 #include "io/location.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -135,11 +135,11 @@ TEST(Properties, StandardOnesAreCheckedAndOthersAreFree) {
                                                       {"write.target-file-size-bytes", "1GB"},
                                                       {"history.expire.min-snapshots-to-keep", "0"},
                                                       {"write.metadata.metrics.column.a", "truncate(0)"}}) {
-    EXPECT_THAT([&] { validate_property(key, value); }, fails_with(ErrorKind::kInvalidInput, key));
-    EXPECT_NO_THROW(validate_property("my." + key, value));
+    EXPECT_THAT([&] { iceberg::validate_property(key, value); }, fails_with(ErrorKind::kInvalidInput, key));
+    EXPECT_NO_THROW(iceberg::validate_property("my." + key, value));
   }
   // A table that had this property could not be opened again.
-  EXPECT_THAT([] { validate_property("encryption.key-id", "k"); },
+  EXPECT_THAT([] { iceberg::validate_property("encryption.key-id", "k"); },
               fails_with(ErrorKind::kUnsupported, "Encryption"));
 }
 

@@ -1,8 +1,8 @@
 // Table metadata, and the name mapping that it may hold.
-#include "iceberg/types/arrow_schema.h"
 #include "iceberg/metadata/name_mapping.h"
-#include "iceberg/types/single_value.h"
 #include "iceberg/metadata/table_metadata.h"
+#include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/single_value.h"
 #include "skipstone/error.h"
 #include "support/sample_metadata.h"
 #include "target.h"

@@ -17,16 +17,17 @@ std::vector<std::string> seeds() {
 
 void run(std::string_view input) {
   const std::span bytes(reinterpret_cast<const uint8_t*>(input.data()), input.size());
-  const std::optional<scan::PageHeader> header = scan::parse_page_header(bytes);
+  const std::optional<parquet::PageHeader> header = parquet::parse_page_header(bytes);
   if (!header) return;
   expect(header->header_bytes > 0 && header->header_bytes <= std::ssize(bytes), "a header lies in its bytes");
   for (const int32_t size : {header->stored_bytes, header->uncompressed_bytes, header->value_count,
                              header->repetition_bytes, header->definition_bytes}) {
     expect(size >= 0, "no size is negative");
   }
-  expect(scan::parse_page_header(bytes.first(header->header_bytes)).has_value(),
+  expect(parquet::parse_page_header(bytes.first(header->header_bytes)).has_value(),
          "a header needs no later byte");
-  expect(!scan::parse_page_header(bytes.first(header->header_bytes - 1)), "a header cut short is not whole");
+  expect(!parquet::parse_page_header(bytes.first(header->header_bytes - 1)),
+         "a header cut short is not whole");
 }
 
 }  // namespace skipstone::fuzz

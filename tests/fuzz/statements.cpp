@@ -24,16 +24,16 @@ std::vector<std::string> seeds() {
 }
 
 void run(std::string_view input) {
-  sql::syntax::point_at(input, input.size() / 2, "a problem");
-  const auto statement = sql::syntax::parse(input);
-  const auto* optimize = statement ? std::get_if<sql::syntax::Optimize>(&*statement) : nullptr;
+  dialect::point_at(input, input.size() / 2, "a problem");
+  const auto statement = dialect::parse(input);
+  const auto* optimize = statement ? std::get_if<dialect::Optimize>(&*statement) : nullptr;
   if (optimize == nullptr) return;
   if (optimize->where) {
     expect(input.substr(optimize->where->offset).starts_with(optimize->where->text),
            "a fragment is where it says");
   }
-  const auto again = sql::syntax::parse("OPTIMIZE " + optimize->table.quoted());
-  expect(std::get<sql::syntax::Optimize>(again.value()).table.parts == optimize->table.parts,
+  const auto again = dialect::parse("OPTIMIZE " + optimize->table.quoted());
+  expect(std::get<dialect::Optimize>(again.value()).table.parts == optimize->table.parts,
          "a quoted name is read as the same name");
 }
 

@@ -4,10 +4,10 @@
 #include <sstream>
 
 #include "iceberg/encoding/compression.h"
-#include "iceberg/puffin/deletion_vector.h"
 #include "iceberg/metadata/name_mapping.h"
-#include "iceberg/puffin/puffin.h"
 #include "iceberg/metadata/table_metadata.h"
+#include "iceberg/puffin/deletion_vector.h"
+#include "iceberg/puffin/puffin.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/manifests.h"

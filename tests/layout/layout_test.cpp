@@ -163,7 +163,7 @@ TEST(Layout, ASortIsExactAndStableAcrossBuckets) {
 
 TEST(Layout, EveryMethodKeepsEachRowInBlocksOfTheSizeAskedFor) {
   const Table table = awkward_table(12000);
-  Workload workload = {{Predicate::is_null(3)}};
+  workload::Workload workload = {{Predicate::is_null(3)}};
   for (size_t row = 0; row < 60; ++row) {
     const Value& value = table.columns[row % 6][row];
     if (value.is_null()) continue;
@@ -203,7 +203,7 @@ TEST(LayoutSpec, IsReadBackUnlessItIsDamagedOrNewer) {
     spec.workload.push_back(
         {Predicate::column(static_cast<int>(row % 6) + 1, ValueSet::less_than(value), row % 4 == 0), 2});
   }
-  spec.workload = merge_equal(spec.workload);
+  spec.workload = workload::merge_equal(spec.workload);
   std::string text = spec.to_text();
   EXPECT_EQ(LayoutSpec::from_text(text, table.schema), spec);
   EXPECT_EQ(LayoutSpec::from_text(text, {}), std::nullopt);
@@ -220,9 +220,9 @@ TEST(LayoutSpec, ALargeWorkloadIsSummarized) {
   }
   const std::string text = spec.to_text();
   EXPECT_LE(text.size(), kMaxLayoutBytes);
-  const Workload kept = LayoutSpec::from_text(text, table.schema).value().workload;
-  EXPECT_NEAR(total_weight(kept), 10000, 100);
-  EXPECT_LT(drift(spec.workload, kept), 0.01);
+  const workload::Workload kept = LayoutSpec::from_text(text, table.schema).value().workload;
+  EXPECT_NEAR(workload::total_weight(kept), 10000, 100);
+  EXPECT_LT(workload::drift(spec.workload, kept), 0.01);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Our statements beside a streaming writer, which upserts through equality deletes.
+#include "advisor/layout_choice.h"
 #include "iceberg/types/arrow_schema.h"
-#include "rewrite/optimize.h"
 #include "support/sql.h"
 #include "table/transaction.h"
 #include "write/file_writer.h"
@@ -64,7 +64,7 @@ TEST_F(EqualityDeletes, ThatCommitDuringOptimizeStillApplyAfterIt) {
   delete_key(2);
   delete_key(3);
   run("INSERT INTO t VALUES (2, 'new')");
-  EXPECT_EQ(rewrite::optimize(*at_start, {.full = true}, {}).files_removed, 2);
+  EXPECT_EQ(advisor::optimize(*at_start, {.full = true}, {}).files_removed, 2);
   EXPECT_THAT(sorted_rows("FROM t"), ElementsAre("1|old", "2|new"));
   run("OPTIMIZE t WITH (full = true)");
   EXPECT_THAT(sorted_rows("FROM t"), ElementsAre("1|old", "2|new"));
@@ -83,7 +83,7 @@ TEST_F(EqualityDeletes, AreNotUndoneByOurUpdatesOrByDroppingTheirColumn) {
 TEST_F(EqualityDeletes, OfAWholePartitionLeaveItsValueInNoManifestAfterOptimizeAndExpiry) {
   run("ALTER TABLE t SET PARTITIONED BY (v); INSERT INTO t VALUES (1, 'kept'), (2, 'secret')");
   delete_key(2);
-  EXPECT_EQ(rewrite::optimize(*latest(), {.full = true}, {}).delete_files_removed, 1);
+  EXPECT_EQ(advisor::optimize(*latest(), {.full = true}, {}).delete_files_removed, 1);
   run("CALL expire_snapshots('t', older_than => '2999-01-01')");
 
   const table::TablePtr table = latest();
@@ -100,7 +100,7 @@ TEST_F(EqualityDeletes, AreTheOnlyDeletesThatOptimizeCommitsBeside) {
   run("ALTER TABLE t SET ('write.delete.mode' = 'merge-on-read'); INSERT INTO t (k) VALUES (1), (2), (3)");
   const table::TablePtr at_start = latest();
   run("DELETE FROM t WHERE k = 3");
-  EXPECT_THAT([&] { rewrite::optimize(*at_start, {.full = true}, {}); },
+  EXPECT_THAT([&] { advisor::optimize(*at_start, {.full = true}, {}); },
               fails_with(ErrorKind::kConflict, "deleted rows from"));
   EXPECT_THAT(sorted_rows("SELECT k FROM t"), ElementsAre("1", "2"));
 }

@@ -117,7 +117,7 @@ class TableTest : public ::testing::Test {
 
   bool on_disk(const std::string& label) const { return storage->exists(files.at(label).path); }
   std::string summary(const std::string& key) const {
-    return catalog::text_property(latest()->current_snapshot()->summary, key, "none");
+    return iceberg::text_property(latest()->current_snapshot()->summary, key, "none");
   }
 
   TempDir dir;

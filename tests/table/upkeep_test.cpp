@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <random>
 
+#include "base/clock.h"
 #include "support/tables.h"
 
 namespace skipstone::table {
@@ -187,9 +188,9 @@ TEST_F(Upkeep, OrphansGoAfterThreeDaysAndHiddenFilesStay) {
   data("young");
   age_all(71);
   EXPECT_THAT(remove_orphans({}), ElementsAre("old"));
-  EXPECT_THAT([&] { remove_orphans({.older_than_ms = catalog::now_ms() - kDay / 2}); },
+  EXPECT_THAT([&] { remove_orphans({.older_than_ms = now_ms() - kDay / 2}); },
               fails_with(ErrorKind::kInvalidInput, "force"));
-  EXPECT_THAT(remove_orphans({.older_than_ms = catalog::now_ms() - kDay}), ElementsAre("young"));
+  EXPECT_THAT(remove_orphans({.older_than_ms = now_ms() - kDay}), ElementsAre("young"));
   EXPECT_EQ(scanned(), "live");
 }
 

@@ -8,11 +8,11 @@
 
 #include "iceberg/types/arrow_schema.h"
 #include "iceberg/types/single_value.h"
-#include "support/errors.h"
 #include "parquet/write/bounds.h"
-#include "write/file_writer.h"
 #include "parquet/write/dictionary.h"
 #include "parquet/write/packing.h"
+#include "support/errors.h"
+#include "write/file_writer.h"
 #include "write/written.h"
 
 namespace skipstone::write {
@@ -188,7 +188,7 @@ Value from_parquet(const std::string& bytes, const Type& type) {
   return Value::decimal(iceberg::decode_value(bytes, {.id = TypeId::kLong}).as_integer());
 }
 
-std::string to_parquet(const Value& value, const Leaf& leaf) {
+std::string to_parquet(const Value& value, const parquet::Leaf& leaf) {
   const Type& type = leaf.field().type;
   if (is_narrow_decimal(type)) {
     return iceberg::encode_value(Value::integer(static_cast<int64_t>(value.as_decimal())),
@@ -210,8 +210,8 @@ void expect_bounds(const Value& lower, const Value& upper, const Figures& figure
   EXPECT_TRUE(is_long(figures.max) ? upper >= figures.max : upper == figures.max);
 }
 
-void expect_chunk_statistics(parquet::ParquetFileReader& reader, int group, int column, const Leaf& leaf,
-                             std::span<const Value> values) {
+void expect_chunk_statistics(::parquet::ParquetFileReader& reader, int group, int column,
+                             const parquet::Leaf& leaf, std::span<const Value> values) {
   const Type& type = leaf.field().type;
   const Figures figures(values);
   const auto statistics = reader.metadata()->RowGroup(group)->ColumnChunk(column)->statistics();
@@ -244,7 +244,8 @@ void expect_chunk_statistics(parquet::ParquetFileReader& reader, int group, int 
   }
 }
 
-void expect_metrics(const iceberg::ColumnMetrics& metrics, const Leaf& leaf, std::span<const Value> values) {
+void expect_metrics(const iceberg::ColumnMetrics& metrics, const parquet::Leaf& leaf,
+                    std::span<const Value> values) {
   const Type& type = leaf.field().type;
   const Figures figures(values);
   EXPECT_GT(metrics.size, 0);
@@ -269,7 +270,7 @@ iceberg::DataFile write_file(const Target& target, const arrow::RecordBatchVecto
 
 TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
   constexpr std::array kCodecs = {"zstd", "snappy", "gzip", "lz4", "brotli", "uncompressed"};
-  std::set<parquet::Encoding::type> encodings;
+  std::set<::parquet::Encoding::type> encodings;
   for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const testing::TempDir dir;
@@ -278,8 +279,8 @@ TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
                               {{"write.metadata.metrics.default", "full"},
                                {"write.parquet.page-row-limit", seed % 2 == 0 ? "100" : "100000"},
                                {"write.parquet.compression-codec", kCodecs[seed % kCodecs.size()]}});
-    const Format format(rows.schema, {}, false);
-    for (const Leaf& leaf : format.leaves())
+    const parquet::Format format(rows.schema, {}, false);
+    for (const parquet::Leaf& leaf : format.leaves())
       target.properties["write.parquet.bloom-filter-enabled.column." + leaf.name] = "true";
     const arrow::RecordBatchVector groups = {rows.batch(1200), rows.batch(1), rows.batch(129)};
     const iceberg::DataFile file = write_file(target, groups);
@@ -290,7 +291,7 @@ TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
     EXPECT_EQ(file.file_size, std::filesystem::file_size(file.path));
     const auto reader = open_parquet(file.path);
     for (int column = 0; column < std::ssize(format.leaves()); ++column) {
-      const Leaf& leaf = format.leaves()[column];
+      const parquet::Leaf& leaf = format.leaves()[column];
       SCOPED_TRACE(leaf.name + " " + leaf.field().type.to_string());
       EXPECT_EQ(reader->metadata()->schema()->Column(column)->schema_node()->field_id(), leaf.field().id);
       std::span<const Value> values = rows.leaf_values[leaf.field().id];
@@ -303,8 +304,9 @@ TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
           reader->metadata()->RowGroup(0)->ColumnChunk(column)->encoding_stats().back().encoding);
     }
   }
-  EXPECT_THAT(encodings, ::testing::IsSupersetOf({parquet::Encoding::PLAIN, parquet::Encoding::RLE_DICTIONARY,
-                                                  parquet::Encoding::DELTA_BINARY_PACKED}));
+  EXPECT_THAT(encodings,
+              ::testing::IsSupersetOf({::parquet::Encoding::PLAIN, ::parquet::Encoding::RLE_DICTIONARY,
+                                       ::parquet::Encoding::DELTA_BINARY_PACKED}));
 }
 
 class OneColumn : public ::testing::Test {
@@ -399,7 +401,7 @@ TEST_F(OneColumn, PropertiesTurnEncodingsAndStatisticsOff) {
                                           {"write.parquet.stats-enabled.column.x", "false"}})
                                        .path);
   const auto chunk = reader->metadata()->RowGroup(0)->ColumnChunk(0);
-  EXPECT_EQ(chunk->encoding_stats().back().encoding, parquet::Encoding::PLAIN);
+  EXPECT_EQ(chunk->encoding_stats().back().encoding, ::parquet::Encoding::PLAIN);
   EXPECT_EQ(chunk->compression(), arrow::Compression::ZSTD);
   EXPECT_FALSE(chunk->is_stats_set());
   EXPECT_FALSE(chunk->bloom_filter_offset());
@@ -421,9 +423,9 @@ void check_deltas_of_every_width() {
       std::vector<T> values(count);
       for (T& value : values) value = bits == 0 ? -7 : static_cast<T>(random() >> (64 - bits));
       std::string bytes;
-      append_deltas<T>(values, bytes);
+      parquet::append_deltas<T>(values, bytes);
 
-      const auto decoder = parquet::MakeTypedDecoder<Physical>(parquet::Encoding::DELTA_BINARY_PACKED);
+      const auto decoder = ::parquet::MakeTypedDecoder<Physical>(::parquet::Encoding::DELTA_BINARY_PACKED);
       decoder->SetData(count, reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
       std::vector<T> decoded(count);
       ASSERT_EQ(decoder->Decode(decoded.data(), count), count);
@@ -433,11 +435,11 @@ void check_deltas_of_every_width() {
 }
 
 TEST(Packing, DeltasOfEveryWidthReadBack) {
-  check_deltas_of_every_width<parquet::Int32Type>();
-  check_deltas_of_every_width<parquet::Int64Type>();
+  check_deltas_of_every_width<::parquet::Int32Type>();
+  check_deltas_of_every_width<::parquet::Int64Type>();
 }
 
-TEST(Dictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
+TEST(parquet::ChunkDictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
   constexpr size_t kLongest = 40;
   std::string bytes(2 * kLongest, '\0');
   bytes[kLongest] = 'x';
@@ -447,21 +449,21 @@ TEST(Dictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
   }
   const std::set<std::string_view> distinct(values.begin(), values.end());
 
-  const auto dictionary = build_dictionary<std::string_view>(values, values.size()).value();
+  const auto dictionary = parquet::build_dictionary<std::string_view>(values, values.size()).value();
   EXPECT_TRUE(std::ranges::equal(dictionary.entries, distinct));
   for (size_t i = 0; i < values.size(); ++i) ASSERT_EQ(dictionary.entries[dictionary.codes[i]], values[i]);
 }
 
 TEST(Bounds, AreCutBetweenCharactersAndStillEncloseTheValue) {
-  EXPECT_EQ(shorten_lower_bound("xßßß", 2, true), "xß");
-  EXPECT_EQ(shorten_upper_bound("xßßß", 2, true), "xà");
-  EXPECT_EQ(shorten_upper_bound("xÿÿ", 2, true), "xĀ");
-  EXPECT_EQ(shorten_upper_bound("xß", 2, true), "xß");
-  EXPECT_EQ(shorten_upper_bound("a\uD7FFz", 2, true), "b");  // the next code point is a surrogate
-  EXPECT_EQ(shorten_upper_bound("a\U0010FFFFz", 2, true), "b");
-  EXPECT_EQ(shorten_upper_bound("\U0010FFFF\U0010FFFF", 1, true), std::nullopt);
-  EXPECT_EQ(shorten_upper_bound("\x01\xFF\xFF", 2, false), "\x02");
-  EXPECT_EQ(shorten_upper_bound("\xFF\xFF\xFF", 2, false), std::nullopt);
+  EXPECT_EQ(parquet::shorten_lower_bound("xßßß", 2, true), "xß");
+  EXPECT_EQ(parquet::shorten_upper_bound("xßßß", 2, true), "xà");
+  EXPECT_EQ(parquet::shorten_upper_bound("xÿÿ", 2, true), "xĀ");
+  EXPECT_EQ(parquet::shorten_upper_bound("xß", 2, true), "xß");
+  EXPECT_EQ(parquet::shorten_upper_bound("a\uD7FFz", 2, true), "b");  // the next code point is a surrogate
+  EXPECT_EQ(parquet::shorten_upper_bound("a\U0010FFFFz", 2, true), "b");
+  EXPECT_EQ(parquet::shorten_upper_bound("\U0010FFFF\U0010FFFF", 1, true), std::nullopt);
+  EXPECT_EQ(parquet::shorten_upper_bound("\x01\xFF\xFF", 2, false), "\x02");
+  EXPECT_EQ(parquet::shorten_upper_bound("\xFF\xFF\xFF", 2, false), std::nullopt);
 }
 
 }  // namespace

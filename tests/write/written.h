@@ -6,9 +6,9 @@
 #include <parquet/arrow/reader.h>
 
 #include "base/error.h"
+#include "parquet/write/format.h"
 #include "support/files.h"
 #include "write/batches.h"
-#include "parquet/write/format.h"
 #include "write/target.h"
 
 namespace skipstone::write {
@@ -22,17 +22,18 @@ inline Target target_in(const testing::TempDir& dir, iceberg::Schema schema, Pro
       .properties = std::move(properties)};
 }
 
-inline std::unique_ptr<parquet::ParquetFileReader> open_parquet(const std::string& path) {
-  return parquet::ParquetFileReader::OpenFile(path);
+inline std::unique_ptr<::parquet::ParquetFileReader> open_parquet(const std::string& path) {
+  return ::parquet::ParquetFileReader::OpenFile(path);
 }
 
 inline Batch read_back(const std::string& path, const iceberg::Schema& schema) {
-  parquet::ArrowReaderProperties properties;
+  ::parquet::ArrowReaderProperties properties;
   properties.set_arrow_extensions_enabled(false);
   properties.set_pre_buffer(false);
   const auto reader =
-      check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), open_parquet(path), properties));
-  return Format(schema, {}, false).conform(*check(check(reader->ReadTable())->CombineChunksToBatch()));
+      check(::parquet::arrow::FileReader::Make(arrow::default_memory_pool(), open_parquet(path), properties));
+  return parquet::Format(schema, {}, false)
+      .conform(*check(check(reader->ReadTable())->CombineChunksToBatch()));
 }
 
 }  // namespace skipstone::write

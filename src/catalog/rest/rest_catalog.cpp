@@ -2,9 +2,9 @@
 
 #include "base/lru_cache.h"
 #include "base/text.h"
-#include "iceberg/metadata/properties.h"
 #include "catalog/rest/client.h"
 #include "catalog/rest/updates.h"
+#include "iceberg/metadata/properties.h"
 #include "io/location.h"
 
 namespace skipstone::catalog {
@@ -305,8 +305,8 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     for (const auto& [prefix, properties] : vended) grant(prefix, properties);
     // Also under the table's own folders, or another table's keys for as wide a prefix would replace them.
     for (const std::string& used :
-         {metadata.location, text_property(metadata.properties, "write.metadata.path"),
-          text_property(metadata.properties, "write.data.path")}) {
+         {metadata.location, iceberg::text_property(metadata.properties, "write.metadata.path"),
+          iceberg::text_property(metadata.properties, "write.data.path")}) {
       if (!io::is_s3(used)) continue;
       const std::string folder = used.ends_with('/') ? used : used + "/";
       io::Properties narrowest;

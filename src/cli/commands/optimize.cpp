@@ -27,13 +27,13 @@ class Optimize final : public Command {
 
   void run(Context& context) override {
     if (!request_.where.empty())
-      as_usage([&] { return sql::sql_fragment(request_.where, "a condition"); }, "--where");
+      as_usage([&] { return dialect::sql_fragment(request_.where, "a condition"); }, "--where");
     if (dry_run_) request_.options["dry_run"] = "true";
-    context.run(as_usage([&] { return sql::optimize_statement(request_); }));
+    context.run(as_usage([&] { return dialect::optimize_statement(request_); }));
   }
 
  private:
-  sql::OptimizeRequest request_;
+  dialect::OptimizeRequest request_;
   bool dry_run_ = false;
 };
 

@@ -27,7 +27,7 @@ void save(const std::string& path, const std::string& page) {
 
 // A name may be in double quotes, for the sake of a comma in it.
 std::vector<std::string> column_pair(const std::string& list) {
-  std::vector<std::string> names = sql::split_unquoted(list, ',');
+  std::vector<std::string> names = dialect::split_unquoted(list, ',');
   if (names.size() != 2) throw UsageError("--columns takes two columns, such as date,origin");
   for (std::string& name : names) {
     if (name.size() > 2 && name.starts_with('"') && name.ends_with('"'))

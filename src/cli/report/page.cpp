@@ -6,18 +6,18 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "advisor/clustering.h"
 #include "base/error.h"
 #include "iceberg/types/single_value.h"
 #include "io/location.h"
-#include "advisor/clustering.h"
 #include "table/manifest_index.h"
 
 namespace skipstone::cli {
 namespace {
 
 using Json = nlohmann::json;
-using layout::Survey;
-using layout::TableBlocks;
+using advisor::Survey;
+using advisor::TableBlocks;
 
 #pragma clang diagnostic ignored "-Wc23-extensions"
 // clang-format off
@@ -82,7 +82,7 @@ Json axis_of(const TableBlocks& blocks, const iceberg::Field& field) {
   for (const Value& bound : bounds) axis["labels"].push_back(label_of(bound, field.type));
   for (const prune::ColumnSummary& summary : summaries) {
     axis["ranges"].push_back(
-        layout::has_range(summary) ? Json::array({rank_of(summary.min), rank_of(summary.max)}) : Json());
+        advisor::has_range(summary) ? Json::array({rank_of(summary.min), rank_of(summary.max)}) : Json());
   }
   return axis;
 }
@@ -123,11 +123,11 @@ class Report {
         schema_(table.schema()),
         request_(request),
         resources_(resources),
-        skippable_(layout::skippable_fields(schema_, table.metadata().properties)),
+        skippable_(workload::skippable_fields(schema_, table.metadata().properties)),
         requested_(requested_fields()),
-        workload_(layout::usable_part(request.workload, schema_, skippable_)),
+        workload_(workload::usable_part(request.workload, schema_, skippable_)),
         layout_(layout::LayoutSpec::from_text(table.property(layout::kLayoutProperty), schema_)),
-        survey_(layout::survey_table(table, resources)) {}
+        survey_(advisor::survey_table(table, resources)) {}
 
   Json to_json() const {
     const iceberg::Snapshot* snapshot = table_.current_snapshot();
@@ -176,12 +176,12 @@ class Report {
   // Those asked for, those that queries and the layout use, and then the best clustered.
   std::vector<const iceberg::Field*> charted_fields() const {
     std::vector<int> ranked = requested_;
-    std::ranges::copy(layout::filtered_fields(workload_), std::back_inserter(ranked));
+    std::ranges::copy(workload::filtered_fields(workload_), std::back_inserter(ranked));
     if (layout_)
       std::ranges::transform(layout_->columns, std::back_inserter(ranked), &iceberg::SortField::source_id);
     std::multimap<double, int> by_depth;
     for (const int id : skippable_) {
-      by_depth.emplace(layout::overlap_depth(*survey_.row_groups.stats.column(id)).value_or(HUGE_VAL), id);
+      by_depth.emplace(advisor::overlap_depth(*survey_.row_groups.stats.column(id)).value_or(HUGE_VAL), id);
     }
     for (const auto& [depth, id] : by_depth) ranked.push_back(id);
     std::vector<const iceberg::Field*> fields;
@@ -197,7 +197,7 @@ class Report {
     Json columns = Json::array();
     for (const iceberg::Field* field : schema_.scalar_fields()) {
       const auto depth_in = [&](const TableBlocks& blocks) {
-        const std::optional<double> depth = layout::overlap_depth(*blocks.stats.column(field->id));
+        const std::optional<double> depth = advisor::overlap_depth(*blocks.stats.column(field->id));
         return depth && is_skippable(field->id) ? Json(*depth) : Json();
       };
       int64_t bytes = 0;
@@ -215,14 +215,14 @@ class Report {
 
   // For each shape, its queries' weight, and the mean shares of rows that they read.
   Json shapes() const {
-    const std::vector<layout::SharesRead> shares =
-        layout::measure_shares(table_, survey_, workload_, resources_);
+    const std::vector<advisor::SharesRead> shares =
+        advisor::measure_shares(table_, survey_, workload_, resources_);
     std::map<std::string, std::array<double, 4>> sums;
     for (size_t i = 0; i < workload_.size(); ++i) {
       const auto& [filter, weight] = workload_[i];
       const bool unfiltered = filter.kind == prune::Predicate::Kind::kTrue;
       std::array<double, 4>& sum =
-          sums[unfiltered ? "(no filter that statistics can use)" : layout::shape_of(filter, schema_)];
+          sums[unfiltered ? "(no filter that statistics can use)" : workload::shape_of(filter, schema_)];
       sum[0] += weight;
       sum[1] += weight * shares[i].by_files;
       sum[2] += weight * shares[i].by_row_groups;
@@ -245,7 +245,7 @@ class Report {
   const Resources& resources_;
   std::vector<int> skippable_;
   std::vector<int> requested_;
-  layout::Workload workload_;
+  workload::Workload workload_;
   std::optional<layout::LayoutSpec> layout_;
   Survey survey_;
 };

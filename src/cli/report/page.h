@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "workload/workload.h"
 #include "table/table.h"
+#include "workload/workload.h"
 
 namespace skipstone::cli {
 
@@ -20,7 +20,7 @@ constexpr size_t kMaxChartColumns = 64;
 struct ReportRequest {
   std::string title;
   std::vector<std::string> columns;  // to chart first; may be empty
-  layout::Workload workload;
+  workload::Workload workload;
   std::string workload_source;  // in words
 };
 

@@ -3,9 +3,9 @@
 
 #include "iceberg/avro/avro.h"
 #include "iceberg/avro/avro_schema.h"
-#include "iceberg/types/calendar.h"
 #include "iceberg/encoding/json.h"
 #include "iceberg/manifests/manifest.h"
+#include "iceberg/types/calendar.h"
 #include "iceberg/types/single_value.h"
 
 namespace skipstone::iceberg {

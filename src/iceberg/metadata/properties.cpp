@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "iceberg/metadata/name_mapping.h"
 
-namespace skipstone::catalog {
+namespace skipstone::iceberg {
 namespace {
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view wanted) {
@@ -122,9 +122,4 @@ void validate_property(const std::string& key, const std::string& value) {
   }
 }
 
-int64_t now_ms() {
-  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
-}
-
-}  // namespace skipstone::catalog
+}  // namespace skipstone::iceberg

@@ -7,7 +7,7 @@
 
 #include "iceberg/metadata/table_metadata.h"
 
-namespace skipstone::catalog {
+namespace skipstone::iceberg {
 
 std::string text_property(const iceberg::Properties& properties, std::string_view key,
                           std::string_view fallback = {});
@@ -17,6 +17,4 @@ bool boolean_property(const iceberg::Properties& properties, std::string_view ke
 // Fails if Iceberg defines the property and the value is not one that it allows. Others may hold anything.
 void validate_property(const std::string& key, const std::string& value);
 
-int64_t now_ms();  // since the epoch
-
-}  // namespace skipstone::catalog
+}  // namespace skipstone::iceberg

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "iceberg/encoding/json.h"
-#include "iceberg/types/single_value.h"
 #include "iceberg/metadata/table_metadata.h"
+#include "iceberg/types/single_value.h"
 
 namespace skipstone::iceberg {
 namespace {

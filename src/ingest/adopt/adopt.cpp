@@ -75,7 +75,7 @@ iceberg::NameMapping mapping_of(const table::Table& table) {
 
 table::Transaction begin_creating(const table::CatalogPtr& catalog, const table::TableName& name,
                                   const AdoptRequest& request, const Footers& footers) {
-  write::check_write_properties(request.properties);
+  parquet::check_write_properties(request.properties);
   table::TableDefinition definition{
       .partitioning = request.partitioning.empty() ? footers.folder_partitioning() : request.partitioning,
       .properties = request.properties};

@@ -50,7 +50,7 @@ class ShapeCache {
     size_t number = 0;
   };
 
-  const Entry& find(const parquet::SchemaDescriptor& schema, const std::string& file) {
+  const Entry& find(const ::parquet::SchemaDescriptor& schema, const std::string& file) {
     const std::scoped_lock lock(mutex_);
     const auto known =
         std::ranges::find_if(roots_, [&](const auto& root) { return root->Equals(schema.group_node()); });
@@ -64,11 +64,11 @@ class ShapeCache {
 
  private:
   std::mutex mutex_;
-  std::vector<parquet::schema::NodePtr> roots_;
+  std::vector<::parquet::schema::NodePtr> roots_;
   std::deque<Entry> entries_;
 };
 
-void summarize(const parquet::FileMetaData& metadata, ShapeCache& shapes, Footer& footer) {
+void summarize(const ::parquet::FileMetaData& metadata, ShapeCache& shapes, Footer& footer) {
   const ShapeCache::Entry& entry = shapes.find(*metadata.schema(), footer.file.location);
   footer.shape = entry.number;
   footer.sizes.resize(entry.leaves.size());
@@ -88,7 +88,7 @@ void summarize(const parquet::FileMetaData& metadata, ShapeCache& shapes, Footer
   if (!std::ranges::is_sorted(footer.split_offsets)) footer.split_offsets.clear();
   for (size_t leaf = 0; leaf < entry.leaves.size(); ++leaf) {
     footer.summaries.push_back(
-        scan::file_summary(metadata, static_cast<int>(leaf), entry.leaves[leaf]->type));
+        parquet::file_summary(metadata, static_cast<int>(leaf), entry.leaves[leaf]->type));
   }
 }
 
@@ -172,7 +172,7 @@ class EntryMaker {
     collect_leaves(schema_.fields, leaves);
     for (size_t i = 0; i < leaves.size(); ++i) {
       modes_[leaves[i]->id] =
-          write::column_settings_of(table.properties, schema_.name_of(leaves[i]->id), static_cast<int>(i))
+          parquet::column_settings_of(table.properties, schema_.name_of(leaves[i]->id), static_cast<int>(i))
               .metrics;
     }
     for (const Field* field : schema_.scalar_fields()) scalar_ids_.insert(field->id);
@@ -279,7 +279,7 @@ class EntryMaker {
   }
 
   void record(const prune::ColumnSummary& summary, const Field& field, iceberg::DataFile& file) const {
-    const write::MetricsMode& mode = modes_.at(field.id);
+    const parquet::MetricsMode& mode = modes_.at(field.id);
     if (!mode.counts) return;
     iceberg::ColumnMetrics& metrics = file.metrics[field.id];
     metrics.value_count = file.record_count;
@@ -289,13 +289,13 @@ class EntryMaker {
     metrics.upper_bound = iceberg::encode_value(summary.max, field.type);
     const bool is_text = field.type.id == TypeId::kString;
     if (!mode.bound_length || (!is_text && field.type.id != TypeId::kBinary)) return;
-    metrics.lower_bound = write::shorten_lower_bound(*metrics.lower_bound, *mode.bound_length, is_text);
-    metrics.upper_bound = write::shorten_upper_bound(*metrics.upper_bound, *mode.bound_length, is_text);
+    metrics.lower_bound = parquet::shorten_lower_bound(*metrics.lower_bound, *mode.bound_length, is_text);
+    metrics.upper_bound = parquet::shorten_upper_bound(*metrics.upper_bound, *mode.bound_length, is_text);
   }
 
   const iceberg::Schema& schema_;
   const iceberg::PartitionSpec& spec_;
-  std::map<int, write::MetricsMode> modes_;
+  std::map<int, parquet::MetricsMode> modes_;
   std::set<int> scalar_ids_;
 };
 

@@ -17,54 +17,54 @@ namespace {
 using iceberg::Field;
 using iceberg::Type;
 using iceberg::TypeId;
-using parquet::LogicalType;
+using ::parquet::LogicalType;
 
 template <typename Work>
 auto reading(const std::string& location, Work work) {
   try {
     return work();
-  } catch (const parquet::ParquetException& error) {
+  } catch (const ::parquet::ParquetException& error) {
     fail(ErrorKind::kCorrupt, "Cannot read {} as Parquet: {}", location, error.what());
   }
 }
 
-std::optional<Type> integer_type(const parquet::ColumnDescriptor& column) {
-  const auto& integer = static_cast<const parquet::IntLogicalType&>(*column.logical_type());
+std::optional<Type> integer_type(const ::parquet::ColumnDescriptor& column) {
+  const auto& integer = static_cast<const ::parquet::IntLogicalType&>(*column.logical_type());
   const int bits = integer.bit_width() + (integer.is_signed() ? 0 : 1);
   if (bits > 64) return std::nullopt;
   return Type{.id = bits <= 32 ? TypeId::kInt : TypeId::kLong};
 }
 
-Type timestamp_type(const parquet::ColumnDescriptor& column) {
-  const auto& timestamp = static_cast<const parquet::TimestampLogicalType&>(*column.logical_type());
+Type timestamp_type(const ::parquet::ColumnDescriptor& column) {
+  const auto& timestamp = static_cast<const ::parquet::TimestampLogicalType&>(*column.logical_type());
   if (timestamp.time_unit() == LogicalType::TimeUnit::NANOS) {
     return {.id = timestamp.is_adjusted_to_utc() ? TypeId::kTimestampTzNs : TypeId::kTimestampNs};
   }
   return {.id = timestamp.is_adjusted_to_utc() ? TypeId::kTimestampTz : TypeId::kTimestamp};
 }
 
-Type physical_type(const parquet::ColumnDescriptor& column) {
+Type physical_type(const ::parquet::ColumnDescriptor& column) {
   switch (column.physical_type()) {
-    case parquet::Type::BOOLEAN:
+    case ::parquet::Type::BOOLEAN:
       return {.id = TypeId::kBoolean};
-    case parquet::Type::INT32:
+    case ::parquet::Type::INT32:
       return {.id = TypeId::kInt};
-    case parquet::Type::INT64:
+    case ::parquet::Type::INT64:
       return {.id = TypeId::kLong};
-    case parquet::Type::INT96:
+    case ::parquet::Type::INT96:
       return {.id = TypeId::kTimestamp};
-    case parquet::Type::FLOAT:
+    case ::parquet::Type::FLOAT:
       return {.id = TypeId::kFloat};
-    case parquet::Type::DOUBLE:
+    case ::parquet::Type::DOUBLE:
       return {.id = TypeId::kDouble};
-    case parquet::Type::FIXED_LEN_BYTE_ARRAY:
+    case ::parquet::Type::FIXED_LEN_BYTE_ARRAY:
       return {.id = TypeId::kFixed, .length = column.type_length()};
     default:
       return {.id = TypeId::kBinary};
   }
 }
 
-std::optional<Type> primitive_type(const parquet::ColumnDescriptor& column) {
+std::optional<Type> primitive_type(const ::parquet::ColumnDescriptor& column) {
   const LogicalType& logical = *column.logical_type();
   switch (logical.type()) {
     case LogicalType::Type::NONE:
@@ -82,7 +82,8 @@ std::optional<Type> primitive_type(const parquet::ColumnDescriptor& column) {
     case LogicalType::Type::DATE:
       return Type{.id = TypeId::kDate};
     case LogicalType::Type::TIME:
-      if (static_cast<const parquet::TimeLogicalType&>(logical).time_unit() == LogicalType::TimeUnit::NANOS) {
+      if (static_cast<const ::parquet::TimeLogicalType&>(logical).time_unit() ==
+          LogicalType::TimeUnit::NANOS) {
         return std::nullopt;
       }
       return Type{.id = TypeId::kTime};
@@ -97,15 +98,15 @@ std::optional<Type> primitive_type(const parquet::ColumnDescriptor& column) {
 
 class SchemaConverter {
  public:
-  SchemaConverter(const parquet::SchemaDescriptor& schema, const std::string& file)
+  SchemaConverter(const ::parquet::SchemaDescriptor& schema, const std::string& file)
       : schema_(schema), file_(file) {}
 
-  std::vector<Field> convert(const std::vector<parquet::arrow::SchemaField>& sources, int depth) const {
+  std::vector<Field> convert(const std::vector<::parquet::arrow::SchemaField>& sources, int depth) const {
     if (depth > iceberg::kMaxNesting) {
       fail(ErrorKind::kUnsupported, "{}: types are nested more than {} deep", file_, iceberg::kMaxNesting);
     }
     std::vector<Field> fields;
-    for (const parquet::arrow::SchemaField& source : sources) {
+    for (const ::parquet::arrow::SchemaField& source : sources) {
       if (find_by_name(fields, source.field->name()) != nullptr) {
         fail(ErrorKind::kUnsupported, "{} has two columns named {}", file_, source.field->name());
       }
@@ -120,7 +121,7 @@ class SchemaConverter {
 
  private:
   Type leaf(int index) const {
-    const parquet::ColumnDescriptor& column = *schema_.Column(index);
+    const ::parquet::ColumnDescriptor& column = *schema_.Column(index);
     if (const std::optional<Type> type = primitive_type(column)) return *type;
     fail(ErrorKind::kUnsupported,
          "{}: column {} has the Parquet type {}, which Iceberg cannot hold as it is stored. A load that "
@@ -129,7 +130,7 @@ class SchemaConverter {
          file_, column.path()->ToDotString(), column.logical_type()->ToString());
   }
 
-  Type group(const parquet::arrow::SchemaField& source, int depth) const {
+  Type group(const ::parquet::arrow::SchemaField& source, int depth) const {
     const arrow::Type::type kind = source.field->type()->id();
     if (kind == arrow::Type::MAP) {
       Type map{.id = TypeId::kMap, .children = convert(source.children.at(0).children, depth + 1)};
@@ -144,16 +145,16 @@ class SchemaConverter {
     return type;
   }
 
-  const parquet::SchemaDescriptor& schema_;
+  const ::parquet::SchemaDescriptor& schema_;
   const std::string& file_;
 };
 
-bool has_nanoseconds(parquet::ParquetFileReader& file, int leaf) {
+bool has_nanoseconds(::parquet::ParquetFileReader& file, int leaf) {
   constexpr int64_t kBatch = 8192;
   std::vector<int64_t> values(kBatch);
   std::vector<int16_t> levels(2 * kBatch);
   for (int group = 0; group < file.metadata()->num_row_groups(); ++group) {
-    const auto column = std::static_pointer_cast<parquet::Int64Reader>(file.RowGroup(group)->Column(leaf));
+    const auto column = std::static_pointer_cast<::parquet::Int64Reader>(file.RowGroup(group)->Column(leaf));
     while (column->HasNext()) {
       int64_t count = 0;
       column->ReadBatch(kBatch, levels.data(), levels.data() + kBatch, values.data(), &count);
@@ -167,27 +168,27 @@ bool has_nanoseconds(parquet::ParquetFileReader& file, int leaf) {
 
 }  // namespace
 
-std::shared_ptr<parquet::FileMetaData> read_footer(io::Storage& storage, const std::string& location) {
-  return reading(location, [&] { return parquet::ReadMetaData(storage.open(location)); });
+std::shared_ptr<::parquet::FileMetaData> read_footer(io::Storage& storage, const std::string& location) {
+  return reading(location, [&] { return ::parquet::ReadMetaData(storage.open(location)); });
 }
 
-std::vector<Field> fields_of(const parquet::SchemaDescriptor& schema, const std::string& file) {
-  parquet::ArrowReaderProperties properties;
+std::vector<Field> fields_of(const ::parquet::SchemaDescriptor& schema, const std::string& file) {
+  ::parquet::ArrowReaderProperties properties;
   properties.set_arrow_extensions_enabled(false);
-  parquet::arrow::SchemaManifest manifest;
-  check(parquet::arrow::SchemaManifest::Make(&schema, nullptr, properties, &manifest), "Reading " + file);
+  ::parquet::arrow::SchemaManifest manifest;
+  check(::parquet::arrow::SchemaManifest::Make(&schema, nullptr, properties, &manifest), "Reading " + file);
   return SchemaConverter(schema, file).convert(manifest.schema_fields, 0);
 }
 
 ParquetHazards find_hazards(io::Storage& storage, const std::string& location) {
   return reading(location, [&] {
-    const auto file = parquet::ParquetFileReader::Open(storage.open(location));
-    const parquet::SchemaDescriptor& schema = *file->metadata()->schema();
+    const auto file = ::parquet::ParquetFileReader::Open(storage.open(location));
+    const ::parquet::SchemaDescriptor& schema = *file->metadata()->schema();
     ParquetHazards hazards;
     for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      const parquet::ColumnDescriptor& column = *schema.Column(leaf);
+      const ::parquet::ColumnDescriptor& column = *schema.Column(leaf);
       const std::string& name = schema.GetColumnRoot(leaf)->name();
-      if (column.physical_type() == parquet::Type::INT96) hazards.int96.push_back(name);
+      if (column.physical_type() == ::parquet::Type::INT96) hazards.int96.push_back(name);
       if (column.logical_type()->is_decimal() && column.type_precision() > kMaxDecimalDigits) {
         hazards.wide_decimals.push_back(name);
       }

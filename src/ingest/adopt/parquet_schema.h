@@ -15,11 +15,11 @@ namespace skipstone::ingest {
 constexpr int kNoFieldId = -1;
 
 // Fails as kCorrupt, naming the file.
-std::shared_ptr<parquet::FileMetaData> read_footer(io::Storage& storage, const std::string& location);
+std::shared_ptr<::parquet::FileMetaData> read_footer(io::Storage& storage, const std::string& location);
 
 // The types that readers can take the stored values for, with no copy. Any other is refused by name. Ids are
 // the file's own, or kNoFieldId. The primitive fields, depth first, are the file's leaf columns in order.
-std::vector<iceberg::Field> fields_of(const parquet::SchemaDescriptor& schema, const std::string& file);
+std::vector<iceberg::Field> fields_of(const ::parquet::SchemaDescriptor& schema, const std::string& file);
 
 // What DuckDB's reader would change without a word. Columns are named by their top-level field.
 struct ParquetHazards {

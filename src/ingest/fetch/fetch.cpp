@@ -34,7 +34,7 @@ void check_request(const FetchRequest& request) {
   refuse_if(request.page_rows && *request.page_rows < 1, "A page must have at least one row");
   refuse_if(request.connections < 1 || request.connections > kMaxConnections,
             fmt::format("The number of connections must be from 1 to {}", kMaxConnections));
-  write::check_write_properties(request.properties);
+  parquet::check_write_properties(request.properties);
 }
 
 // Before the first run, though it has no use for one.

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "ingest/text/json_keys.h"
-#include "sql/convert/errors.h"
 #include "ingest/load/reader.h"
 #include "ingest/load/text_columns.h"
+#include "ingest/text/json_keys.h"
+#include "sql/convert/errors.h"
 #include "sql/convert/types.h"
 
 namespace skipstone::sql {

@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 #include "iceberg/types/single_value.h"
+#include "ingest/load/named_types.h"
+#include "ingest/load/reader.h"
+#include "ingest/load/text_columns.h"
 #include "ingest/table_state.h"
 #include "ingest/text/stream_cutter.h"
 #include "sql/context.h"
 #include "sql/convert/errors.h"
-#include "ingest/load/named_types.h"
-#include "ingest/load/reader.h"
-#include "ingest/load/text_columns.h"
 #include "sql/convert/types.h"
 
 namespace skipstone::sql {

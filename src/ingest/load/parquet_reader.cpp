@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ingest/adopt/parquet_schema.h"
-#include "sql/context.h"
 #include "ingest/load/reader.h"
+#include "sql/context.h"
 
 namespace skipstone::sql {
 namespace {

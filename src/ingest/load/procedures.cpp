@@ -2,13 +2,13 @@
 
 #include "ingest/adopt/adopt.h"
 #include "ingest/fetch/fetch.h"
-#include "rewrite/optimize.h"
-#include "sql/context.h"
 #include "ingest/load/named_types.h"
 #include "ingest/load/text_columns.h"
+#include "rewrite/optimize.h"
+#include "sql/context.h"
+#include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
 #include "sql/functions/statistics.h"
-#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

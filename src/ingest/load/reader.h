@@ -16,10 +16,10 @@
 #include "base/resources.h"
 #include "ingest/columns.h"
 #include "ingest/hive_path.h"
+#include "ingest/load/load.h"
 #include "ingest/scratch_folder.h"
 #include "ingest/text/column_profile.h"
 #include "ingest/text/csv_layout.h"
-#include "ingest/load/load.h"
 
 namespace skipstone::sql {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ingest/text/column_profile.h"
 #include "ingest/load/reader.h"
+#include "ingest/text/column_profile.h"
 
 namespace duckdb {
 class ExtensionLoader;

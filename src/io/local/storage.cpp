@@ -1,4 +1,6 @@
 // Local files, on the system's own calls: a query may open hundreds, and every failure must name its file.
+#include "io/storage.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,7 +15,6 @@
 #include "io/descriptor.h"
 #include "io/input_file.h"
 #include "io/location.h"
-#include "io/storage.h"
 
 namespace skipstone::io {
 namespace {

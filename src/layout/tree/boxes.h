@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "layout/layout.h"
 #include "layout/keys/scale.h"
+#include "layout/layout.h"
 
 namespace skipstone::layout {
 

@@ -89,13 +89,13 @@ KeyColumn Dimension::keys_of(const arrow::RecordBatch& rows, const iceberg::Sche
   return is_nullness ? keys.nullness() : keys;
 }
 
-std::vector<Dimension> dimensions_for(const Workload& workload, const std::vector<int>& fields) {
+std::vector<Dimension> dimensions_for(const workload::Workload& workload, const std::vector<int>& fields) {
   std::vector<Dimension> dimensions;
   dimensions.reserve(fields.size());
   for (const int field_id : fields) dimensions.push_back({field_id});
   for (const int field_id : fields) {
-    if (std::ranges::any_of(workload,
-                            [&](const Query& query) { return tests_for_null(query.filter, field_id); })) {
+    if (std::ranges::any_of(
+            workload, [&](const workload::Query& query) { return tests_for_null(query.filter, field_id); })) {
       dimensions.push_back({field_id, true});
     }
   }
@@ -103,7 +103,7 @@ std::vector<Dimension> dimensions_for(const Workload& workload, const std::vecto
   return dimensions;
 }
 
-KeyQueries::KeyQueries(const Workload& workload, std::vector<Dimension> dimensions,
+KeyQueries::KeyQueries(const workload::Workload& workload, std::vector<Dimension> dimensions,
                        const iceberg::Schema& schema)
     : dimensions_(std::move(dimensions)), constants_(dimensions_.size()) {
   struct Use {
@@ -113,9 +113,10 @@ KeyQueries::KeyQueries(const Workload& workload, std::vector<Dimension> dimensio
     bool is_end = false;
   };
   std::vector<std::vector<Use>> uses(dimensions_.size());
-  const double unit = total_weight(workload) / kWeightUnits;
-  const Workload summary = workload.size() > kMaxQueries ? summarize(workload, kMaxQueries) : Workload();
-  for (const Query& query : summary.empty() ? workload : summary) {
+  const double unit = workload::total_weight(workload) / kWeightUnits;
+  const workload::Workload summary =
+      workload.size() > kMaxQueries ? workload::summarize(workload, kMaxQueries) : workload::Workload();
+  for (const workload::Query& query : summary.empty() ? workload : summary) {
     const auto weight = static_cast<uint16_t>(std::max(1.0, std::round(query.weight / unit)));
     total_weight_ += weight;
     Clauses clauses = NormalForm{dimensions_, schema}.of(query.filter);

@@ -18,13 +18,14 @@ struct Dimension {
 };
 
 // At most kMaxTreeColumns. Those of `fields` come first, and in that order.
-std::vector<Dimension> dimensions_for(const Workload& workload, const std::vector<int>& fields);
+std::vector<Dimension> dimensions_for(const workload::Workload& workload, const std::vector<int>& fields);
 
 // A workload as ranges of keys. Tests of other dimensions count as passed. Immutable.
 class KeyQueries {
  public:
   // `workload` has been through usable_part().
-  KeyQueries(const Workload& workload, std::vector<Dimension> dimensions, const iceberg::Schema& schema);
+  KeyQueries(const workload::Workload& workload, std::vector<Dimension> dimensions,
+             const iceberg::Schema& schema);
 
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
   // Where ranges begin or end in a dimension: ascending, with the weight of the queries that do so.

@@ -61,7 +61,7 @@ Value shifted(const Value& end, Int128 shift) {
 
 class Widener {
  public:
-  Widener(const Workload& workload, const std::vector<int>& fields, const Sample& sample) {
+  Widener(const workload::Workload& workload, const std::vector<int>& fields, const Sample& sample) {
     for (const int field_id : fields) {
       const auto column = iceberg::scalar_column(*sample.rows, sample.schema, field_id);
       std::vector<Value> values;
@@ -71,7 +71,7 @@ class Widener {
       std::ranges::sort(values, std::less());
       if (!values.empty()) values_[field_id] = std::move(values);
     }
-    for (const Query& query : workload) {
+    for (const workload::Query& query : workload) {
       std::vector<int> shape;
       note(query.filter, query.weight, shape);
       Shape& alike = shapes_[shape];
@@ -81,8 +81,8 @@ class Widener {
     for (auto& [test, constants] : constants_) constants.finish();
   }
 
-  Workload draw(double total_weight, size_t count) {
-    Workload queries;
+  workload::Workload draw(double total_weight, size_t count) {
+    workload::Workload queries;
     double owed = 0.5;
     for (const auto& [key, shape] : shapes_) {
       owed += shape.reached.back() / total_weight * static_cast<double>(count);
@@ -196,8 +196,9 @@ class Widener {
 
 }  // namespace
 
-Workload widen(const Workload& workload, const std::vector<int>& fields, const Sample& sample, size_t count) {
-  return Widener(workload, fields, sample).draw(total_weight(workload), count);
+workload::Workload widen(const workload::Workload& workload, const std::vector<int>& fields,
+                         const Sample& sample, size_t count) {
+  return Widener(workload, fields, sample).draw(workload::total_weight(workload), count);
 }
 
 }  // namespace skipstone::layout

@@ -10,6 +10,7 @@ namespace skipstone::layout {
 // taken from any query of that shape. Where constants seldom repeat, a test then moves onto a value of the
 // sample near it. A few more look up single rows in each of `fields`, so that no region is left unordered.
 // The sample has rows, evenly weighted, and `fields`; tests of other fields stay as they are.
-Workload widen(const Workload& workload, const std::vector<int>& fields, const Sample& sample, size_t count);
+workload::Workload widen(const workload::Workload& workload, const std::vector<int>& fields,
+                         const Sample& sample, size_t count);
 
 }  // namespace skipstone::layout

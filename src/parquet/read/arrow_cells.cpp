@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 using iceberg::TypeId;
@@ -87,4 +87,4 @@ std::shared_ptr<arrow::Array> to_array(const iceberg::Type& type, Cells& cells, 
   return to_array(type, cells.values.as(), cells.has_nulls ? cells.valid.as() : nullptr, count);
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

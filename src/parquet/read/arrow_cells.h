@@ -5,7 +5,7 @@
 
 #include "parquet/read/cells.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 // `valid` has a byte for each value, or is null when none is NULL.
 std::shared_ptr<arrow::Array> to_array(const iceberg::Type& type, const uint8_t* cells, const uint8_t* valid,
@@ -15,4 +15,4 @@ std::shared_ptr<arrow::Array> to_array(const iceberg::Type& type, Cells& cells, 
 // Null when `valid` is, or holds only ones.
 std::shared_ptr<arrow::Buffer> to_bitmap(const uint8_t* valid, size_t count);
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/vectorised.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -204,4 +204,4 @@ void pack_bits(const uint8_t* mask, size_t count, uint8_t* bits) {
   bits[count / 8] = bits_of(last.data());
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -8,7 +8,7 @@
 
 #include "iceberg/types/schema.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 // Decimals take the narrowest of the three integers that holds their precision.
 enum class CellType : uint8_t { kBool, kInt32, kInt64, kInt128, kFloat, kDouble, kView };
@@ -126,4 +126,4 @@ size_t count_ones(const uint8_t* mask, size_t count);
 // One bit for each byte of the mask, the least significant first.
 void pack_bits(const uint8_t* mask, size_t count, uint8_t* bits);
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

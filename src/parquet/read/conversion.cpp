@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 using iceberg::TypeId;
-using Physical = parquet::Type;
+using Physical = ::parquet::Type;
 
 constexpr int64_t kSecondsPerDay = 86400;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
@@ -20,13 +20,13 @@ bool is_bytes(Physical::type type) {
 }
 
 template <typename Logical>
-const Logical& as(const parquet::ColumnDescriptor& column) {
+const Logical& as(const ::parquet::ColumnDescriptor& column) {
   return static_cast<const Logical&>(*column.logical_type());
 }
 
-int64_t per_second(parquet::LogicalType::TimeUnit::unit unit) {
-  if (unit == parquet::LogicalType::TimeUnit::MILLIS) return 1000;
-  return unit == parquet::LogicalType::TimeUnit::MICROS ? 1'000'000 : kNanosPerSecond;
+int64_t per_second(::parquet::LogicalType::TimeUnit::unit unit) {
+  if (unit == ::parquet::LogicalType::TimeUnit::MILLIS) return 1000;
+  return unit == ::parquet::LogicalType::TimeUnit::MICROS ? 1'000'000 : kNanosPerSecond;
 }
 
 Int128 from_big_endian(std::string_view bytes) {
@@ -56,14 +56,14 @@ double from_half(const View& view) {
 
 }  // namespace
 
-Conversion::Conversion(const parquet::ColumnDescriptor& column, const iceberg::Type& type)
+Conversion::Conversion(const ::parquet::ColumnDescriptor& column, const iceberg::Type& type)
     : column_(&column), type_(&type), cell_(cell_type(type)) {
   const Physical::type physical = column.physical_type();
-  stored_width_ = is_bytes(physical) ? sizeof(View) : parquet::GetTypeByteSize(physical);
+  stored_width_ = is_bytes(physical) ? sizeof(View) : ::parquet::GetTypeByteSize(physical);
   if (!choose()) {
     const auto& logical = *column.logical_type();
     fail(ErrorKind::kCorrupt, "column {} is stored as {}{}, which cannot be read as {}",
-         column.path()->ToDotString(), parquet::TypeToString(physical),
+         column.path()->ToDotString(), ::parquet::TypeToString(physical),
          logical.is_none() ? "" : " " + logical.ToString(), type.to_string());
   }
   const bool same_integer = (from_ == From::kInt32 && cell_ == CellType::kInt32) ||
@@ -73,7 +73,7 @@ Conversion::Conversion(const parquet::ColumnDescriptor& column, const iceberg::T
 
 bool Conversion::choose() {
   const Physical::type physical = column_->physical_type();
-  const parquet::LogicalType& logical = *column_->logical_type();
+  const ::parquet::LogicalType& logical = *column_->logical_type();
   switch (type_->id) {
     case TypeId::kBoolean:
       return physical == Physical::BOOLEAN;
@@ -91,8 +91,8 @@ bool Conversion::choose() {
       if (!logical.is_decimal())
         return type_->scale == 0 && choose_integer() && stored_width_ < width_of(cell_);
       from_ = From::kBigEndian;
-      return as<parquet::DecimalLogicalType>(*column_).scale() == type_->scale &&
-             as<parquet::DecimalLogicalType>(*column_).precision() <= type_->precision &&
+      return as<::parquet::DecimalLogicalType>(*column_).scale() == type_->scale &&
+             as<::parquet::DecimalLogicalType>(*column_).precision() <= type_->precision &&
              (is_bytes(physical) || choose_integer());
     case TypeId::kDate:
       return physical == Physical::INT32;
@@ -115,15 +115,15 @@ bool Conversion::choose() {
 bool Conversion::choose_integer() {
   const Physical::type physical = column_->physical_type();
   const bool wraps = column_->logical_type()->is_int() &&
-                     !as<parquet::IntLogicalType>(*column_).is_signed() &&
-                     as<parquet::IntLogicalType>(*column_).bit_width() >= 32;
+                     !as<::parquet::IntLogicalType>(*column_).is_signed() &&
+                     as<::parquet::IntLogicalType>(*column_).bit_width() >= 32;
   if (physical == Physical::INT32) from_ = wraps ? From::kUint32 : From::kInt32;
   if (physical == Physical::INT64) from_ = wraps ? From::kUint64 : From::kInt64;
   return physical == Physical::INT32 || physical == Physical::INT64;
 }
 
 bool Conversion::choose_time(int64_t units_per_second) {
-  const parquet::LogicalType& logical = *column_->logical_type();
+  const ::parquet::LogicalType& logical = *column_->logical_type();
   const bool time_of_day = type_->id == TypeId::kTime;
   if (column_->physical_type() == Physical::INT96) {
     from_ = From::kInt96;
@@ -138,8 +138,8 @@ bool Conversion::choose_time(int64_t units_per_second) {
   }
   if (!logical.is_time() && !logical.is_timestamp()) return from_ == From::kInt64 && !logical.is_decimal();
   const int64_t stored =
-      per_second(logical.is_time() ? as<parquet::TimeLogicalType>(*column_).time_unit()
-                                   : as<parquet::TimestampLogicalType>(*column_).time_unit());
+      per_second(logical.is_time() ? as<::parquet::TimeLogicalType>(*column_).time_unit()
+                                   : as<::parquet::TimestampLogicalType>(*column_).time_unit());
   multiplier_ = std::max<int64_t>(units_per_second / stored, 1);
   divisor_ = std::max<int64_t>(stored / units_per_second, 1);
   return logical.is_time() == time_of_day;
@@ -236,4 +236,4 @@ std::optional<std::string> Conversion::to_plain(const Value& value) const {
   return bytes;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

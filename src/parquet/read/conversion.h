@@ -11,14 +11,14 @@
 
 #include "parquet/read/cells.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 class Conversion {
  public:
   // Fails, naming both types, when the column cannot be read as `type`.
-  Conversion(const parquet::ColumnDescriptor& column, const iceberg::Type& type);
+  Conversion(const ::parquet::ColumnDescriptor& column, const iceberg::Type& type);
 
-  const parquet::ColumnDescriptor& column() const { return *column_; }
+  const ::parquet::ColumnDescriptor& column() const { return *column_; }
   const iceberg::Type& type() const { return *type_; }
   CellType cell() const { return cell_; }
   size_t stored_width() const { return stored_width_; }
@@ -39,7 +39,7 @@ class Conversion {
   template <typename Cell>
   void convert_integers(const uint8_t* stored, size_t count, Cell* cells) const;
 
-  const parquet::ColumnDescriptor* column_;
+  const ::parquet::ColumnDescriptor* column_;
   const iceberg::Type* type_;
   CellType cell_;
   size_t stored_width_ = 0;
@@ -48,4 +48,4 @@ class Conversion {
   int64_t divisor_ = 1;
 };
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

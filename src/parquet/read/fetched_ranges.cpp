@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "io/background.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 // Reading a gap of this size takes a small part of the time that another request would wait.
@@ -100,4 +100,4 @@ int64_t FetchedRanges::read(arrow::io::RandomAccessFile& file, ByteRange range, 
   return at - range.begin;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

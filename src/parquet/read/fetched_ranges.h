@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 struct ByteRange {
   int64_t begin = 0;
@@ -37,4 +37,4 @@ class FetchedRanges {
   std::map<int64_t, std::weak_ptr<const Fetch>> by_end_;  // no two overlap
 };
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -12,9 +12,9 @@
 #include "io/location.h"
 #include "parquet/read/footer_stats.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
-using parquet::arrow::SchemaField;
+using ::parquet::arrow::SchemaField;
 
 class Footer {
  public:
@@ -61,9 +61,9 @@ class Footer {
     return static_cast<const T*>(entry->second.get());
   }
 
-  std::shared_ptr<parquet::FileMetaData> metadata;
+  std::shared_ptr<::parquet::FileMetaData> metadata;
   int64_t file_size = 0;
-  parquet::arrow::SchemaManifest columns;
+  ::parquet::arrow::SchemaManifest columns;
   std::unordered_map<int, const SchemaField*> columns_by_id;
   std::vector<int64_t> first_rows;
   mutable std::atomic<int64_t> bytes = 0;
@@ -114,11 +114,11 @@ void index_by_id(const SchemaField& column, std::unordered_map<int, const Schema
 std::shared_ptr<const Footer> read_footer(const std::shared_ptr<arrow::io::RandomAccessFile>& input) {
   auto footer = std::make_shared<Footer>();
   footer->file_size = check(input->GetSize());
-  footer->metadata = parquet::ReadMetaData(input);
-  const parquet::FileMetaData& metadata = *footer->metadata;
+  footer->metadata = ::parquet::ReadMetaData(input);
+  const ::parquet::FileMetaData& metadata = *footer->metadata;
   if (metadata.is_encryption_algorithm_set()) fail(ErrorKind::kUnsupported, "encrypted files cannot be read");
-  check(parquet::arrow::SchemaManifest::Make(metadata.schema(), nullptr, arrow_reader_properties(),
-                                             &footer->columns));
+  check(::parquet::arrow::SchemaManifest::Make(metadata.schema(), nullptr, arrow_reader_properties(),
+                                               &footer->columns));
   for (const SchemaField& column : footer->columns.schema_fields) index_by_id(column, footer->columns_by_id);
   footer->first_rows = {0};
   for (int row_group = 0; row_group < metadata.num_row_groups(); ++row_group) {
@@ -137,17 +137,18 @@ const DictionarySlot& dictionary_slot(const Footer& footer, int row_group, int l
                                           [](int64_t&) { return std::make_shared<DictionarySlot>(); });
 }
 
-bool is_all_coded(const parquet::ColumnChunkMetaData& chunk) {
-  const auto coded = [](parquet::Encoding::type encoding) {
-    return encoding == parquet::Encoding::RLE_DICTIONARY || encoding == parquet::Encoding::PLAIN_DICTIONARY;
+bool is_all_coded(const ::parquet::ColumnChunkMetaData& chunk) {
+  const auto coded = [](::parquet::Encoding::type encoding) {
+    return encoding == ::parquet::Encoding::RLE_DICTIONARY ||
+           encoding == ::parquet::Encoding::PLAIN_DICTIONARY;
   };
   const auto& counts = chunk.encoding_stats();
-  return !counts.empty() && std::ranges::all_of(counts, [&](const parquet::PageEncodingStats& pages) {
-    return pages.page_type == parquet::PageType::DICTIONARY_PAGE || coded(pages.encoding);
+  return !counts.empty() && std::ranges::all_of(counts, [&](const ::parquet::PageEncodingStats& pages) {
+    return pages.page_type == ::parquet::PageType::DICTIONARY_PAGE || coded(pages.encoding);
   });
 }
 
-Chunk describe_chunk(const Footer& footer, int row_group, int leaf) {
+ColumnChunk describe_chunk(const Footer& footer, int row_group, int leaf) {
   const auto group = footer.metadata->RowGroup(row_group);
   const auto stored = group->ColumnChunk(leaf);
   const auto range = [&](int64_t offset, int64_t size) {
@@ -156,15 +157,16 @@ Chunk describe_chunk(const Footer& footer, int row_group, int leaf) {
     }
     return ByteRange{offset, offset + size};
   };
-  Chunk chunk{.data_offset = stored->data_page_offset(),
-              .value_count = stored->num_values(),
-              .codec = stored->compression()};
+  ColumnChunk chunk{.data_offset = stored->data_page_offset(),
+                    .value_count = stored->num_values(),
+                    .codec = stored->compression()};
   if (group->num_rows() == 0) return chunk;
   const int64_t dictionary = stored->has_dictionary_page() ? stored->dictionary_page_offset() : 0;
   chunk.bytes = range(dictionary > 0 ? std::min(dictionary, chunk.data_offset) : chunk.data_offset,
                       stored->total_compressed_size());
   // Early versions of parquet-mr left the dictionary's header out of the size.
-  if (footer.metadata->writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_816_FIXED_VERSION())) {
+  if (footer.metadata->writer_version().VersionLt(
+          ::parquet::ApplicationVersion::PARQUET_816_FIXED_VERSION())) {
     chunk.bytes.end = std::min(chunk.bytes.end + kUsualHeaderBytes, footer.file_size);
   }
   chunk.all_coded = is_all_coded(*stored);
@@ -178,15 +180,15 @@ Chunk describe_chunk(const Footer& footer, int row_group, int leaf) {
 
 }  // namespace
 
-parquet::ArrowReaderProperties arrow_reader_properties() {
-  parquet::ArrowReaderProperties properties;
+::parquet::ArrowReaderProperties arrow_reader_properties() {
+  ::parquet::ArrowReaderProperties properties;
   properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   properties.set_arrow_extensions_enabled(false);
   properties.set_pre_buffer(false);
   return properties;
 }
 
-ParquetFile::ParquetFile(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint)
+FileReader::FileReader(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint)
     : storage_(std::move(storage)),
       location_(std::move(location)),
       is_remote_(!io::is_local(location_)),
@@ -213,44 +215,44 @@ ParquetFile::ParquetFile(std::shared_ptr<io::Storage> storage, std::string locat
   }
 }
 
-ParquetFile::~ParquetFile() {
+FileReader::~FileReader() {
   if (footer_->bytes != cached_bytes_) footer_cache().insert(cache_key_, footer_, footer_->bytes);
 }
 
-void ParquetFile::blame() const {
+void FileReader::blame() const {
   try {
     throw;
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(location_) != std::string_view::npos) throw;
     fail(error.kind(), "Cannot read {}: {}", location_, error.what());
-  } catch (const parquet::ParquetStatusException& error) {
+  } catch (const ::parquet::ParquetStatusException& error) {
     if (carries_error(error.status())) check(error.status());
     const bool failed_io = error.status().IsIOError();
     fail(failed_io ? ErrorKind::kIo : ErrorKind::kCorrupt, "Cannot read {}: {}", location_,
          error.status().message());
-  } catch (const parquet::ParquetException& error) {
+  } catch (const ::parquet::ParquetException& error) {
     fail(ErrorKind::kCorrupt, "Cannot read {}: {}", location_, error.what());
   }
 }
 
-const std::shared_ptr<parquet::FileMetaData>& ParquetFile::metadata() const { return footer_->metadata; }
+const std::shared_ptr<::parquet::FileMetaData>& FileReader::metadata() const { return footer_->metadata; }
 
-const parquet::arrow::SchemaManifest& ParquetFile::columns() const { return footer_->columns; }
+const ::parquet::arrow::SchemaManifest& FileReader::columns() const { return footer_->columns; }
 
-const std::unordered_map<int, const SchemaField*>& ParquetFile::columns_by_id() const {
+const std::unordered_map<int, const SchemaField*>& FileReader::columns_by_id() const {
   return footer_->columns_by_id;
 }
 
-const std::vector<int64_t>& ParquetFile::first_rows() const { return footer_->first_rows; }
+const std::vector<int64_t>& FileReader::first_rows() const { return footer_->first_rows; }
 
-const std::shared_ptr<arrow::io::RandomAccessFile>& ParquetFile::input() const {
+const std::shared_ptr<arrow::io::RandomAccessFile>& FileReader::input() const {
   const std::scoped_lock lock(input_mutex_);
   if (!input_)
     input_ = footer_ ? storage_->open_sized(location_, footer_->file_size) : storage_->open(location_);
   return input_;
 }
 
-const uint8_t* ParquetFile::read(ByteRange range, Scratch& into) const {
+const uint8_t* FileReader::read(ByteRange range, Scratch& into) const {
   uint8_t* out = into.reserve(range.size());
   const int64_t got = is_remote_ ? fetched_.read(*input(), range, out)
                                  : check(input()->ReadAt(range.begin, range.size(), out));
@@ -258,14 +260,14 @@ const uint8_t* ParquetFile::read(ByteRange range, Scratch& into) const {
   return out;
 }
 
-FetchedRanges::Hold ParquetFile::fetch(const std::vector<ByteRange>& ranges) const {
+FetchedRanges::Hold FileReader::fetch(const std::vector<ByteRange>& ranges) const {
   return is_remote_ ? fetched_.start(input(), ranges) : FetchedRanges::Hold();
 }
 
 // Page indexes are many and small, and lie together before the footer. A remote file's come in large blocks.
-const uint8_t* ParquetFile::read_index(ByteRange range, Scratch& into) const {
+const uint8_t* FileReader::read_index(ByteRange range, Scratch& into) const {
   if (!is_remote_) return read(range, into);
-  const Chunk& first = chunk(0, 0);
+  const ColumnChunk& first = chunk(0, 0);
   const int64_t start = (first.column_index.size() > 0 ? first.column_index : first.offset_index).begin;
   const int64_t end = footer_->file_size - metadata()->size();
   if (start == 0 || range.begin < start || range.end > end) return read(range, into);
@@ -289,20 +291,21 @@ const uint8_t* ParquetFile::read_index(ByteRange range, Scratch& into) const {
   return out;
 }
 
-const Chunk& ParquetFile::chunk(int row_group, int leaf) const {
-  const auto* chunks = footer_->remember<std::vector<Chunk>>({Part::kChunks, leaf}, [&](int64_t& bytes) {
-    auto all = std::make_shared<std::vector<Chunk>>();
-    for (int group = 0; group < metadata()->num_row_groups(); ++group) {
-      all->push_back(describe_chunk(*footer_, group, leaf));
-    }
-    bytes = static_cast<int64_t>(all->capacity() * sizeof(Chunk));
-    return all;
-  });
+const ColumnChunk& FileReader::chunk(int row_group, int leaf) const {
+  const auto* chunks =
+      footer_->remember<std::vector<ColumnChunk>>({Part::kChunks, leaf}, [&](int64_t& bytes) {
+        auto all = std::make_shared<std::vector<ColumnChunk>>();
+        for (int group = 0; group < metadata()->num_row_groups(); ++group) {
+          all->push_back(describe_chunk(*footer_, group, leaf));
+        }
+        bytes = static_cast<int64_t>(all->capacity() * sizeof(ColumnChunk));
+        return all;
+      });
   return (*chunks)[row_group];
 }
 
-const prune::ColumnIndex& ParquetFile::row_group_stats(int leaf, const iceberg::Type& type,
-                                                       bool without_nans) const {
+const prune::ColumnIndex& FileReader::row_group_stats(int leaf, const iceberg::Type& type,
+                                                      bool without_nans) const {
   const Footer::Key key{Part::kGroupStats, leaf, 0, &type, without_nans};
   return *footer_->remember<prune::ColumnIndex>(key, [&](int64_t& bytes) {
     auto index = std::make_shared<prune::ColumnIndex>(type.value_kind());
@@ -316,16 +319,16 @@ const prune::ColumnIndex& ParquetFile::row_group_stats(int leaf, const iceberg::
   });
 }
 
-const PageLocations* ParquetFile::page_locations(int row_group, int leaf) const {
+const PageLocations* FileReader::page_locations(int row_group, int leaf) const {
   const auto make = [&](int64_t& bytes) -> std::shared_ptr<PageLocations> {
-    const Chunk& stored = chunk(row_group, leaf);
+    const ColumnChunk& stored = chunk(row_group, leaf);
     if (stored.offset_index.size() == 0) return nullptr;
     Scratch scratch;
     const auto index =
-        parquet::OffsetIndex::Make(read_index(stored.offset_index, scratch), stored.offset_index.size(),
-                                   parquet::default_reader_properties());
+        ::parquet::OffsetIndex::Make(read_index(stored.offset_index, scratch), stored.offset_index.size(),
+                                     ::parquet::default_reader_properties());
     auto pages = std::make_shared<PageLocations>();
-    for (const parquet::PageLocation& page : index->page_locations()) {
+    for (const ::parquet::PageLocation& page : index->page_locations()) {
       if (page.offset < stored.bytes.begin || page.compressed_page_size <= 0 ||
           page.compressed_page_size > stored.bytes.end - page.offset) {
         return nullptr;
@@ -341,16 +344,16 @@ const PageLocations* ParquetFile::page_locations(int row_group, int leaf) const 
   return footer_->remember<PageLocations>({Part::kLocations, leaf, row_group}, make);
 }
 
-const prune::ColumnIndex* ParquetFile::page_stats(int row_group, int leaf, const iceberg::Type& type,
-                                                  bool without_nans) const {
+const prune::ColumnIndex* FileReader::page_stats(int row_group, int leaf, const iceberg::Type& type,
+                                                 bool without_nans) const {
   const auto make = [&](int64_t& bytes) -> std::shared_ptr<prune::ColumnIndex> {
     const ByteRange range = chunk(row_group, leaf).column_index;
     const PageLocations* pages = range.size() == 0 ? nullptr : page_locations(row_group, leaf);
     if (pages == nullptr || !has_sound_bounds(*metadata(), leaf)) return nullptr;
-    const parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
+    const ::parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
     Scratch scratch;
-    const auto stored = parquet::ColumnIndex::Make(column, read_index(range, scratch), range.size(),
-                                                   parquet::default_reader_properties());
+    const auto stored = ::parquet::ColumnIndex::Make(column, read_index(range, scratch), range.size(),
+                                                     ::parquet::default_reader_properties());
     if (stored->null_pages().size() != pages->bytes.size()) return nullptr;
     const Conversion conversion(column, type);
     auto index = std::make_shared<prune::ColumnIndex>(type.value_kind());
@@ -375,24 +378,26 @@ const prune::ColumnIndex* ParquetFile::page_stats(int row_group, int leaf, const
                                                make);
 }
 
-const parquet::BloomFilter* ParquetFile::bloom_filter(int row_group, int leaf) const {
+const ::parquet::BloomFilter* FileReader::bloom_filter(int row_group, int leaf) const {
   const ByteRange range = chunk(row_group, leaf).bloom_filter;
   if (range.size() == 0) return nullptr;
-  return footer_->remember<parquet::BloomFilter>({Part::kBloomFilter, leaf, row_group}, [&](int64_t& bytes) {
-    const auto stream = check(arrow::io::RandomAccessFile::GetStream(input(), range.begin, range.size()));
-    auto filter = std::make_shared<parquet::BlockSplitBloomFilter>(
-        parquet::BlockSplitBloomFilter::Deserialize(parquet::default_reader_properties(), stream.get()));
-    bytes = filter->GetBitsetSize();
-    return filter;
-  });
+  return footer_->remember<::parquet::BloomFilter>(
+      {Part::kBloomFilter, leaf, row_group}, [&](int64_t& bytes) {
+        const auto stream = check(arrow::io::RandomAccessFile::GetStream(input(), range.begin, range.size()));
+        auto filter =
+            std::make_shared<::parquet::BlockSplitBloomFilter>(::parquet::BlockSplitBloomFilter::Deserialize(
+                ::parquet::default_reader_properties(), stream.get()));
+        bytes = filter->GetBitsetSize();
+        return filter;
+      });
 }
 
-std::shared_ptr<const Dictionary> ParquetFile::dictionary(int row_group, int leaf,
-                                                          const Conversion& conversion) const {
+std::shared_ptr<const Dictionary> FileReader::dictionary(int row_group, int leaf,
+                                                         const Conversion& conversion) const {
   const DictionarySlot& slot = dictionary_slot(*footer_, row_group, leaf, conversion);
   const std::scoped_lock lock(slot.mutex);
   if (auto held = slot.shared.lock()) return held;
-  const Chunk& stored = chunk(row_group, leaf);
+  const ColumnChunk& stored = chunk(row_group, leaf);
   PageFetcher fetcher;
   auto dictionary =
       Page::read_dictionary(fetcher.page(*this, stored, stored.bytes.begin, stored.data_offset), conversion);
@@ -404,19 +409,20 @@ std::shared_ptr<const Dictionary> ParquetFile::dictionary(int row_group, int lea
   return dictionary;
 }
 
-bool ParquetFile::holds_dictionary(int row_group, int leaf, const Conversion& conversion) const {
+bool FileReader::holds_dictionary(int row_group, int leaf, const Conversion& conversion) const {
   const DictionarySlot& slot = dictionary_slot(*footer_, row_group, leaf, conversion);
   const std::scoped_lock lock(slot.mutex);
   return !slot.shared.expired();
 }
 
-void PageFetcher::fetch(const ParquetFile& file, ByteRange range) {
+void PageFetcher::fetch(const FileReader& file, ByteRange range) {
   held_ = {};
   file.read(range, bytes_);
   held_ = range;
 }
 
-PageHeader PageFetcher::header(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead) {
+PageHeader PageFetcher::header(const FileReader& file, const ColumnChunk& chunk, int64_t offset,
+                               int64_t ahead) {
   if (offset < chunk.bytes.begin || offset >= chunk.bytes.end) {
     fail(ErrorKind::kCorrupt, "a column holds fewer rows than its row group");
   }
@@ -435,11 +441,12 @@ PageHeader PageFetcher::header(const ParquetFile& file, const Chunk& chunk, int6
   }
 }
 
-StoredPage PageFetcher::page(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead) {
+StoredPage PageFetcher::page(const FileReader& file, const ColumnChunk& chunk, int64_t offset,
+                             int64_t ahead) {
   const PageHeader found = header(file, chunk, offset, ahead);
   const ByteRange body{offset + found.header_bytes, offset + found.header_bytes + found.stored_bytes};
   if (!holds(body)) fetch(file, {body.begin, std::clamp(ahead, body.end, chunk.bytes.end)});
   return {found, bytes_.as() + (body.begin - held_.begin), chunk.codec};
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -14,23 +14,23 @@
 #include <vector>
 
 #include "io/storage.h"
-#include "prune/column_index.h"
 #include "parquet/read/fetched_ranges.h"
 #include "parquet/read/page.h"
+#include "prune/column_index.h"
 
 namespace parquet {
 class BloomFilter;
 }
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 constexpr int64_t kFooterCacheBytes = int64_t{256} << 20;
 
-struct Chunk {
+struct ColumnChunk {
   ByteRange bytes;
   int64_t data_offset = 0;  // where the dictionary page, if the footer admits to one, ends
   int64_t value_count = 0;
-  parquet::Compression::type codec = parquet::Compression::UNCOMPRESSED;
+  ::parquet::Compression::type codec = ::parquet::Compression::UNCOMPRESSED;
   bool all_coded = false;  // every data page is known to use the dictionary
   ByteRange column_index;  // these three are empty when absent
   ByteRange offset_index;
@@ -44,27 +44,27 @@ struct PageLocations {
 
 class Footer;
 
-class ParquetFile {
+class FileReader {
  public:
-  ParquetFile(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint);
-  ~ParquetFile();
+  FileReader(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint);
+  ~FileReader();
 
   const std::string& location() const { return location_; }
-  const std::shared_ptr<parquet::FileMetaData>& metadata() const;
-  const parquet::arrow::SchemaManifest& columns() const;
+  const std::shared_ptr<::parquet::FileMetaData>& metadata() const;
+  const ::parquet::arrow::SchemaManifest& columns() const;
   // Columns at any depth by the field ids in the file. Empty if it has none.
-  const std::unordered_map<int, const parquet::arrow::SchemaField*>& columns_by_id() const;
+  const std::unordered_map<int, const ::parquet::arrow::SchemaField*>& columns_by_id() const;
   // Each row group's first position in the file, then the number of rows.
   const std::vector<int64_t>& first_rows() const;
 
-  const Chunk& chunk(int row_group, int leaf) const;
+  const ColumnChunk& chunk(int row_group, int leaf) const;
   // `without_nans` is what the manifest knows, and footers do not.
   const prune::ColumnIndex& row_group_stats(int leaf, const iceberg::Type& type, bool without_nans) const;
   // These three are null when the file has no such index.
   const PageLocations* page_locations(int row_group, int leaf) const;
   const prune::ColumnIndex* page_stats(int row_group, int leaf, const iceberg::Type& type,
                                        bool without_nans) const;
-  const parquet::BloomFilter* bloom_filter(int row_group, int leaf) const;
+  const ::parquet::BloomFilter* bloom_filter(int row_group, int leaf) const;
   // A large one is shared only while someone holds it.
   std::shared_ptr<const Dictionary> dictionary(int row_group, int leaf, const Conversion& conversion) const;
   bool holds_dictionary(int row_group, int leaf, const Conversion& conversion) const;
@@ -97,18 +97,18 @@ class PageFetcher {
  public:
   void reset() { held_ = {}; }
   // The header at `offset`. If a fetch is needed, it extends to `ahead`.
-  PageHeader header(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead);
+  PageHeader header(const FileReader& file, const ColumnChunk& chunk, int64_t offset, int64_t ahead);
   // With its body, which lasts until the next call.
-  StoredPage page(const ParquetFile& file, const Chunk& chunk, int64_t offset, int64_t ahead);
+  StoredPage page(const FileReader& file, const ColumnChunk& chunk, int64_t offset, int64_t ahead);
   bool holds(ByteRange range) const { return range.begin >= held_.begin && range.end <= held_.end; }
 
  private:
-  void fetch(const ParquetFile& file, ByteRange range);
+  void fetch(const FileReader& file, ByteRange range);
 
   Scratch bytes_;
   ByteRange held_;
 };
 
-parquet::ArrowReaderProperties arrow_reader_properties();
+::parquet::ArrowReaderProperties arrow_reader_properties();
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -6,13 +6,14 @@
 
 #include "parquet/read/conversion.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 // These compared decimals byte by byte even after they began to declare the column's order.
-bool misorders_decimals(const parquet::ApplicationVersion& writer, const parquet::ColumnDescriptor& column) {
+bool misorders_decimals(const ::parquet::ApplicationVersion& writer,
+                        const ::parquet::ColumnDescriptor& column) {
   const std::string& name = writer.application_;
-  if (column.physical_type() == parquet::Type::BYTE_ARRAY) return name != "parquet-mr";
+  if (column.physical_type() == ::parquet::Type::BYTE_ARRAY) return name != "parquet-mr";
   return name == "parquet-cpp" || (name == "parquet-cpp-arrow" && writer.version.major < 4) ||
          (name == "parquet-rs" && writer.version.major < 30);
 }
@@ -23,22 +24,24 @@ int64_t sum_of_counts(int64_t left, int64_t right) {
 
 }  // namespace
 
-bool has_sound_bounds(const parquet::FileMetaData& footer, int leaf) {
-  const parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
-  const parquet::Type::type physical = column.physical_type();
-  if (physical == parquet::Type::INT96 || column.sort_order() == parquet::SortOrder::UNKNOWN) return false;
-  const bool bytes = physical == parquet::Type::BYTE_ARRAY || physical == parquet::Type::FIXED_LEN_BYTE_ARRAY;
-  if (column.column_order().get_order() != parquet::ColumnOrder::TYPE_DEFINED_ORDER) {
-    return physical == parquet::Type::BOOLEAN ||
-           (!bytes && column.sort_order() == parquet::SortOrder::SIGNED);
+bool has_sound_bounds(const ::parquet::FileMetaData& footer, int leaf) {
+  const ::parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
+  const ::parquet::Type::type physical = column.physical_type();
+  if (physical == ::parquet::Type::INT96 || column.sort_order() == ::parquet::SortOrder::UNKNOWN)
+    return false;
+  const bool bytes =
+      physical == ::parquet::Type::BYTE_ARRAY || physical == ::parquet::Type::FIXED_LEN_BYTE_ARRAY;
+  if (column.column_order().get_order() != ::parquet::ColumnOrder::TYPE_DEFINED_ORDER) {
+    return physical == ::parquet::Type::BOOLEAN ||
+           (!bytes && column.sort_order() == ::parquet::SortOrder::SIGNED);
   }
   return !bytes || !column.logical_type()->is_decimal() ||
          !misorders_decimals(footer.writer_version(), column);
 }
 
-prune::ColumnSummary chunk_summary(const parquet::FileMetaData& footer, int row_group, int leaf,
+prune::ColumnSummary chunk_summary(const ::parquet::FileMetaData& footer, int row_group, int leaf,
                                    const iceberg::Type& type) {
-  const parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
+  const ::parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
   const auto group = footer.RowGroup(row_group);
   const auto chunk = group->ColumnChunk(leaf);
   prune::ColumnSummary summary;
@@ -61,7 +64,8 @@ prune::ColumnSummary chunk_summary(const parquet::FileMetaData& footer, int row_
   return summary;
 }
 
-prune::ColumnSummary file_summary(const parquet::FileMetaData& footer, int leaf, const iceberg::Type& type) {
+prune::ColumnSummary file_summary(const ::parquet::FileMetaData& footer, int leaf,
+                                  const iceberg::Type& type) {
   prune::ColumnSummary whole{.row_count = 0, .null_count = 0};
   bool bounded = true;
   for (int row_group = 0; row_group < footer.num_row_groups(); ++row_group) {
@@ -80,4 +84,4 @@ prune::ColumnSummary file_summary(const parquet::FileMetaData& footer, int leaf,
   return whole;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -10,17 +10,17 @@
 #include "iceberg/types/schema.h"
 #include "prune/column_index.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 // One column chunk. `leaf` is a column of the file's schema, and `type` the primitive type it is read as.
 // In a list or map, `row_count` counts values.
-prune::ColumnSummary chunk_summary(const parquet::FileMetaData& footer, int row_group, int leaf,
+prune::ColumnSummary chunk_summary(const ::parquet::FileMetaData& footer, int row_group, int leaf,
                                    const iceberg::Type& type);
 
 // The whole file. A figure is known only if every row group that holds a value has it.
-prune::ColumnSummary file_summary(const parquet::FileMetaData& footer, int leaf, const iceberg::Type& type);
+prune::ColumnSummary file_summary(const ::parquet::FileMetaData& footer, int leaf, const iceberg::Type& type);
 
 // Whether the file's writer ordered this column's values as we do, in its footer and its page index.
-bool has_sound_bounds(const parquet::FileMetaData& footer, int leaf);
+bool has_sound_bounds(const ::parquet::FileMetaData& footer, int leaf);
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/vectorised.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 uint64_t word_at(const uint8_t* bytes) {
@@ -109,4 +109,4 @@ std::optional<uint32_t> HybridDecoder::only_value(int64_t count) {
   return repeated_;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

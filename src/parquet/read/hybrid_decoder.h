@@ -9,7 +9,7 @@
 #include <optional>
 #include <span>
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 class HybridDecoder {
  public:
@@ -37,4 +37,4 @@ class HybridDecoder {
   uint32_t repeated_ = 0;
 };
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -11,27 +11,27 @@
 #include "base/error.h"
 #include "base/vectorised.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
-using Encoding = parquet::Encoding;
-using Physical = parquet::Type;
+using Encoding = ::parquet::Encoding;
+using Physical = ::parquet::Type;
 
 // When at least one row in this many is wanted, unpacking all is quicker than picking.
 constexpr int64_t kDenseEnough = 6;
 
 [[noreturn]] void too_short() { fail(ErrorKind::kCorrupt, "a page is shorter than its values need"); }
 
-void inflate(parquet::Compression::type codec, std::span<const uint8_t> from, std::span<uint8_t> into) {
+void inflate(::parquet::Compression::type codec, std::span<const uint8_t> from, std::span<uint8_t> into) {
   size_t size = 0;
-  if (codec == parquet::Compression::ZSTD) {
+  if (codec == ::parquet::Compression::ZSTD) {
     // Arrow's codec makes a new context for each call.
     thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                     ZSTD_freeDCtx);
     size = ZSTD_decompressDCtx(context.get(), into.data(), into.size(), from.data(), from.size());
     if (ZSTD_isError(size) != 0) fail(ErrorKind::kCorrupt, "a page is damaged: {}", ZSTD_getErrorName(size));
   } else {
-    thread_local std::map<parquet::Compression::type, std::unique_ptr<arrow::util::Codec>> codecs;
+    thread_local std::map<::parquet::Compression::type, std::unique_ptr<arrow::util::Codec>> codecs;
     auto& arrow_codec = codecs[codec];
     if (!arrow_codec) arrow_codec = check(arrow::util::Codec::Create(codec));
     const auto result = arrow_codec->Decompress(std::ssize(from), from.data(), std::ssize(into), into.data());
@@ -64,7 +64,7 @@ void read_levels(HybridDecoder& decoder, size_t count, uint8_t* levels) {
 
 // Moves values apart, in place, to where `valid` has ones.
 template <typename T>
-void spread(T* values, size_t present, const uint8_t* valid, const Rows& rows, T null) {
+void spread(T* values, size_t present, const uint8_t* valid, const RowSelection& rows, T null) {
   for (size_t i = rows.count; i > present; --i) {
     const bool is_valid = valid[rows.at(i - 1)] != 0;
     present -= is_valid;
@@ -73,10 +73,10 @@ void spread(T* values, size_t present, const uint8_t* valid, const Rows& rows, T
 }
 
 template <typename Type>
-void decode_all(const parquet::ColumnDescriptor& column, Encoding::type encoding,
+void decode_all(const ::parquet::ColumnDescriptor& column, Encoding::type encoding,
                 std::span<const uint8_t> bytes, size_t count, Scratch& out,
                 const std::function<void()>& while_alive = {}) {
-  const auto decoder = parquet::MakeTypedDecoder<Type>(encoding, &column);
+  const auto decoder = ::parquet::MakeTypedDecoder<Type>(encoding, &column);
   const int wanted = static_cast<int>(count);
   decoder->SetData(wanted, bytes.data(), static_cast<int>(bytes.size()));
   if (decoder->Decode(out.reserve<typename Type::c_type>(count), wanted) != wanted) too_short();
@@ -91,7 +91,7 @@ void Page::decompress(const StoredPage& stored) {
     fail(ErrorKind::kUnsupported, "a page of {} values in {} bytes is past the limits of {} and {}",
          header_.value_count, header_.uncompressed_bytes, kMaxPageValues, kMaxPageBytes);
   }
-  const bool compressed = header_.compressed && stored.codec != parquet::Compression::UNCOMPRESSED;
+  const bool compressed = header_.compressed && stored.codec != ::parquet::Compression::UNCOMPRESSED;
   const size_t size = compressed ? header_.uncompressed_bytes : header_.stored_bytes;
   const size_t plain = compressed ? header_.repetition_bytes + header_.definition_bytes : size;
   uint8_t* bytes = bytes_.reserve(size);
@@ -108,10 +108,10 @@ void Page::decompress(const StoredPage& stored) {
 HybridDecoder Page::take_levels(int max_level, int32_t declared_bytes) {
   if (max_level > UINT8_MAX) fail(ErrorKind::kUnsupported, "a column is nested too deeply");
   auto size = static_cast<uint32_t>(declared_bytes);
-  if (header_.type == parquet::PageType::DATA_PAGE && max_level > 0) {
+  if (header_.type == ::parquet::PageType::DATA_PAGE && max_level > 0) {
     if (header_.level_encoding != Encoding::RLE) {
       fail(ErrorKind::kUnsupported, "levels in the {} encoding cannot be read",
-           parquet::EncodingToString(header_.level_encoding));
+           ::parquet::EncodingToString(header_.level_encoding));
     }
     if (rest_.size() < sizeof(size)) too_short();
     std::memcpy(&size, rest_.data(), sizeof(size));
@@ -170,7 +170,7 @@ void Page::load_values(const Conversion& conversion) {
 }
 
 void Page::load_plain() {
-  const parquet::ColumnDescriptor& column = conversion_->column();
+  const ::parquet::ColumnDescriptor& column = conversion_->column();
   size_t least_width = conversion_->stored_width();
   if (column.physical_type() == Physical::BYTE_ARRAY) {
     form_ = Form::kPrefixedBytes;
@@ -184,7 +184,7 @@ void Page::load_plain() {
 }
 
 void Page::decode_with_parquet() {
-  const parquet::ColumnDescriptor& column = conversion_->column();
+  const ::parquet::ColumnDescriptor& column = conversion_->column();
   const Encoding::type encoding = header_.encoding;
   const size_t count = present_count_;
   // The decoder owns the bytes that its values point to, so they are copied while it lives.
@@ -204,40 +204,40 @@ void Page::decode_with_parquet() {
   };
   switch (column.physical_type()) {
     case Physical::BOOLEAN:
-      decode_all<parquet::BooleanType>(column, encoding, rest_, count, decoded_);
+      decode_all<::parquet::BooleanType>(column, encoding, rest_, count, decoded_);
       break;
     case Physical::INT32:
-      decode_all<parquet::Int32Type>(column, encoding, rest_, count, decoded_);
+      decode_all<::parquet::Int32Type>(column, encoding, rest_, count, decoded_);
       break;
     case Physical::INT64:
-      decode_all<parquet::Int64Type>(column, encoding, rest_, count, decoded_);
+      decode_all<::parquet::Int64Type>(column, encoding, rest_, count, decoded_);
       break;
     case Physical::FLOAT:
-      decode_all<parquet::FloatType>(column, encoding, rest_, count, decoded_);
+      decode_all<::parquet::FloatType>(column, encoding, rest_, count, decoded_);
       break;
     case Physical::DOUBLE:
-      decode_all<parquet::DoubleType>(column, encoding, rest_, count, decoded_);
+      decode_all<::parquet::DoubleType>(column, encoding, rest_, count, decoded_);
       break;
     case Physical::BYTE_ARRAY:
-      decode_all<parquet::ByteArrayType>(column, encoding, rest_, count, work_, [&] {
-        const auto* values = work_.as<parquet::ByteArray>();
+      decode_all<::parquet::ByteArrayType>(column, encoding, rest_, count, work_, [&] {
+        const auto* values = work_.as<::parquet::ByteArray>();
         keep_text([&](size_t i) { return std::span(values[i].ptr, values[i].len); });
       });
       break;
     case Physical::FIXED_LEN_BYTE_ARRAY:
-      decode_all<parquet::FLBAType>(column, encoding, rest_, count, work_, [&] {
-        const auto* values = work_.as<parquet::FixedLenByteArray>();
+      decode_all<::parquet::FLBAType>(column, encoding, rest_, count, work_, [&] {
+        const auto* values = work_.as<::parquet::FixedLenByteArray>();
         keep_text([&](size_t i) { return std::span(values[i].ptr, column.type_length()); });
       });
       break;
     default:
       fail(ErrorKind::kUnsupported, "INT96 values in the {} encoding cannot be read",
-           parquet::EncodingToString(encoding));
+           ::parquet::EncodingToString(encoding));
   }
   rest_ = {decoded_.as(), count * conversion_->stored_width()};
 }
 
-void Page::read_validity(const Rows& rows, uint8_t* valid) const {
+void Page::read_validity(const RowSelection& rows, uint8_t* valid) const {
   if (!has_nulls_) {
     std::memset(valid, 1, rows.count);
   } else if (rows.offsets == nullptr) {
@@ -248,14 +248,14 @@ void Page::read_validity(const Rows& rows, uint8_t* valid) const {
 }
 
 // The places, among the page's values, of those of `rows` that are not NULL.
-Rows Page::values_of(const Rows& rows) {
+RowSelection Page::values_of(const RowSelection& rows) {
   const uint8_t* valid = valid_.as();
   const auto count_up_to = [&](int64_t row) {
     counted_values_ += static_cast<int64_t>(count_ones(valid + counted_rows_, row - counted_rows_));
     counted_rows_ = row;
   };
   count_up_to(rows.at(0));
-  Rows values{.first = counted_values_};
+  RowSelection values{.first = counted_values_};
   if (rows.offsets == nullptr) {
     count_up_to(rows.first + static_cast<int64_t>(rows.count));
     values.count = counted_values_ - values.first;
@@ -271,7 +271,7 @@ Rows Page::values_of(const Rows& rows) {
   return values;
 }
 
-void Page::read_codes(const Rows& values, uint32_t limit, uint32_t* out) {
+void Page::read_codes(const RowSelection& values, uint32_t limit, uint32_t* out) {
   const int64_t first = values.at(0);
   const int64_t extent = values.at(values.count - 1) + 1 - first;
   if (std::cmp_equal(extent, values.count)) {
@@ -286,7 +286,7 @@ void Page::read_codes(const Rows& values, uint32_t limit, uint32_t* out) {
   if (greatest(out, values.count) >= limit) fail(ErrorKind::kCorrupt, "a page refers past its dictionary");
 }
 
-void Page::read_prefixed(const Rows& values, View* out) {
+void Page::read_prefixed(const RowSelection& values, View* out) {
   const uint8_t* next = rest_.data();
   const uint8_t* const end = next + rest_.size();
   const auto take = [&] {
@@ -306,7 +306,7 @@ void Page::read_prefixed(const Rows& values, View* out) {
   rest_ = {next, end};
 }
 
-void Page::read_stored(const Rows& values, uint8_t* out) {
+void Page::read_stored(const RowSelection& values, uint8_t* out) {
   const size_t width = conversion_->stored_width();
   auto* views = reinterpret_cast<View*>(out);
   if (form_ == Form::kPrefixedBytes) {
@@ -328,8 +328,8 @@ void Page::read_stored(const Rows& values, uint8_t* out) {
   }
 }
 
-void Page::read(const Rows& rows, uint32_t null_code, uint8_t* out) {
-  const Rows values = has_nulls_ ? values_of(rows) : rows;
+void Page::read(const RowSelection& rows, uint32_t null_code, uint8_t* out) {
+  const RowSelection values = has_nulls_ ? values_of(rows) : rows;
   if (values.count > 0) {
     if (is_coded()) {
       read_codes(values, null_code, reinterpret_cast<uint32_t*>(out));
@@ -356,7 +356,7 @@ void Page::read(const Rows& rows, uint32_t null_code, uint8_t* out) {
 
 std::shared_ptr<const Dictionary> Page::read_dictionary(const StoredPage& stored,
                                                         const Conversion& conversion) {
-  if (stored.header.type != parquet::PageType::DICTIONARY_PAGE) {
+  if (stored.header.type != ::parquet::PageType::DICTIONARY_PAGE) {
     fail(ErrorKind::kCorrupt, "a dictionary page is missing");
   }
   Page page;
@@ -374,4 +374,4 @@ std::shared_ptr<const Dictionary> Page::read_dictionary(const StoredPage& stored
   return dictionary;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

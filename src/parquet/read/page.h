@@ -8,14 +8,14 @@
 #include "parquet/read/hybrid_decoder.h"
 #include "parquet/read/page_header.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 // A page larger than this once decompressed, or with more values than this, is refused.
 constexpr int32_t kMaxPageBytes = 1 << 30;
 constexpr int32_t kMaxPageValues = 1 << 28;
 
 // Rows `first + offsets[i]`, which ascend, for each i below `count`; without offsets, `count` rows in a row.
-struct Rows {
+struct RowSelection {
   int64_t first = 0;
   const uint32_t* offsets = nullptr;
   size_t count = 0;
@@ -26,7 +26,7 @@ struct Rows {
 struct StoredPage {
   PageHeader header;
   const uint8_t* body = nullptr;
-  parquet::Compression::type codec = parquet::Compression::UNCOMPRESSED;
+  ::parquet::Compression::type codec = ::parquet::Compression::UNCOMPRESSED;
 };
 
 struct Levels {
@@ -43,9 +43,9 @@ class Page {
   bool has_nulls() const { return has_nulls_; }
 
   // Each call asks for later rows than the one before. Both write one entry for each row.
-  void read_validity(const Rows& rows, uint8_t* valid) const;
+  void read_validity(const RowSelection& rows, uint8_t* valid) const;
   // Cells, or else codes below `null_code`. Views point into the page.
-  void read(const Rows& rows, uint32_t null_code, uint8_t* out);
+  void read(const RowSelection& rows, uint32_t null_code, uint8_t* out);
 
   // Hands over the memory that views point into, so that they outlive the next load.
   Scratch release_text() { return std::move(text_is_decoded_ ? decoded_text_ : bytes_); }
@@ -62,10 +62,10 @@ class Page {
   void load_values(const Conversion& conversion);
   void load_plain();
   void decode_with_parquet();
-  Rows values_of(const Rows& rows);
-  void read_codes(const Rows& values, uint32_t limit, uint32_t* out);
-  void read_stored(const Rows& values, uint8_t* out);
-  void read_prefixed(const Rows& values, View* out);
+  RowSelection values_of(const RowSelection& rows);
+  void read_codes(const RowSelection& values, uint32_t limit, uint32_t* out);
+  void read_stored(const RowSelection& values, uint8_t* out);
+  void read_prefixed(const RowSelection& values, View* out);
 
   PageHeader header_;
   const Conversion* conversion_ = nullptr;
@@ -87,4 +87,4 @@ class Page {
   Scratch work_;
 };
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

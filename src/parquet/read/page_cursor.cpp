@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 // Small enough to be still in the processor's cache when it is decompressed.
@@ -118,4 +118,4 @@ bool PageCursor::load_next(Levels& levels) {
   return true;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

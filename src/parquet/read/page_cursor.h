@@ -8,7 +8,7 @@
 
 #include "parquet/read/file_reader.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 // Rows [begin, end) of a row group.
 struct RowSpan {
@@ -19,7 +19,7 @@ struct RowSpan {
 
 // One leaf column of one row group. All that it refers to must outlive the reading.
 struct ChunkPlace {
-  const ParquetFile* file = nullptr;
+  const FileReader* file = nullptr;
   int row_group = 0;
   int leaf = 0;
   const Conversion* conversion = nullptr;
@@ -51,7 +51,7 @@ class PageCursor {
   void load(const StoredPage& stored, Levels* levels);
 
   ChunkPlace place_;
-  const Chunk* chunk_ = nullptr;  // null until the first page is asked for
+  const ColumnChunk* chunk_ = nullptr;  // null until the first page is asked for
   const PageLocations* locations_ = nullptr;
   size_t next_index_ = 0;    // with locations
   int64_t next_offset_ = 0;  // without
@@ -63,4 +63,4 @@ class PageCursor {
   std::shared_ptr<const Dictionary> dictionary_;
 };
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 namespace {
 
 // Types of Thrift's compact protocol.
@@ -103,7 +103,7 @@ constexpr int kDictionaryPageField = 7;
 constexpr int kDataPageV2Field = 8;
 
 void read_details(CompactReader& reader, int64_t kind, PageHeader& page) {
-  constexpr auto kUndefined = parquet::Encoding::UNDEFINED;
+  constexpr auto kUndefined = ::parquet::Encoding::UNDEFINED;
   reader.read_struct([&](int64_t id, Wire wire) {
     if (id == 1) return reader.read_size(wire, page.value_count);
     if (id == (kind == kDataPageV2Field ? 4 : 2)) return reader.read_enum(wire, page.encoding, kUndefined);
@@ -122,7 +122,7 @@ std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
   CompactReader reader(bytes);
   PageHeader page;
   reader.read_struct([&](int64_t id, Wire wire) {
-    if (id == 1) return reader.read_enum(wire, page.type, parquet::PageType::UNDEFINED);
+    if (id == 1) return reader.read_enum(wire, page.type, ::parquet::PageType::UNDEFINED);
     if (id == 2) return reader.read_size(wire, page.uncompressed_bytes);
     if (id == 3) return reader.read_size(wire, page.stored_bytes);
     if (wire != kStruct || (id != kDataPageField && id != kDictionaryPageField && id != kDataPageV2Field)) {
@@ -133,7 +133,7 @@ std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
   });
   if (reader.ran_out()) return std::nullopt;
   const int64_t level_bytes = int64_t{page.definition_bytes} + page.repetition_bytes;
-  if (page.type == parquet::PageType::UNDEFINED || level_bytes > page.stored_bytes ||
+  if (page.type == ::parquet::PageType::UNDEFINED || level_bytes > page.stored_bytes ||
       level_bytes > page.uncompressed_bytes) {
     damaged();
   }
@@ -141,4 +141,4 @@ std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
   return page;
 }
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

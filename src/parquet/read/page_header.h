@@ -10,12 +10,12 @@
 #include <optional>
 #include <span>
 
-namespace skipstone::scan {
+namespace skipstone::parquet {
 
 struct PageHeader {
-  parquet::PageType::type type = parquet::PageType::UNDEFINED;
-  parquet::Encoding::type encoding = parquet::Encoding::PLAIN;
-  parquet::Encoding::type level_encoding = parquet::Encoding::RLE;
+  ::parquet::PageType::type type = ::parquet::PageType::UNDEFINED;
+  ::parquet::Encoding::type encoding = ::parquet::Encoding::PLAIN;
+  ::parquet::Encoding::type level_encoding = ::parquet::Encoding::RLE;
   int32_t header_bytes = 0;
   int32_t stored_bytes = 0;  // of the body, which follows the header
   int32_t uncompressed_bytes = 0;
@@ -26,11 +26,11 @@ struct PageHeader {
   bool compressed = true;
 
   bool holds_data() const {
-    return type == parquet::PageType::DATA_PAGE || type == parquet::PageType::DATA_PAGE_V2;
+    return type == ::parquet::PageType::DATA_PAGE || type == ::parquet::PageType::DATA_PAGE_V2;
   }
 };
 
 // Nothing when the bytes end before the header does. No size in the result is negative.
 std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes);
 
-}  // namespace skipstone::scan
+}  // namespace skipstone::parquet

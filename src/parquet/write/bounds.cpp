@@ -2,7 +2,7 @@
 
 #include <arrow/util/utf8.h>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 bool continues_character(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
@@ -55,4 +55,4 @@ std::optional<std::string> shorten_upper_bound(std::string_view value, size_t le
   return std::nullopt;
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 std::string shorten_lower_bound(std::string_view value, size_t length, bool is_text);
 // Nothing when no short enough value is above it.
 std::optional<std::string> shorten_upper_bound(std::string_view value, size_t length, bool is_text);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

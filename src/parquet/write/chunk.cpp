@@ -21,10 +21,10 @@
 #include "parquet/write/packing.h"
 #include "parquet/write/shred.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
-using parquet::Encoding;
+using ::parquet::Encoding;
 
 constexpr size_t kTrialValues = 2048;
 constexpr int64_t kFewestPageRows = 256;  // of plain strings, unless they are huge
@@ -121,8 +121,8 @@ class ChunkEncoder {
         shredded_(shred(leaf, *group.batch, group.rows)),
         keys_(leaf, *shredded_.array, shredded_.positions),
         values_(keys_.all()),
-        metadata_(parquet::ColumnChunkMetaDataBuilder::Make(format.properties(), leaf.column)),
-        page_writer_(parquet::PageWriter::Open(
+        metadata_(::parquet::ColumnChunkMetaDataBuilder::Make(format.properties(), leaf.column)),
+        page_writer_(::parquet::PageWriter::Open(
             sink_, settings_.codec, metadata_.get(), -1, -1, arrow::default_memory_pool(), false, nullptr,
             nullptr, false, nullptr, nullptr,
             arrow::util::CodecOptions(
@@ -138,7 +138,7 @@ class ChunkEncoder {
     };
     cut_pages();
     choose_encoding();
-    if (chunk_.encoding == Encoding::PLAIN && leaf.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+    if (chunk_.encoding == Encoding::PLAIN && leaf.column->physical_type() == ::parquet::Type::BYTE_ARRAY) {
       max_rows = std::min(max_rows, std::max(rows_in(settings_.plain_string_page_bytes), kFewestPageRows));
       cut_pages();
     }
@@ -234,8 +234,8 @@ class ChunkEncoder {
   void write_dictionary() {
     page_.clear();
     keys_.append_plain(dictionary_->entries, page_);
-    const parquet::DictionaryPage page(std::make_shared<arrow::Buffer>(std::string_view(page_)),
-                                       static_cast<int32_t>(dictionary_->entries.size()), Encoding::PLAIN);
+    const ::parquet::DictionaryPage page(std::make_shared<arrow::Buffer>(std::string_view(page_)),
+                                         static_cast<int32_t>(dictionary_->entries.size()), Encoding::PLAIN);
     chunk_.uncompressed_size += page_writer_->WriteDictionaryPage(page);
   }
 
@@ -244,9 +244,9 @@ class ChunkEncoder {
     append_levels(shredded_.repetitions, leaf_.column->max_repetition_level(), span, page_);
     append_levels(shredded_.definitions, leaf_.column->max_definition_level(), span, page_);
     append_values(chunk_.encoding, span.first_value, span.values);
-    const parquet::DataPageV1 page(std::make_shared<arrow::Buffer>(compressor_.compress(page_)),
-                                   static_cast<int32_t>(span.levels), chunk_.encoding, Encoding::RLE,
-                                   Encoding::RLE, static_cast<int64_t>(page_.size()));
+    const ::parquet::DataPageV1 page(std::make_shared<arrow::Buffer>(compressor_.compress(page_)),
+                                     static_cast<int32_t>(span.levels), chunk_.encoding, Encoding::RLE,
+                                     Encoding::RLE, static_cast<int64_t>(page_.size()));
     const int64_t offset = check(sink_->Tell());
     chunk_.uncompressed_size += page_writer_->WriteDataPage(page);
     chunk_.pages.push_back({.offset = offset,
@@ -287,12 +287,12 @@ class ChunkEncoder {
     bounds_ = {std::min(bounds_->first, value), std::max(bounds_->second, value)};
   }
 
-  parquet::EncodedStatistics statistics(Bounds bounds, int64_t levels, int64_t nulls) const {
-    parquet::EncodedStatistics result;
+  ::parquet::EncodedStatistics statistics(Bounds bounds, int64_t levels, int64_t nulls) const {
+    ::parquet::EncodedStatistics result;
     if (!leaf_.settings.parquet_statistics) return result;
     result.set_null_count(nulls);
     result.all_null_value = nulls == levels;
-    result.set_is_signed(std::is_integral_v<T> && leaf_.column->sort_order() == parquet::SortOrder::SIGNED);
+    result.set_is_signed(std::is_integral_v<T> && leaf_.column->sort_order() == ::parquet::SortOrder::SIGNED);
     if (!bounds) return result;
 
     auto [min, max] = *bounds;
@@ -301,7 +301,7 @@ class ChunkEncoder {
       // Parquet wants a zero written as -0.0 (key -1) in a minimum, and as 0.0 in a maximum.
       if (type().is_floating() && min == 0) min = -1;
       if (type().is_floating() && max == -1) max = 0;
-    } else if (leaf_.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+    } else if (leaf_.column->physical_type() == ::parquet::Type::BYTE_ARRAY) {
       const bool is_text = type().id == iceberg::TypeId::kString;
       result.set_min(shorten_lower_bound(min, kBoundLength, is_text));
       result.set_max(shorten_upper_bound(max, kBoundLength, is_text).value_or(std::string(max)));
@@ -317,8 +317,8 @@ class ChunkEncoder {
   void build_bloom_filter() {
     const std::span<const T> values = dictionary_ ? std::span<const T>(dictionary_->entries) : values_;
     const ColumnSettings& wanted = leaf_.settings;
-    auto filter = std::make_unique<parquet::BlockSplitBloomFilter>();
-    const uint32_t bytes = parquet::BlockSplitBloomFilter::OptimalNumOfBytes(
+    auto filter = std::make_unique<::parquet::BlockSplitBloomFilter>();
+    const uint32_t bytes = ::parquet::BlockSplitBloomFilter::OptimalNumOfBytes(
         wanted.bloom_filter_ndv.value_or(values.size()), wanted.bloom_filter_fpp);
     filter->Init(std::min<uint64_t>(bytes, std::bit_floor<uint64_t>(settings_.bloom_filter_bytes)));
     for (const T value : values)
@@ -335,18 +335,18 @@ class ChunkEncoder {
     chunk_.bloom_filter = std::move(filter);
   }
 
-  const Settings& settings_;
+  const WriteSettings& settings_;
   const Leaf& leaf_;
   const Shredded shredded_;
   const Keys<T> keys_;
   const std::span<const T> values_;
   std::vector<PageSpan> spans_;
-  std::optional<Dictionary<T>> dictionary_;  // may be there, for finding bounds, under another encoding
+  std::optional<ChunkDictionary<T>> dictionary_;  // may be there, for finding bounds, under another encoding
   Bounds bounds_;
 
   std::shared_ptr<arrow::io::BufferOutputStream> sink_ = check(arrow::io::BufferOutputStream::Create());
-  std::unique_ptr<parquet::ColumnChunkMetaDataBuilder> metadata_;  // the page writer wants one; never read
-  std::unique_ptr<parquet::PageWriter> page_writer_;
+  std::unique_ptr<::parquet::ColumnChunkMetaDataBuilder> metadata_;  // the page writer wants one; never read
+  std::unique_ptr<::parquet::PageWriter> page_writer_;
   std::string page_;
   Compressor compressor_{settings_};
   EncodedChunk chunk_;
@@ -354,12 +354,12 @@ class ChunkEncoder {
 
 EncodedChunk encode_chunk(const Format& format, const Leaf& leaf, const RowGroupRows& group) {
   switch (leaf.column->physical_type()) {
-    case parquet::Type::BOOLEAN:
-    case parquet::Type::INT32:
-    case parquet::Type::FLOAT:
+    case ::parquet::Type::BOOLEAN:
+    case ::parquet::Type::INT32:
+    case ::parquet::Type::FLOAT:
       return ChunkEncoder<int32_t>(format, leaf, group).encode();
-    case parquet::Type::INT64:
-    case parquet::Type::DOUBLE:
+    case ::parquet::Type::INT64:
+    case ::parquet::Type::DOUBLE:
       return ChunkEncoder<int64_t>(format, leaf, group).encode();
     default:
       return ChunkEncoder<std::string_view>(format, leaf, group).encode();
@@ -419,4 +419,4 @@ std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<c
   return encoded;
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -17,7 +17,7 @@
 
 #include "parquet/write/format.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 // One row group's rows, as positions in a batch.
 struct RowGroupRows {
@@ -41,17 +41,17 @@ struct EncodedPage {
   int64_t offset = 0;  // in the chunk
   int32_t size = 0;
   int64_t first_row = 0;
-  parquet::EncodedStatistics statistics;
+  ::parquet::EncodedStatistics statistics;
 };
 
 struct EncodedChunk {
   std::shared_ptr<arrow::Buffer> bytes;  // any dictionary page, then the data pages
   int64_t uncompressed_size = 0;
-  parquet::Encoding::type encoding = parquet::Encoding::PLAIN;
+  ::parquet::Encoding::type encoding = ::parquet::Encoding::PLAIN;
   std::vector<EncodedPage> pages;
-  parquet::EncodedStatistics statistics;
+  ::parquet::EncodedStatistics statistics;
   ValueSummary summary;
-  std::unique_ptr<parquet::BlockSplitBloomFilter> bloom_filter;
+  std::unique_ptr<::parquet::BlockSplitBloomFilter> bloom_filter;
 };
 
 struct EncodedRowGroup {
@@ -64,4 +64,4 @@ struct EncodedRowGroup {
 std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<const RowGroupRows> groups,
                                                int threads);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 constexpr int kZstdLevel = 1;
@@ -15,7 +15,7 @@ constexpr size_t kTellingPageBytes = 1024;
 
 }  // namespace
 
-Compressor::Compressor(const Settings& settings)
+Compressor::Compressor(const WriteSettings& settings)
     : settings_(settings),
       codec_(check(arrow::util::Codec::Create(
           settings.codec, settings.compression_level.value_or(arrow::util::kUseDefaultCompressionLevel)))) {}
@@ -57,4 +57,4 @@ std::string_view Compressor::with_zstd(std::string_view page, int level) {
   return {output_.data(), size};
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

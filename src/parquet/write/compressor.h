@@ -14,11 +14,11 @@
 
 #include "parquet/write/settings.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 class Compressor {
  public:
-  explicit Compressor(const Settings& settings);
+  explicit Compressor(const WriteSettings& settings);
 
   // A result lasts until the next call, and no longer than `page`.
   std::string_view compress(std::string_view page);
@@ -28,10 +28,10 @@ class Compressor {
   std::string_view with_zstd(std::string_view page, int level);
   void make_room(size_t bytes) { output_.resize(std::max(output_.size(), bytes)); }
 
-  const Settings& settings_;
+  const WriteSettings& settings_;
   std::unique_ptr<arrow::util::Codec> codec_;
   std::string output_;
   int pages_until_trial_ = 0;
 };
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <string_view>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 constexpr size_t kProbeValues = 4096;
@@ -118,10 +118,10 @@ class Numbering {
 };
 
 template <typename T>
-std::optional<Dictionary<T>> by_hashing(std::span<const T> values, size_t max_entries) {
+std::optional<ChunkDictionary<T>> by_hashing(std::span<const T> values, size_t max_entries) {
   Numbering<T> numbering(values);
   const std::vector<T>& seen = numbering.values();
-  Dictionary<T> dictionary;
+  ChunkDictionary<T> dictionary;
   dictionary.codes.resize(values.size());
   for (size_t start = 0; start < values.size(); start += kProbeValues) {
     const size_t end = std::min(start + kProbeValues, values.size());
@@ -143,11 +143,12 @@ std::optional<Dictionary<T>> by_hashing(std::span<const T> values, size_t max_en
 
 // For integers in a narrow range: a table with a place for each, which also sorts them.
 template <typename T>
-std::optional<Dictionary<T>> by_table(std::span<const T> values, T min, size_t range, size_t max_entries) {
+std::optional<ChunkDictionary<T>> by_table(std::span<const T> values, T min, size_t range,
+                                           size_t max_entries) {
   std::vector<uint32_t> table(range + 1);
   for (const T value : values) table[value - min] = 1;
   if (std::reduce(table.begin(), table.end()) > max_entries) return std::nullopt;
-  Dictionary<T> dictionary;
+  ChunkDictionary<T> dictionary;
   for (size_t i = 0; i <= range; ++i) {
     if (table[i] == 0) continue;
     table[i] = dictionary.entries.size();
@@ -161,7 +162,7 @@ std::optional<Dictionary<T>> by_table(std::span<const T> values, T min, size_t r
 }  // namespace
 
 template <typename T>
-std::optional<Dictionary<T>> build_dictionary(std::span<const T> values, size_t max_entries) {
+std::optional<ChunkDictionary<T>> build_dictionary(std::span<const T> values, size_t max_entries) {
   if constexpr (std::is_integral_v<T>) {
     T min = values[0];
     T max = values[0];
@@ -175,9 +176,9 @@ std::optional<Dictionary<T>> build_dictionary(std::span<const T> values, size_t 
   return by_hashing(values, max_entries);
 }
 
-template std::optional<Dictionary<int32_t>> build_dictionary(std::span<const int32_t>, size_t);
-template std::optional<Dictionary<int64_t>> build_dictionary(std::span<const int64_t>, size_t);
-template std::optional<Dictionary<std::string_view>> build_dictionary(std::span<const std::string_view>,
-                                                                      size_t);
+template std::optional<ChunkDictionary<int32_t>> build_dictionary(std::span<const int32_t>, size_t);
+template std::optional<ChunkDictionary<int64_t>> build_dictionary(std::span<const int64_t>, size_t);
+template std::optional<ChunkDictionary<std::string_view>> build_dictionary(std::span<const std::string_view>,
+                                                                           size_t);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 template <typename T>
-struct Dictionary {
+struct ChunkDictionary {
   std::vector<T> entries;  // ascending
   std::vector<uint32_t> codes;
 };
@@ -18,6 +18,6 @@ struct Dictionary {
 // Nothing when there are more than `max_entries` distinct values, or when the first few thousand hardly
 // repeat. T is int32_t, int64_t or std::string_view, all into one buffer; `values` is not empty.
 template <typename T>
-std::optional<Dictionary<T>> build_dictionary(std::span<const T> values, size_t max_entries);
+std::optional<ChunkDictionary<T>> build_dictionary(std::span<const T> values, size_t max_entries);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

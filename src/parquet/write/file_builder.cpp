@@ -8,7 +8,7 @@
 #include "iceberg/types/single_value.h"
 #include "parquet/write/bounds.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 constexpr std::string_view kMagic = "PAR1";
@@ -56,28 +56,28 @@ iceberg::ColumnMetrics metrics_of(const Leaf& leaf, const ValueSummary& summary,
 
 }  // namespace
 
-ParquetFile::ParquetFile(const Format& format, io::Storage& storage, iceberg::DataFile file)
+FileBuilder::FileBuilder(const Format& format, io::Storage& storage, iceberg::DataFile file)
     : format_(format),
       storage_(storage),
       file_(std::move(file)),
-      metadata_(parquet::FileMetaDataBuilder::Make(&format.descriptor(), format.properties())),
-      page_index_(parquet::PageIndexBuilder::Make(&format.descriptor())),
+      metadata_(::parquet::FileMetaDataBuilder::Make(&format.descriptor(), format.properties())),
+      page_index_(::parquet::PageIndexBuilder::Make(&format.descriptor())),
       summaries_(format.leaves().size()),
       column_sizes_(format.leaves().size()) {}
 
-ParquetFile::~ParquetFile() {
+FileBuilder::~FileBuilder() {
   if (finished_ || !stream_) return;
   std::ignore = stream_->Abort();
   stream_.reset();
   io::try_remove(storage_, file_.path);
 }
 
-void ParquetFile::write(const std::shared_ptr<arrow::Buffer>& bytes) {
+void FileBuilder::write(const std::shared_ptr<arrow::Buffer>& bytes) {
   check(stream_->Write(bytes), "writing " + file_.path);
   file_.file_size += bytes->size();
 }
 
-void ParquetFile::append(EncodedRowGroup group) {
+void FileBuilder::append(EncodedRowGroup group) {
   if (!stream_) {
     stream_ = storage_.create(file_.path);
     write(std::make_shared<arrow::Buffer>(kMagic));
@@ -85,7 +85,7 @@ void ParquetFile::append(EncodedRowGroup group) {
   bytes_ += group.bytes();
   file_.record_count += group.rows;
   file_.split_offsets.push_back(file_.file_size);
-  parquet::RowGroupMetaDataBuilder& metadata = *metadata_->AppendRowGroup();
+  ::parquet::RowGroupMetaDataBuilder& metadata = *metadata_->AppendRowGroup();
   page_index_->AppendRowGroup();
   int64_t uncompressed_size = 0;
   for (size_t leaf = 0; leaf < group.chunks.size(); ++leaf) {
@@ -96,14 +96,15 @@ void ParquetFile::append(EncodedRowGroup group) {
   metadata.Finish(uncompressed_size);
 }
 
-void ParquetFile::append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChunkMetaDataBuilder& metadata) {
+void FileBuilder::append_chunk(int leaf, EncodedChunk chunk,
+                               ::parquet::ColumnChunkMetaDataBuilder& metadata) {
   const int64_t start = file_.file_size;
   write(chunk.bytes);
   summaries_[leaf].merge(chunk.summary);
   column_sizes_[leaf] += chunk.bytes->size();
 
-  parquet::ColumnIndexBuilder& column_index = *page_index_->GetColumnIndexBuilder(leaf);
-  parquet::OffsetIndexBuilder& offset_index = *page_index_->GetOffsetIndexBuilder(leaf);
+  ::parquet::ColumnIndexBuilder& column_index = *page_index_->GetColumnIndexBuilder(leaf);
+  ::parquet::OffsetIndexBuilder& offset_index = *page_index_->GetOffsetIndexBuilder(leaf);
   for (const EncodedPage& page : chunk.pages) {
     column_index.AddPage(page.statistics, {});
     offset_index.AddPage(page.offset, page.size, page.first_row);
@@ -111,9 +112,9 @@ void ParquetFile::append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChun
   column_index.Finish();
   offset_index.Finish(start);
 
-  const bool has_dictionary = chunk.encoding == parquet::Encoding::RLE_DICTIONARY;
-  std::map<parquet::Encoding::type, int32_t> dictionary_pages;
-  if (has_dictionary) dictionary_pages[parquet::Encoding::PLAIN] = 1;
+  const bool has_dictionary = chunk.encoding == ::parquet::Encoding::RLE_DICTIONARY;
+  std::map<::parquet::Encoding::type, int32_t> dictionary_pages;
+  if (has_dictionary) dictionary_pages[::parquet::Encoding::PLAIN] = 1;
   if (chunk.statistics.is_set()) metadata.SetStatistics(chunk.statistics);
   metadata.Finish(chunk.summary.value_count, has_dictionary ? start : 0, -1,
                   start + chunk.pages.front().offset, chunk.bytes->size(), chunk.uncompressed_size,
@@ -121,13 +122,13 @@ void ParquetFile::append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChun
                   {{chunk.encoding, static_cast<int32_t>(chunk.pages.size())}});
   if (chunk.bloom_filter) {
     const auto row_group = static_cast<int32_t>(file_.split_offsets.size() - 1);
-    bloom_filters_.emplace_back(parquet::ColumnChunkId{row_group, leaf}, std::move(chunk.bloom_filter));
+    bloom_filters_.emplace_back(::parquet::ColumnChunkId{row_group, leaf}, std::move(chunk.bloom_filter));
   }
 }
 
-std::shared_ptr<arrow::Buffer> ParquetFile::make_footer() {
+std::shared_ptr<arrow::Buffer> FileBuilder::make_footer() {
   FooterStream footer(file_.file_size);
-  parquet::IndexLocations bloom_locations;
+  ::parquet::IndexLocations bloom_locations;
   for (const auto& [chunk, filter] : bloom_filters_) {
     const int64_t offset = *footer.Tell();
     filter->WriteTo(&footer);
@@ -135,14 +136,14 @@ std::shared_ptr<arrow::Buffer> ParquetFile::make_footer() {
   }
   page_index_->Finish();
   const auto indexes = page_index_->WriteTo(&footer);
-  metadata_->SetIndexLocations(parquet::IndexKind::kBloomFilter, bloom_locations);
-  metadata_->SetIndexLocations(parquet::IndexKind::kColumnIndex, indexes.column_index_locations);
-  metadata_->SetIndexLocations(parquet::IndexKind::kOffsetIndex, indexes.offset_index_locations);
-  parquet::WriteFileMetaData(*metadata_->Finish(), &footer);
+  metadata_->SetIndexLocations(::parquet::IndexKind::kBloomFilter, bloom_locations);
+  metadata_->SetIndexLocations(::parquet::IndexKind::kColumnIndex, indexes.column_index_locations);
+  metadata_->SetIndexLocations(::parquet::IndexKind::kOffsetIndex, indexes.offset_index_locations);
+  ::parquet::WriteFileMetaData(*metadata_->Finish(), &footer);
   return footer.finish();
 }
 
-iceberg::DataFile ParquetFile::finish() {
+iceberg::DataFile FileBuilder::finish() {
   write(make_footer());
   check(stream_->Close(), "writing " + file_.path);
   for (size_t i = 0; i < summaries_.size(); ++i) {
@@ -155,4 +156,4 @@ iceberg::DataFile ParquetFile::finish() {
   return std::move(file_);
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

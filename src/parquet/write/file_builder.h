@@ -14,15 +14,15 @@
 #include "io/storage.h"
 #include "parquet/write/chunk.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
-class ParquetFile {
+class FileBuilder {
  public:
   // `file` has its path, partition and the like; sizes and metrics are added to it.
-  ParquetFile(const Format& format, io::Storage& storage, iceberg::DataFile file);
-  ParquetFile(const ParquetFile&) = delete;
-  ParquetFile& operator=(const ParquetFile&) = delete;
-  ~ParquetFile();
+  FileBuilder(const Format& format, io::Storage& storage, iceberg::DataFile file);
+  FileBuilder(const FileBuilder&) = delete;
+  FileBuilder& operator=(const FileBuilder&) = delete;
+  ~FileBuilder();
 
   void append(EncodedRowGroup group);
   iceberg::DataFile finish();
@@ -32,7 +32,7 @@ class ParquetFile {
   int64_t row_groups() const { return std::ssize(file_.split_offsets); }
 
  private:
-  void append_chunk(int leaf, EncodedChunk chunk, parquet::ColumnChunkMetaDataBuilder& metadata);
+  void append_chunk(int leaf, EncodedChunk chunk, ::parquet::ColumnChunkMetaDataBuilder& metadata);
   std::shared_ptr<arrow::Buffer> make_footer();
   void write(const std::shared_ptr<arrow::Buffer>& bytes);
 
@@ -40,13 +40,13 @@ class ParquetFile {
   io::Storage& storage_;
   iceberg::DataFile file_;
   std::shared_ptr<arrow::io::OutputStream> stream_;
-  std::unique_ptr<parquet::FileMetaDataBuilder> metadata_;
-  std::unique_ptr<parquet::PageIndexBuilder> page_index_;
-  std::vector<std::pair<parquet::ColumnChunkId, std::unique_ptr<parquet::BloomFilter>>> bloom_filters_;
+  std::unique_ptr<::parquet::FileMetaDataBuilder> metadata_;
+  std::unique_ptr<::parquet::PageIndexBuilder> page_index_;
+  std::vector<std::pair<::parquet::ColumnChunkId, std::unique_ptr<::parquet::BloomFilter>>> bloom_filters_;
   std::vector<ValueSummary> summaries_;
   std::vector<int64_t> column_sizes_;
   int64_t bytes_ = 0;
   bool finished_ = false;
 };
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

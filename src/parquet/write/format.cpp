@@ -5,15 +5,15 @@
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 using iceberg::TypeId;
-using parquet::LogicalType;
-using parquet::Repetition;
-using parquet::schema::GroupNode;
-using parquet::schema::NodePtr;
-using parquet::schema::NodeVector;
+using ::parquet::LogicalType;
+using ::parquet::Repetition;
+using ::parquet::schema::GroupNode;
+using ::parquet::schema::NodePtr;
+using ::parquet::schema::NodeVector;
 
 NodePtr to_node(const iceberg::Field& field);
 
@@ -24,14 +24,14 @@ NodeVector to_nodes(const std::vector<iceberg::Field>& fields) {
 }
 
 NodePtr to_node(const iceberg::Field& field) {
-  using Physical = parquet::Type;
+  using Physical = ::parquet::Type;
   const iceberg::Type& type = field.type;
   const auto repetition = field.required ? Repetition::REQUIRED : Repetition::OPTIONAL;
   const auto primitive = [&](Physical::type physical,
                              std::shared_ptr<const LogicalType> logical = LogicalType::None(),
                              int length = -1) {
-    return parquet::schema::PrimitiveNode::Make(field.name, repetition, std::move(logical), physical, length,
-                                                field.id);
+    return ::parquet::schema::PrimitiveNode::Make(field.name, repetition, std::move(logical), physical,
+                                                  length, field.id);
   };
   const auto timestamp = [&](bool zoned, LogicalType::TimeUnit::unit unit) {
     return primitive(Physical::INT64, LogicalType::Timestamp(zoned, unit));
@@ -104,11 +104,11 @@ std::shared_ptr<arrow::ArrayData> retyped(const std::shared_ptr<arrow::ArrayData
 
 }  // namespace
 
-Format::Format(iceberg::Schema schema, const Properties& properties, bool with_lineage)
+Format::Format(iceberg::Schema schema, const write::Properties& properties, bool with_lineage)
     : schema_(with_lineage ? with_lineage_fields(std::move(schema)) : std::move(schema)),
       arrow_schema_(iceberg::to_arrow(schema_)),
       settings_(settings_of(properties)),
-      properties_(parquet::WriterProperties::Builder()
+      properties_(::parquet::WriterProperties::Builder()
                       .created_by("skipstone version " SKIPSTONE_VERSION)
                       ->compression(settings_.codec)
                       ->build()) {
@@ -117,7 +117,7 @@ Format::Format(iceberg::Schema schema, const Properties& properties, bool with_l
 }
 
 void Format::add_leaves(const std::vector<iceberg::Field>& fields, const Leaf& parent,
-                        const Properties& properties) {
+                        const write::Properties& properties) {
   for (size_t i = 0; i < fields.size(); ++i) {
     const iceberg::Field& field = fields[i];
     Leaf leaf = parent;
@@ -173,4 +173,4 @@ void refuse_null(const std::string& column) {
        column);
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -13,7 +13,7 @@
 #include "iceberg/types/schema.h"
 #include "parquet/write/settings.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 struct Leaf {
   // From a column of the batch down to the leaf: each field, and its place among its parent's children.
@@ -24,7 +24,7 @@ struct Leaf {
 
   std::vector<Step> path;
   std::string name;  // dotted
-  const parquet::ColumnDescriptor* column = nullptr;
+  const ::parquet::ColumnDescriptor* column = nullptr;
   ColumnSettings settings;
 
   const iceberg::Field& field() const { return *path.back().field; }
@@ -32,29 +32,29 @@ struct Leaf {
 
 class Format {
  public:
-  Format(iceberg::Schema schema, const Properties& properties, bool with_lineage);
+  Format(iceberg::Schema schema, const write::Properties& properties, bool with_lineage);
   Format(const Format&) = delete;
   Format& operator=(const Format&) = delete;
 
   const iceberg::Schema& schema() const { return schema_; }  // with the lineage fields, if any
   const std::shared_ptr<arrow::Schema>& arrow_schema() const { return arrow_schema_; }
-  const Settings& settings() const { return settings_; }
+  const WriteSettings& settings() const { return settings_; }
   const std::vector<Leaf>& leaves() const { return leaves_; }
-  const parquet::SchemaDescriptor& descriptor() const { return descriptor_; }
-  const std::shared_ptr<parquet::WriterProperties>& properties() const { return properties_; }
+  const ::parquet::SchemaDescriptor& descriptor() const { return descriptor_; }
+  const std::shared_ptr<::parquet::WriterProperties>& properties() const { return properties_; }
 
   // The same columns under this format's Arrow schema. Refuses other types, and NULL in a required column.
   std::shared_ptr<arrow::RecordBatch> conform(const arrow::RecordBatch& batch) const;
 
  private:
   void add_leaves(const std::vector<iceberg::Field>& fields, const Leaf& parent,
-                  const Properties& properties);
+                  const write::Properties& properties);
 
   iceberg::Schema schema_;
   std::shared_ptr<arrow::Schema> arrow_schema_;
-  Settings settings_;
-  parquet::SchemaDescriptor descriptor_;
-  std::shared_ptr<parquet::WriterProperties> properties_;
+  WriteSettings settings_;
+  ::parquet::SchemaDescriptor descriptor_;
+  std::shared_ptr<::parquet::WriterProperties> properties_;
   std::vector<Leaf> leaves_;
 };
 
@@ -63,4 +63,4 @@ iceberg::Schema with_lineage_fields(iceberg::Schema schema);
 
 [[noreturn]] void refuse_null(const std::string& column);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

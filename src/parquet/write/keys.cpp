@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 using iceberg::TypeId;
@@ -49,7 +49,7 @@ Keys<T>::Keys(const Leaf& leaf, const arrow::Array& array, std::span<const uint3
   if (positions.empty()) return;
   if constexpr (std::is_integral_v<T>) {
     gather_integers(leaf.field().type, array, positions, keys_.data());
-  } else if (leaf.column->physical_type() == parquet::Type::BYTE_ARRAY) {
+  } else if (leaf.column->physical_type() == ::parquet::Type::BYTE_ARRAY) {
     const auto& strings = static_cast<const arrow::BinaryArray&>(array);
     for (size_t i = 0; i < positions.size(); ++i) keys_[i] = strings.GetView(positions[i]);
   } else {
@@ -95,7 +95,7 @@ void Keys<T>::append_plain(std::span<const T> keys, std::string& out) const {
       out.append(reinterpret_cast<const char*>(keys.data()), keys.size_bytes());
     }
   } else {
-    const size_t prefix = leaf_.column->physical_type() == parquet::Type::BYTE_ARRAY ? sizeof(uint32_t) : 0;
+    const size_t prefix = leaf_.column->physical_type() == ::parquet::Type::BYTE_ARRAY ? sizeof(uint32_t) : 0;
     size_t bytes = 0;
     for (const T key : keys) bytes += prefix + key.size();
     char* next = extend(bytes);
@@ -112,7 +112,7 @@ void Keys<T>::append_plain(std::span<const T> keys, std::string& out) const {
 template <typename T>
 std::string Keys<T>::stored_bytes(T key) const {
   if constexpr (!std::is_integral_v<T>) {
-    if (leaf_.column->physical_type() == parquet::Type::BYTE_ARRAY) return std::string(key);
+    if (leaf_.column->physical_type() == ::parquet::Type::BYTE_ARRAY) return std::string(key);
   }
   std::string bytes;
   append_plain({&key, 1}, bytes);
@@ -137,4 +137,4 @@ template class Keys<int32_t>;
 template class Keys<int64_t>;
 template class Keys<std::string_view>;
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -14,7 +14,7 @@
 
 #include "parquet/write/format.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 template <typename T>
 class Keys {
@@ -37,4 +37,4 @@ class Keys {
   std::string decimals_;  // what a wide decimal's keys point to
 };
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

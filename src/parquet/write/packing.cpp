@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 // With up to 7 left over from before, this many bits fit in a word.
@@ -129,4 +129,4 @@ void append_deltas(std::span<const T> values, std::string& out) {
 template void append_deltas(std::span<const int32_t>, std::string&);
 template void append_deltas(std::span<const int64_t>, std::string&);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

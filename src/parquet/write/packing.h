@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 // `bit_width` is from 1 to 32.
 void append_hybrid(std::span<const uint32_t> values, int bit_width, std::string& out);
@@ -17,4 +17,4 @@ void append_run(uint32_t value, size_t count, int bit_width, std::string& out);
 template <typename T>
 void append_deltas(std::span<const T> values, std::string& out);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -9,9 +9,9 @@
 
 #include "write/target.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
-struct Settings {
+struct WriteSettings {
   int64_t target_file_size = int64_t{512} << 20;
   int64_t row_group_bytes = int64_t{128} << 20;  // at most, before encoding
   int64_t page_bytes = int64_t{1} << 20;         // about at most, before encoding
@@ -41,11 +41,11 @@ struct ColumnSettings {
   std::optional<int64_t> bloom_filter_ndv;
 };
 
-Settings settings_of(const Properties& properties);
+WriteSettings settings_of(const write::Properties& properties);
 // `name` is dotted. `ordinal` is the column's place among the schema's primitive fields.
-ColumnSettings column_settings_of(const Properties& properties, const std::string& name, int ordinal);
+ColumnSettings column_settings_of(const write::Properties& properties, const std::string& name, int ordinal);
 
 // Refuses properties that would make every later write fail.
-void check_write_properties(const Properties& properties);
+void check_write_properties(const write::Properties& properties);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 // Walks down from a column to a leaf. Until the end, `positions` has an entry for each level.
@@ -94,4 +94,4 @@ Shredded shred(const Leaf& leaf, const arrow::RecordBatch& batch, std::span<cons
   return std::move(shredder).finish();
 }
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

@@ -10,7 +10,7 @@
 
 #include "parquet/write/format.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 
 struct Shredded {
   std::shared_ptr<arrow::Array> array;  // the leaf's
@@ -26,4 +26,4 @@ struct Shredded {
 // Refuses NULL in a required field, unless a field around it is NULL too.
 Shredded shred(const Leaf& leaf, const arrow::RecordBatch& batch, std::span<const uint32_t> rows);
 
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet

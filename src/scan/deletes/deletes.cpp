@@ -24,20 +24,20 @@ std::shared_ptr<const T> cached(const std::string& key, Make make) {
   return made;
 }
 
-void append_key(std::span<const Cells* const> columns, size_t row, std::string& key) {
-  for (const Cells* column : columns) {
+void append_key(std::span<const parquet::Cells* const> columns, size_t row, std::string& key) {
+  for (const parquet::Cells* column : columns) {
     key.push_back(column->is_null(row) ? '\0' : '\1');
     const auto* cell = reinterpret_cast<const char*>(column->cell(row));
-    if (column->type == CellType::kView) {
-      key.append(cell, sizeof(uint32_t)).append(reinterpret_cast<const View*>(cell)->text());
+    if (column->type == parquet::CellType::kView) {
+      key.append(cell, sizeof(uint32_t)).append(reinterpret_cast<const parquet::View*>(cell)->text());
     } else {
-      key.append(cell, width_of(column->type));
+      key.append(cell, parquet::width_of(column->type));
     }
   }
 }
 
 void read_delete_file(const Source& source, const ManifestEntry& entry, const std::vector<int>& field_ids,
-                      const std::function<void(std::span<const Cells* const>, size_t)>& consume) {
+                      const std::function<void(std::span<const parquet::Cells* const>, size_t)>& consume) {
   const auto file = std::make_shared<const OpenFile>(source, table::FileTask{.entry = entry});
   ScanRequest request;
   for (const int id : field_ids) {
@@ -48,7 +48,7 @@ void read_delete_file(const Source& source, const ManifestEntry& entry, const st
     }
   }
   RowGroupScan scan(request);
-  std::vector<const Cells*> columns(field_ids.size());
+  std::vector<const parquet::Cells*> columns(field_ids.size());
   for (int row_group = 0; row_group < file->row_group_count(); ++row_group) {
     scan.start(file, all_rows(*file, row_group));
     while (const size_t count = scan.next()) {
@@ -65,20 +65,20 @@ PositionsByFile read_position_deletes(const Source& table, const ManifestEntry& 
           {.id = iceberg::kDeletePositionFieldId, .name = "pos"}}});
   PositionsByFile by_file;
   auto current = by_file.end();
-  read_delete_file({.storage = table.storage, .schema = schema}, entry,
-                   {schema->fields[0].id, schema->fields[1].id},
-                   [&](std::span<const Cells* const> columns, size_t count) {
-                     for (size_t row = 0; row < count; ++row) {
-                       if (columns[0]->is_null(row) || columns[1]->is_null(row)) {
-                         fail(ErrorKind::kCorrupt, "The delete file {} holds a NULL", entry.file.path);
-                       }
-                       const auto path = reinterpret_cast<const View*>(columns[0]->cell(row))->text();
-                       if (current == by_file.end() || current->first != path) {
-                         current = by_file.try_emplace(std::string(path)).first;
-                       }
-                       current->second.add(*reinterpret_cast<const uint64_t*>(columns[1]->cell(row)));
-                     }
-                   });
+  read_delete_file(
+      {.storage = table.storage, .schema = schema}, entry, {schema->fields[0].id, schema->fields[1].id},
+      [&](std::span<const parquet::Cells* const> columns, size_t count) {
+        for (size_t row = 0; row < count; ++row) {
+          if (columns[0]->is_null(row) || columns[1]->is_null(row)) {
+            fail(ErrorKind::kCorrupt, "The delete file {} holds a NULL", entry.file.path);
+          }
+          const auto path = reinterpret_cast<const parquet::View*>(columns[0]->cell(row))->text();
+          if (current == by_file.end() || current->first != path) {
+            current = by_file.try_emplace(std::string(path)).first;
+          }
+          current->second.add(*reinterpret_cast<const uint64_t*>(columns[1]->cell(row)));
+        }
+      });
   for (auto& [path, positions] : by_file) {
     positions.runOptimize();
     bytes += static_cast<int64_t>(path.size() + positions.getSizeInBytes()) + kBytesPerEntry;
@@ -115,14 +115,15 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
   return cached<DeletedKeys>(cache_key, [&](int64_t& bytes) {
     DeletedKeys deleted{field_ids};
     for (const ManifestEntry* entry : entries) {
-      read_delete_file(source, *entry, field_ids, [&](std::span<const Cells* const> columns, size_t count) {
-        for (size_t row = 0; row < count; ++row) {
-          std::string key;
-          append_key(columns, row, key);
-          bytes += std::ssize(key) + kBytesPerEntry;
-          deleted.keys.insert(std::move(key));
-        }
-      });
+      read_delete_file(source, *entry, field_ids,
+                       [&](std::span<const parquet::Cells* const> columns, size_t count) {
+                         for (size_t row = 0; row < count; ++row) {
+                           std::string key;
+                           append_key(columns, row, key);
+                           bytes += std::ssize(key) + kBytesPerEntry;
+                           deleted.keys.insert(std::move(key));
+                         }
+                       });
     }
     return deleted;
   });
@@ -130,7 +131,8 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
 
 }  // namespace
 
-void DeletedKeys::mark_kept(std::span<const Cells* const> columns, size_t count, uint8_t* kept) const {
+void DeletedKeys::mark_kept(std::span<const parquet::Cells* const> columns, size_t count,
+                            uint8_t* kept) const {
   std::string key;
   for (size_t row = 0; row < count; ++row) {
     key.clear();

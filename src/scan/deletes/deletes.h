@@ -21,7 +21,7 @@ struct DeletedKeys {
   std::unordered_set<std::string> keys;
 
   // `columns` are those of `field_ids`. Sets each row's byte to 1 if it is kept.
-  void mark_kept(std::span<const Cells* const> columns, size_t count, uint8_t* kept) const;
+  void mark_kept(std::span<const parquet::Cells* const> columns, size_t count, uint8_t* kept) const;
 };
 
 class Deletes {

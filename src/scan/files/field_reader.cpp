@@ -4,7 +4,8 @@ namespace skipstone::scan {
 
 using Kind = FieldSource::Kind;
 
-void FieldReader::open(const OpenFile& file, int field_id, int row_group, std::span<const RowSpan> wanted) {
+void FieldReader::open(const OpenFile& file, int field_id, int row_group,
+                       std::span<const parquet::RowSpan> wanted) {
   source_ = &file.field(field_id);
   first_position_ = file.first_row(row_group);
   page_rows_ = {};
@@ -16,8 +17,8 @@ void FieldReader::open(const OpenFile& file, int field_id, int row_group, std::s
   }
 }
 
-void FieldReader::read(const Rows& rows, Cells& out) {
-  out.type = cell_type(*source_->type);
+void FieldReader::read(const parquet::RowSelection& rows, parquet::Cells& out) {
+  out.type = parquet::cell_type(*source_->type);
   out.reserve(rows.count);
   out.dictionary = nullptr;
   out.has_nulls = false;
@@ -26,12 +27,12 @@ void FieldReader::read(const Rows& rows, Cells& out) {
   read_constant(rows, out);
 }
 
-void FieldReader::read_stored(const Rows& rows, Cells& out) {
+void FieldReader::read_stored(const parquet::RowSelection& rows, parquet::Cells& out) {
   cursor_.begin_batch();
   for (size_t done = 0; done < rows.count;) {
     const int64_t first = rows.at(done);
     if (first >= page_rows_.end) page_rows_ = cursor_.load_page_of(first);
-    Rows piece{.first = first - page_rows_.begin};
+    parquet::RowSelection piece{.first = first - page_rows_.begin};
     piece.count = std::min<size_t>(rows.count - done, page_rows_.end - first);
     if (rows.offsets != nullptr &&
         rows.at(done + piece.count - 1) != first + static_cast<int64_t>(piece.count) - 1) {
@@ -44,15 +45,15 @@ void FieldReader::read_stored(const Rows& rows, Cells& out) {
   }
 }
 
-void FieldReader::read_from_page(const Rows& rows, size_t done, Cells& out) {
-  Page& page = cursor_.page();
+void FieldReader::read_from_page(const parquet::RowSelection& rows, size_t done, parquet::Cells& out) {
+  parquet::Page& page = cursor_.page();
   if (page.has_nulls() && !out.has_nulls) {
     std::memset(out.valid.as(), 1, done);
     out.has_nulls = true;
   }
   if (out.has_nulls) page.read_validity(rows, out.valid.as() + done);
 
-  const size_t width = width_of(out.type);
+  const size_t width = parquet::width_of(out.type);
   if (!page.is_coded()) {
     out.expand(done);
     return page.read(rows, 0, out.values.as() + (done * width));
@@ -62,11 +63,11 @@ void FieldReader::read_from_page(const Rows& rows, size_t done, Cells& out) {
   page.read(rows, dictionary->size, reinterpret_cast<uint8_t*>(codes));
   if (done == 0) out.dictionary = dictionary;
   if (!out.dictionary)
-    gather(dictionary->cells.as(), width, codes, rows.count, out.values.as() + (done * width));
+    parquet::gather(dictionary->cells.as(), width, codes, rows.count, out.values.as() + (done * width));
 }
 
-void FieldReader::read_constant(const Rows& rows, Cells& out) {
-  if (!constant_) constant_ = Dictionary::of_one(source_->value, out.type);
+void FieldReader::read_constant(const parquet::RowSelection& rows, parquet::Cells& out) {
+  if (!constant_) constant_ = parquet::Dictionary::of_one(source_->value, out.type);
   out.dictionary = constant_;
   std::fill_n(out.codes.as<uint32_t>(), rows.count, 0);
   if (source_->value.is_null()) {
@@ -83,7 +84,7 @@ void FieldReader::read_constant(const Rows& rows, Cells& out) {
   }
 }
 
-void FieldReader::read_counted(const Rows& rows, Cells& out) {
+void FieldReader::read_counted(const parquet::RowSelection& rows, parquet::Cells& out) {
   if (source_->conversion) {
     read_stored(rows, out);
     out.expand(rows.count);

@@ -3,31 +3,31 @@
 // Pages that hold none of the rows are left alone. Dictionary codes stay codes. Used by one thread at a time.
 #pragma once
 
+#include "parquet/read/page_cursor.h"
 #include "scan/files/nested_reader.h"
 #include "scan/files/open_file.h"
-#include "parquet/read/page_cursor.h"
 
 namespace skipstone::scan {
 
 class FieldReader {
  public:
   // The file and the spans must outlive the reading.
-  void open(const OpenFile& file, int field_id, int row_group, std::span<const RowSpan> wanted);
+  void open(const OpenFile& file, int field_id, int row_group, std::span<const parquet::RowSpan> wanted);
 
   // Each call asks for later rows than the one before, and ends the life of the views that it gave.
-  void read(const Rows& rows, Cells& out);
+  void read(const parquet::RowSelection& rows, parquet::Cells& out);
 
  private:
-  void read_stored(const Rows& rows, Cells& out);
-  void read_from_page(const Rows& rows, size_t done, Cells& out);
-  void read_constant(const Rows& rows, Cells& out);
-  void read_counted(const Rows& rows, Cells& out);
+  void read_stored(const parquet::RowSelection& rows, parquet::Cells& out);
+  void read_from_page(const parquet::RowSelection& rows, size_t done, parquet::Cells& out);
+  void read_constant(const parquet::RowSelection& rows, parquet::Cells& out);
+  void read_counted(const parquet::RowSelection& rows, parquet::Cells& out);
 
   const FieldSource* source_ = nullptr;
   int64_t first_position_ = 0;
-  PageCursor cursor_;
-  RowSpan page_rows_;
-  std::shared_ptr<const Dictionary> constant_;
+  parquet::PageCursor cursor_;
+  parquet::RowSpan page_rows_;
+  std::shared_ptr<const parquet::Dictionary> constant_;
   std::unique_ptr<LeafReader> struct_leaf_;
 };
 

@@ -20,20 +20,20 @@ const StoredColumn& first_leaf(const StoredColumn& column) {
 }
 
 // A type that the column can always be read as.
-iceberg::Type plain_type(const parquet::ColumnDescriptor& column) {
+iceberg::Type plain_type(const ::parquet::ColumnDescriptor& column) {
   if (column.logical_type()->is_decimal()) {
     return {.id = TypeId::kDecimal, .precision = column.type_precision(), .scale = column.type_scale()};
   }
   switch (column.physical_type()) {
-    case parquet::Type::BOOLEAN:
+    case ::parquet::Type::BOOLEAN:
       return {.id = TypeId::kBoolean};
-    case parquet::Type::INT32:
-    case parquet::Type::INT64:
+    case ::parquet::Type::INT32:
+    case ::parquet::Type::INT64:
       return {.id = TypeId::kDecimal, .precision = 38};
-    case parquet::Type::INT96:
+    case ::parquet::Type::INT96:
       return {.id = TypeId::kTimestamp};
-    case parquet::Type::FLOAT:
-    case parquet::Type::DOUBLE:
+    case ::parquet::Type::FLOAT:
+    case ::parquet::Type::DOUBLE:
       return {.id = TypeId::kDouble};
     default:
       return {.id = TypeId::kBinary};
@@ -53,8 +53,8 @@ bool has_shape(const StoredColumn& column, const iceberg::Type& type) {
 
 }  // namespace
 
-LeafReader::LeafReader(const ParquetFile& file, int row_group, const StoredColumn& column,
-                       const iceberg::Type* type, std::span<const RowSpan> wanted)
+LeafReader::LeafReader(const parquet::FileReader& file, int row_group, const StoredColumn& column,
+                       const iceberg::Type* type, std::span<const parquet::RowSpan> wanted)
     : leaf_(first_leaf(column)),
       wants_values_(type != nullptr),
       type_(type != nullptr ? *type : plain_type(*file.metadata()->schema()->Column(leaf_.column_index))),
@@ -71,15 +71,15 @@ void LeafReader::take(size_t begin, size_t end) {
   append(levels_.repetition, page_levels_.repetition);
   append(levels_.definition, page_levels_.definition);
   if (!wants_values_) return;
-  const Rows entries{.first = static_cast<int64_t>(begin), .count = end - begin};
-  const size_t width = width_of(conversion_.cell());
+  const parquet::RowSelection entries{.first = static_cast<int64_t>(begin), .count = end - begin};
+  const size_t width = parquet::width_of(conversion_.cell());
   cells_.resize(levels_.definition.size() * width);
   uint8_t* out = cells_.data() + cells_.size() - (entries.count * width);
   if (!cursor_.page().is_coded()) return cursor_.page().read(entries, 0, out);
-  const Dictionary& dictionary = *cursor_.dictionary();
+  const parquet::Dictionary& dictionary = *cursor_.dictionary();
   auto* codes = codes_.reserve<uint32_t>(entries.count);
   cursor_.page().read(entries, dictionary.size, codes_.as());
-  gather(dictionary.cells.as(), width, codes, entries.count, out);
+  parquet::gather(dictionary.cells.as(), width, codes, entries.count, out);
 }
 
 // Passes all levels of the rows before `row`. A row's levels may run on into the next page.
@@ -100,7 +100,7 @@ void LeafReader::advance_to(int64_t row, bool keep) {
   if (next_row_ != row) fail(ErrorKind::kCorrupt, "a column holds fewer rows than its row group");
 }
 
-void LeafReader::read(const Rows& rows) {
+void LeafReader::read(const parquet::RowSelection& rows) {
   cursor_.begin_batch();
   levels_.repetition.clear();
   levels_.definition.clear();
@@ -152,10 +152,11 @@ std::shared_ptr<arrow::Array> LeafReader::values() {
   for (size_t i = 0; i < levels_.definition.size(); ++i) {
     if (levels_.definition[i] >= leaf_.level_info.repeated_ancestor_def_level) slots.push_back(i);
   }
-  gather(cells_.data(), width_of(conversion_.cell()), slots.data(), slots.size(), cells_.data());
+  parquet::gather(cells_.data(), parquet::width_of(conversion_.cell()), slots.data(), slots.size(),
+                  cells_.data());
   const std::vector<uint8_t> valid = validity_of(leaf_);
   if (valid.size() != slots.size()) fail(ErrorKind::kCorrupt, "a column's levels are out of range");
-  return to_array(type_, cells_.data(), valid.data(), slots.size());
+  return parquet::to_array(type_, cells_.data(), valid.data(), slots.size());
 }
 
 struct NestedReader::Node {
@@ -167,7 +168,7 @@ struct NestedReader::Node {
 };
 
 NestedReader::NestedReader(const OpenFile& file, const iceberg::Field& field, int row_group,
-                           std::span<const RowSpan> wanted)
+                           std::span<const parquet::RowSpan> wanted)
     : file_(file), row_group_(row_group), wanted_(wanted) {
   root_ = std::make_unique<Node>(plan(field, file.stored(field.id), {}));
 }
@@ -215,8 +216,8 @@ std::shared_ptr<arrow::Array> NestedReader::assemble(const Node& node, int64_t l
   }
   const std::vector<uint8_t> valid = node.leaf->validity_of(*node.column);
   require_length(valid.size());
-  auto data =
-      arrow::ArrayData::Make(iceberg::to_arrow(type), length, {to_bitmap(valid.data(), valid.size())});
+  auto data = arrow::ArrayData::Make(iceberg::to_arrow(type), length,
+                                     {parquet::to_bitmap(valid.data(), valid.size())});
   int64_t child_length = length;
   if (type.id != TypeId::kStruct) {
     std::vector<int32_t> offsets = node.leaf->offsets_of(*node.column);
@@ -234,7 +235,7 @@ std::shared_ptr<arrow::Array> NestedReader::assemble(const Node& node, int64_t l
   return arrow::MakeArray(data);
 }
 
-std::shared_ptr<arrow::Array> NestedReader::read(const Rows& rows) {
+std::shared_ptr<arrow::Array> NestedReader::read(const parquet::RowSelection& rows) {
   for (const auto& leaf : leaves_) leaf->read(rows);
   return assemble(*root_, static_cast<int64_t>(rows.count));
 }

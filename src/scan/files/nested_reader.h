@@ -6,8 +6,8 @@
 
 #include <arrow/type_fwd.h>
 
-#include "scan/files/open_file.h"
 #include "parquet/read/page_cursor.h"
+#include "scan/files/open_file.h"
 
 namespace skipstone::scan {
 
@@ -17,10 +17,10 @@ constexpr int kUnwantedFieldId = -1;
 class LeafReader {
  public:
   // Reads the first leaf of `column`: as `type`, or only its levels if that is null.
-  LeafReader(const ParquetFile& file, int row_group, const StoredColumn& column, const iceberg::Type* type,
-             std::span<const RowSpan> wanted);
+  LeafReader(const parquet::FileReader& file, int row_group, const StoredColumn& column,
+             const iceberg::Type* type, std::span<const parquet::RowSpan> wanted);
 
-  void read(const Rows& rows);
+  void read(const parquet::RowSelection& rows);
 
   // Of the rows just read. `column` is the leaf, or lies around it.
   std::vector<uint8_t> validity_of(const StoredColumn& column) const;
@@ -34,25 +34,25 @@ class LeafReader {
   const StoredColumn& leaf_;
   bool wants_values_;
   iceberg::Type type_;
-  Conversion conversion_;
+  parquet::Conversion conversion_;
   bool pages_start_rows_;
-  PageCursor cursor_;
-  Levels page_levels_;
+  parquet::PageCursor cursor_;
+  parquet::Levels page_levels_;
   size_t next_level_ = 0;
   int64_t next_row_ = 0;  // the one that the next repetition level of zero begins
-  Levels levels_;
+  parquet::Levels levels_;
   std::vector<uint8_t> cells_;  // one for each of `levels_`
-  Scratch codes_;
+  parquet::Scratch codes_;
 };
 
 class NestedReader {
  public:
   // The file, the field and the spans must outlive the reader.
   NestedReader(const OpenFile& file, const iceberg::Field& field, int row_group,
-               std::span<const RowSpan> wanted);
+               std::span<const parquet::RowSpan> wanted);
   ~NestedReader();
 
-  std::shared_ptr<arrow::Array> read(const Rows& rows);
+  std::shared_ptr<arrow::Array> read(const parquet::RowSelection& rows);
 
  private:
   struct Node;
@@ -63,7 +63,7 @@ class NestedReader {
 
   const OpenFile& file_;
   int row_group_;
-  std::span<const RowSpan> wanted_;
+  std::span<const parquet::RowSpan> wanted_;
   std::vector<std::unique_ptr<LeafReader>> leaves_;
   std::unique_ptr<Node> root_;
 };

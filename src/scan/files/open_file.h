@@ -14,7 +14,7 @@
 namespace skipstone::scan {
 
 class Deletes;
-using StoredColumn = parquet::arrow::SchemaField;
+using StoredColumn = ::parquet::arrow::SchemaField;
 
 // Of a primitive field that lies in no list or map.
 struct FieldSource {
@@ -28,7 +28,7 @@ struct FieldSource {
   Kind kind = Kind::kConstant;
   const iceberg::Type* type = nullptr;
   const StoredColumn* column = nullptr;
-  std::optional<Conversion> conversion;  // of `column`, when that is a leaf
+  std::optional<parquet::Conversion> conversion;  // of `column`, when that is a leaf
   Value value;
   int64_t step = 0;
   bool without_nans = false;
@@ -51,7 +51,7 @@ class OpenFile {
 
   const Source& source() const { return source_; }
   const table::FileTask& task() const { return task_; }
-  const ParquetFile& parquet() const { return parquet_; }
+  const parquet::FileReader& parquet() const { return parquet_; }
   int row_group_count() const { return static_cast<int>(parquet_.first_rows().size()) - 1; }
   int64_t first_row(int row_group) const { return parquet_.first_rows()[row_group]; }
   int64_t row_count(int row_group) const { return first_row(row_group + 1) - first_row(row_group); }
@@ -83,7 +83,7 @@ class OpenFile {
 
   Source source_;
   table::FileTask task_;
-  ParquetFile parquet_;
+  parquet::FileReader parquet_;
   std::unordered_map<int, const StoredColumn*> columns_by_name_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<int, Resolved> fields_;

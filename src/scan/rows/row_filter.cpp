@@ -18,9 +18,9 @@ void combine_masks(bool conjunction, const uint8_t* more, size_t count, uint8_t*
   combine(conjunction, more, count, passes);
 }
 
-const uint8_t* RowFilter::table_for(const Predicate& leaf, const Cells& cells, size_t count) {
+const uint8_t* RowFilter::table_for(const Predicate& leaf, const parquet::Cells& cells, size_t count) {
   CodeTable& table = tables_[&leaf];
-  const Dictionary& dictionary = *cells.dictionary;
+  const parquet::Dictionary& dictionary = *cells.dictionary;
   if (table.dictionary != cells.dictionary) {
     table.dictionary = cells.dictionary;
     table.rows_seen = 0;
@@ -36,9 +36,9 @@ const uint8_t* RowFilter::table_for(const Predicate& leaf, const Cells& cells, s
 }
 
 void RowFilter::evaluate_leaf(const Predicate& leaf, size_t count, uint8_t* passes) {
-  Cells& cells = cells_of_(leaf.field_id);
+  parquet::Cells& cells = cells_of_(leaf.field_id);
   if (const uint8_t* table = cells.dictionary ? table_for(leaf, cells, count) : nullptr) {
-    return gather(table, 1, cells.codes.as<uint32_t>(), count, passes);
+    return parquet::gather(table, 1, cells.codes.as<uint32_t>(), count, passes);
   }
   cells.expand(count);
   filter_.test_of(leaf).run(cells.values.as(), count, passes);

@@ -14,7 +14,7 @@ void combine_masks(bool conjunction, const uint8_t* more, size_t count, uint8_t*
 
 class RowFilter {
  public:
-  using CellsOfField = std::function<Cells&(int field_id)>;
+  using CellsOfField = std::function<parquet::Cells&(int field_id)>;
 
   // The filter must outlive this.
   RowFilter(const Filter& filter, CellsOfField cells_of) : filter_(filter), cells_of_(std::move(cells_of)) {}
@@ -24,18 +24,18 @@ class RowFilter {
 
  private:
   struct CodeTable {
-    std::shared_ptr<const Dictionary> dictionary;
+    std::shared_ptr<const parquet::Dictionary> dictionary;
     size_t rows_seen = 0;
     std::vector<uint8_t> passes;  // by code; empty until enough rows have come to repay it
   };
 
   void evaluate_leaf(const prune::Predicate& leaf, size_t count, uint8_t* passes);
-  const uint8_t* table_for(const prune::Predicate& leaf, const Cells& cells, size_t count);
+  const uint8_t* table_for(const prune::Predicate& leaf, const parquet::Cells& cells, size_t count);
 
   const Filter& filter_;
   CellsOfField cells_of_;
   std::unordered_map<const prune::Predicate*, CodeTable> tables_;
-  std::deque<Scratch> masks_;  // one for each depth of AND and OR
+  std::deque<parquet::Scratch> masks_;  // one for each depth of AND and OR
 };
 
 }  // namespace skipstone::scan

@@ -33,7 +33,7 @@ RowGroupScan::~RowGroupScan() = default;
 void RowGroupScan::plan_steps() {
   steps_.clear();
   if (filter_) {
-    row_filter_.emplace(*filter_, [this](int field_id) -> Cells& { return load(field_id); });
+    row_filter_.emplace(*filter_, [this](int field_id) -> parquet::Cells& { return load(field_id); });
     for (size_t i = 0; i < filter_->conjuncts().size(); ++i) {
       const Conjunct& conjunct = filter_->conjuncts()[i];
       if (conjunct.use == Conjunct::Use::kSkipOnly) continue;
@@ -135,7 +135,7 @@ bool RowGroupScan::take_rows() {
   return true;
 }
 
-Cells& RowGroupScan::load(int field_id) {
+parquet::Cells& RowGroupScan::load(int field_id) {
   Column& column = columns_[field_id];
   if (!column.opened) column.reader.open(*file_, field_id, choice_.row_group, choice_.spans);
   if (!column.loaded) column.reader.read(rows_, column.cells);
@@ -145,7 +145,7 @@ Cells& RowGroupScan::load(int field_id) {
 
 void RowGroupScan::narrow(const uint8_t* passes) {
   auto* places = places_.as<uint32_t>();
-  const size_t count = select_ones(passes, rows_.count, places);
+  const size_t count = parquet::select_ones(passes, rows_.count, places);
   if (count == rows_.count) return;
   rows_.count = count;
   if (count == 0) return;
@@ -157,7 +157,7 @@ void RowGroupScan::narrow(const uint8_t* passes) {
   if (rows_.offsets == nullptr) {
     std::swap(offsets_, places_);
   } else {
-    gather(offsets_.as(), sizeof(uint32_t), places, count, offsets_.as());
+    parquet::gather(offsets_.as(), sizeof(uint32_t), places, count, offsets_.as());
   }
   rows_.offsets = offsets_.as<uint32_t>();
 }
@@ -165,14 +165,14 @@ void RowGroupScan::narrow(const uint8_t* passes) {
 void RowGroupScan::drop_deleted_positions() {
   const auto extent = static_cast<size_t>(rows_.at(rows_.count - 1) + 1 - rows_.first);
   if (!deletes_->mark_kept(file_->first_row(choice_.row_group) + rows_.first, extent, mask_.as())) return;
-  if (rows_.offsets != nullptr) gather(mask_.as(), 1, rows_.offsets, rows_.count, mask_.as());
+  if (rows_.offsets != nullptr) parquet::gather(mask_.as(), 1, rows_.offsets, rows_.count, mask_.as());
   narrow(mask_.as());
 }
 
 void RowGroupScan::drop_deleted_keys() {
   for (const auto& deleted : deletes_->keys()) {
     if (rows_.count == 0) return;
-    std::vector<const Cells*> columns;
+    std::vector<const parquet::Cells*> columns;
     columns.reserve(deleted->field_ids.size());
     for (const int id : deleted->field_ids) columns.push_back(&load(id));
     deleted->mark_kept(columns, rows_.count, mask_.as());
@@ -190,7 +190,7 @@ void RowGroupScan::run(Step& step) {
   if (step.conjunct != nullptr) {
     row_filter_->evaluate(step.conjunct->predicate, count, mask_.as());
   } else {
-    std::vector<Cells*> columns;
+    std::vector<parquet::Cells*> columns;
     columns.reserve(step.field_ids.size());
     for (const int id : step.field_ids) columns.push_back(&load(id));
     step.test->run(columns, count, mask_.as());
@@ -259,6 +259,6 @@ size_t RowGroupScan::next() try {
   file_->parquet().blame();
 }
 
-Cells& RowGroupScan::cells(size_t column) { return columns_.at(request_.columns[column].id).cells; }
+parquet::Cells& RowGroupScan::cells(size_t column) { return columns_.at(request_.columns[column].id).cells; }
 
 }  // namespace skipstone::scan

@@ -22,7 +22,7 @@ struct RowTest {
   bool optional = false;       // may be left out
   bool can_fail = true;        // if not, it may run before the filter's conjuncts
   // Given the fields' cells, sets each row's byte to 1 if it passes, and else to 0.
-  std::function<void(std::span<Cells* const> columns, size_t count, uint8_t* passes)> run;
+  std::function<void(std::span<parquet::Cells* const> columns, size_t count, uint8_t* passes)> run;
 };
 
 struct ScanRequest {
@@ -47,7 +47,7 @@ class RowGroupScan {
 
   size_t next();  // the number of rows in the batch
   // By their place in the request. They last until the next batch.
-  Cells& cells(size_t column);
+  parquet::Cells& cells(size_t column);
   const std::shared_ptr<arrow::Array>& array(size_t column) const { return nested_[column].array; }
 
   // Those of the request, of its tests and of `filter`.
@@ -57,7 +57,7 @@ class RowGroupScan {
  private:
   struct Column {
     FieldReader reader;
-    Cells cells;
+    parquet::Cells cells;
     bool is_output = false;
     int tests = 0;  // how many use it
     bool opened = false;
@@ -86,7 +86,7 @@ class RowGroupScan {
   void order_steps();
   bool take_rows();
   void take_positions(int64_t end);
-  Cells& load(int field_id);
+  parquet::Cells& load(int field_id);
   void narrow(const uint8_t* passes);
   void drop_deleted_positions();
   void drop_deleted_keys();
@@ -104,17 +104,17 @@ class RowGroupScan {
   std::shared_ptr<const OpenFile> file_;
   const Deletes* deletes_ = nullptr;
   RowChoice choice_;
-  std::optional<FetchedRanges::Hold> fetched_;
+  std::optional<parquet::FetchedRanges::Hold> fetched_;
   std::optional<std::span<const int64_t>> positions_;
   size_t span_ = 0;
   int64_t next_row_ = 0;
   int64_t batches_ = 0;
   int64_t rows_examined_ = 0;
 
-  Rows rows_;
-  Scratch offsets_;
-  Scratch places_;
-  Scratch mask_;
+  parquet::RowSelection rows_;
+  parquet::Scratch offsets_;
+  parquet::Scratch places_;
+  parquet::Scratch mask_;
 };
 
 }  // namespace skipstone::scan

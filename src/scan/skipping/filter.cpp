@@ -22,7 +22,7 @@ void Filter::compile(const Source& source, const Predicate& predicate) {
   for (const Predicate& child : predicate.children) compile(source, child);
   if (predicate.kind != Predicate::Kind::kColumn) return;
   tests_.try_emplace(&predicate, predicate.values,
-                     cell_type(path_to_field(source, predicate.field_id).back()->type));
+                     parquet::cell_type(path_to_field(source, predicate.field_id).back()->type));
 }
 
 }  // namespace skipstone::scan

@@ -54,40 +54,41 @@ bool any_fails(const OpenFile& file, const Filter& filter, uint64_t chosen,
   return !findings.kept(0);
 }
 
-bool is_absent_from_bloom_filter(const ParquetFile& file, int row_group, const Predicate& leaf,
+bool is_absent_from_bloom_filter(const parquet::FileReader& file, int row_group, const Predicate& leaf,
                                  const FieldSource& source) {
   if (file.chunk(row_group, source.leaf()).bloom_filter.size() == 0) return false;
   const std::vector<Value> members = leaf.values.members(kMaxBloomProbes);
   if (members.empty()) return false;
-  const parquet::BloomFilter& bloom = *file.bloom_filter(row_group, source.leaf());
+  const ::parquet::BloomFilter& bloom = *file.bloom_filter(row_group, source.leaf());
   return std::ranges::none_of(members, [&](const Value& member) {
     const auto plain = source.conversion->to_plain(member);
     if (!plain) return true;
-    const parquet::ByteArray bytes(*plain);
+    const ::parquet::ByteArray bytes(*plain);
     return bloom.FindHash(bloom.Hash(&bytes));
   });
 }
 
-bool passes_any(const Dictionary& dictionary, const ValueTest& test) {
+bool passes_any(const parquet::Dictionary& dictionary, const ValueTest& test) {
   std::array<uint8_t, 256> passes;
   for (size_t first = 0; first < dictionary.size; first += passes.size()) {
     const size_t count = std::min<size_t>(passes.size(), dictionary.size - first);
-    test.run(dictionary.cells.as() + (first * width_of(dictionary.type)), count, passes.data());
-    if (count_ones(passes.data(), count) > 0) return true;
+    test.run(dictionary.cells.as() + (first * parquet::width_of(dictionary.type)), count, passes.data());
+    if (parquet::count_ones(passes.data(), count) > 0) return true;
   }
   return false;
 }
 
 // Fetches the dictionaries that the conjuncts will consult side by side, rather than one after another.
-FetchedRanges::Hold fetch_dictionaries(const OpenFile& file, const Filter& filter, RowGroupChoice group) {
-  const ParquetFile& parquet = file.parquet();
+parquet::FetchedRanges::Hold fetch_dictionaries(const OpenFile& file, const Filter& filter,
+                                                RowGroupChoice group) {
+  const parquet::FileReader& parquet = file.parquet();
   if (!parquet.is_remote()) return {};
-  std::vector<ByteRange> ranges;
+  std::vector<parquet::ByteRange> ranges;
   for_each_conjunct(filter, group.unproven, [&](const Predicate& conjunct, uint64_t) {
     for (const int field_id : conjunct.field_ids()) {
       const FieldSource& source = file.field(field_id);
       if (source.kind != FieldSource::Kind::kStored) continue;
-      const Chunk& chunk = parquet.chunk(group.row_group, source.leaf());
+      const parquet::ColumnChunk& chunk = parquet.chunk(group.row_group, source.leaf());
       if (chunk.all_coded && !parquet.holds_dictionary(group.row_group, source.leaf(), *source.conversion))
         ranges.push_back({chunk.bytes.begin, chunk.data_offset});
     }
@@ -131,7 +132,7 @@ void judge_pieces(const OpenFile& file, int row_group, const std::vector<int64_t
   }
 }
 
-std::vector<RowSpan> choose_pages(const OpenFile& file, const Filter& filter, RowGroupChoice group) {
+std::vector<parquet::RowSpan> choose_pages(const OpenFile& file, const Filter& filter, RowGroupChoice group) {
   const std::vector<int64_t> cuts = page_cuts(file, filter, group);
   if (cuts.size() == 2) return {{0, cuts[1], group.unproven}};
   Findings findings(cuts.size() - 1);
@@ -140,7 +141,7 @@ std::vector<RowSpan> choose_pages(const OpenFile& file, const Filter& filter, Ro
       judge_pieces(file, group.row_group, cuts, leaf, verdicts);
     });
   });
-  std::vector<RowSpan> spans;
+  std::vector<parquet::RowSpan> spans;
   for (size_t piece = 0; piece + 1 < cuts.size(); ++piece) {
     if (!findings.kept(piece)) continue;
     if (!spans.empty() && spans.back().end == cuts[piece] &&
@@ -177,7 +178,7 @@ std::vector<RowGroupChoice> choose_row_groups(const OpenFile& file, const Filter
 RowChoice choose_rows(const OpenFile& file, const Filter& filter, RowGroupChoice group) try {
   const int row_group = group.row_group;
   if (group.unproven == 0) return all_rows(file, row_group);
-  const ParquetFile& parquet = file.parquet();
+  const parquet::FileReader& parquet = file.parquet();
   RowChoice choice{.row_group = row_group};
   choice.ruled_out_whole =
       any_fails(file, filter, group.unproven, [&](const Predicate& leaf, const FieldSource& source) {
@@ -187,8 +188,8 @@ RowChoice choose_rows(const OpenFile& file, const Filter& filter, RowGroupChoice
 
   choice.spans = choose_pages(file, filter, group);
   uint64_t unproven = 0;
-  for (const RowSpan& span : choice.spans) unproven |= span.unproven;
-  const FetchedRanges::Hold dictionaries = fetch_dictionaries(file, filter, {row_group, unproven});
+  for (const parquet::RowSpan& span : choice.spans) unproven |= span.unproven;
+  const parquet::FetchedRanges::Hold dictionaries = fetch_dictionaries(file, filter, {row_group, unproven});
   choice.ruled_out_whole =
       any_fails(file, filter, unproven, [&](const Predicate& leaf, const FieldSource& source) {
         if (!parquet.chunk(row_group, source.leaf()).all_coded) return false;

@@ -2,9 +2,9 @@
 // dictionaries. Each choice also says which conjuncts the statistics leave unproven there.
 #pragma once
 
-#include "scan/skipping/filter.h"
-#include "scan/files/open_file.h"
 #include "parquet/read/page_cursor.h"
+#include "scan/files/open_file.h"
+#include "scan/skipping/filter.h"
 
 namespace skipstone::scan {
 
@@ -15,10 +15,10 @@ struct RowGroupChoice {
 
 struct RowChoice {
   int row_group = 0;
-  std::vector<RowSpan> spans;    // ascending
-  bool ruled_out_whole = false;  // by a Bloom filter or a dictionary, rather than page by page
+  std::vector<parquet::RowSpan> spans;  // ascending
+  bool ruled_out_whole = false;         // by a Bloom filter or a dictionary, rather than page by page
   // Those consulted, held so that reading the rows need not decode them again.
-  std::vector<std::shared_ptr<const Dictionary>> dictionaries;
+  std::vector<std::shared_ptr<const parquet::Dictionary>> dictionaries;
 };
 
 // In the file's order, without the empty ones. The file's task must have been planned with this filter.

@@ -50,19 +50,20 @@ Counts count_pages(const OpenFile& file, const RowChoice& choice, const std::set
   Counts counts{.groups_kept = tally_of(file, choice.row_group, leaves)};
   counts.pages_total = {.rows = counts.groups_kept.rows, .bytes = counts.groups_kept.bytes};
   counts.pages_kept.bytes = choice.spans.empty() ? 0 : counts.groups_kept.bytes;
-  for (const RowSpan& span : choice.spans) {
+  for (const parquet::RowSpan& span : choice.spans) {
     counts.pages_kept.rows += span.end - span.begin;
     if (span.unproven == 0) counts.proven_rows += span.end - span.begin;
   }
   for (const int leaf : leaves) {
-    const PageLocations* pages = file.parquet().page_locations(choice.row_group, leaf);
+    const parquet::PageLocations* pages = file.parquet().page_locations(choice.row_group, leaf);
     const int64_t count = pages != nullptr ? std::ssize(pages->bytes) : 1;
     counts.pages_total.count += count;
     if (pages == nullptr) counts.groups_without_page_index = 1;
     if (choice.spans.empty()) continue;
     counts.pages_kept.count += count;
     for (size_t page = 0; pages != nullptr && page < pages->bytes.size(); ++page) {
-      const auto span = std::ranges::upper_bound(choice.spans, pages->first_rows[page], {}, &RowSpan::end);
+      const auto span =
+          std::ranges::upper_bound(choice.spans, pages->first_rows[page], {}, &parquet::RowSpan::end);
       if (span != choice.spans.end() && span->begin < pages->first_rows[page + 1]) continue;
       --counts.pages_kept.count;
       counts.pages_kept.bytes -= pages->bytes[page].size();

@@ -30,16 +30,16 @@ template <typename Cell>
     passes[i] |= static_cast<Key>(static_cast<Key>(key_of(cells[i])) - first) <= extent;
 }
 
-SKIPSTONE_VECTORISED void add_range_of(CellType type, const void* cells, size_t count, int64_t low,
+SKIPSTONE_VECTORISED void add_range_of(parquet::CellType type, const void* cells, size_t count, int64_t low,
                                        int64_t high, uint8_t* passes) {
   switch (type) {
-    case CellType::kBool:
+    case parquet::CellType::kBool:
       return add_range(static_cast<const uint8_t*>(cells), count, low, high, passes);
-    case CellType::kInt32:
+    case parquet::CellType::kInt32:
       return add_range(static_cast<const int32_t*>(cells), count, low, high, passes);
-    case CellType::kFloat:
+    case parquet::CellType::kFloat:
       return add_range(static_cast<const float*>(cells), count, low, high, passes);
-    case CellType::kDouble:
+    case parquet::CellType::kDouble:
       return add_range(static_cast<const double*>(cells), count, low, high, passes);
     default:
       return add_range(static_cast<const int64_t*>(cells), count, low, high, passes);
@@ -47,10 +47,10 @@ SKIPSTONE_VECTORISED void add_range_of(CellType type, const void* cells, size_t 
 }
 
 template <typename Key>
-prune::KeyRanges<int64_t> within(const prune::KeyRanges<Key>& ranges, CellType type) {
-  Key least = type == CellType::kInt32 ? INT32_MIN : INT64_MIN;
-  Key greatest = type == CellType::kInt32 ? INT32_MAX : INT64_MAX;
-  if (type == CellType::kBool) least = 0, greatest = 1;
+prune::KeyRanges<int64_t> within(const prune::KeyRanges<Key>& ranges, parquet::CellType type) {
+  Key least = type == parquet::CellType::kInt32 ? INT32_MIN : INT64_MIN;
+  Key greatest = type == parquet::CellType::kInt32 ? INT32_MAX : INT64_MAX;
+  if (type == parquet::CellType::kBool) least = 0, greatest = 1;
   prune::KeyRanges<int64_t> kept;
   for (size_t i = 0; i < ranges.lows.size(); ++i) {
     if (ranges.highs[i] < least || ranges.lows[i] > greatest) continue;
@@ -68,10 +68,10 @@ bool holds_decimals(const prune::ValueSet& values) {
 
 }  // namespace
 
-ValueTest::ValueTest(const prune::ValueSet& values, CellType type) : type_(type), bytes_(values) {
-  if (type == CellType::kView) {
+ValueTest::ValueTest(const prune::ValueSet& values, parquet::CellType type) : type_(type), bytes_(values) {
+  if (type == parquet::CellType::kView) {
     prepare_texts(values);
-  } else if (type == CellType::kInt128) {
+  } else if (type == parquet::CellType::kInt128) {
     decimals_ = prune::decimal_ranges(values);
   } else {
     words_ = holds_decimals(values) ? within(prune::decimal_ranges(values), type)
@@ -123,14 +123,14 @@ void ValueTest::run_words(const Cell* cells, size_t count, uint8_t* passes) cons
   }
 }
 
-void ValueTest::run_views(const View* views, size_t count, uint8_t* passes) const {
+void ValueTest::run_views(const parquet::View* views, size_t count, uint8_t* passes) const {
   if (texts_.empty()) {
     for (size_t i = 0; i < count; ++i) passes[i] = bytes_.contains(views[i].text());
     return;
   }
   std::memset(passes, 0, count);
   for (const std::string& text : texts_) {
-    const uint64_t head = View::of(text).head;
+    const uint64_t head = parquet::View::of(text).head;
     for (size_t i = 0; i < count; ++i) passes[i] |= views[i].head == head && views[i].text() == text;
   }
   if (!excludes_texts_) return;
@@ -139,19 +139,19 @@ void ValueTest::run_views(const View* views, size_t count, uint8_t* passes) cons
 
 void ValueTest::run(const uint8_t* cells, size_t count, uint8_t* passes) const {
   switch (type_) {
-    case CellType::kBool:
+    case parquet::CellType::kBool:
       return run_words(cells, count, passes);
-    case CellType::kInt32:
+    case parquet::CellType::kInt32:
       return run_words(reinterpret_cast<const int32_t*>(cells), count, passes);
-    case CellType::kInt64:
+    case parquet::CellType::kInt64:
       return run_words(reinterpret_cast<const int64_t*>(cells), count, passes);
-    case CellType::kFloat:
+    case parquet::CellType::kFloat:
       return run_words(reinterpret_cast<const float*>(cells), count, passes);
-    case CellType::kDouble:
+    case parquet::CellType::kDouble:
       return run_words(reinterpret_cast<const double*>(cells), count, passes);
-    case CellType::kView:
-      return run_views(reinterpret_cast<const View*>(cells), count, passes);
-    case CellType::kInt128:
+    case parquet::CellType::kView:
+      return run_views(reinterpret_cast<const parquet::View*>(cells), count, passes);
+    case parquet::CellType::kInt128:
       for (size_t i = 0; i < count; ++i) {
         const Int128 number = reinterpret_cast<const Int128*>(cells)[i];
         passes[i] = decimals_.overlaps(number, number);

@@ -1,15 +1,15 @@
 // Tests cells against a set of values, many at a time. Immutable, and so thread-safe.
 #pragma once
 
-#include "prune/ordered_keys.h"
 #include "parquet/read/cells.h"
+#include "prune/ordered_keys.h"
 
 namespace skipstone::scan {
 
 class ValueTest {
  public:
   // The set must outlive the test.
-  ValueTest(const prune::ValueSet& values, CellType type);
+  ValueTest(const prune::ValueSet& values, parquet::CellType type);
 
   // Sets each cell's byte to 1 if it is in the set, and else to 0.
   void run(const uint8_t* cells, size_t count, uint8_t* passes) const;
@@ -19,9 +19,9 @@ class ValueTest {
   void prepare_texts(const prune::ValueSet& values);
   template <typename Cell>
   void run_words(const Cell* cells, size_t count, uint8_t* passes) const;
-  void run_views(const View* views, size_t count, uint8_t* passes) const;
+  void run_views(const parquet::View* views, size_t count, uint8_t* passes) const;
 
-  CellType type_;
+  parquet::CellType type_;
   prune::KeyRanges<int64_t> words_;  // for cells of up to 8 bytes
   // For many ranges: whether no key, every key or some keys pass, in each equal slice of their whole extent.
   std::vector<uint8_t> slices_;

@@ -6,12 +6,12 @@ namespace {
 struct Collector {
   const OpenFile& file;
   const RowChoice& rows;
-  std::vector<ByteRange> ranges;
+  std::vector<parquet::ByteRange> ranges;
 
-  void add_leaf(int leaf, const Conversion* conversion) {
-    const ParquetFile& parquet = file.parquet();
-    const Chunk& chunk = parquet.chunk(rows.row_group, leaf);
-    const PageLocations* pages = parquet.page_locations(rows.row_group, leaf);
+  void add_leaf(int leaf, const parquet::Conversion* conversion) {
+    const parquet::FileReader& parquet = file.parquet();
+    const parquet::ColumnChunk& chunk = parquet.chunk(rows.row_group, leaf);
+    const parquet::PageLocations* pages = parquet.page_locations(rows.row_group, leaf);
     if (pages == nullptr || pages->bytes.empty()) return ranges.push_back(chunk.bytes);
     if (conversion == nullptr || !parquet.holds_dictionary(rows.row_group, leaf, *conversion))
       ranges.push_back({chunk.bytes.begin, pages->bytes.front().begin});
@@ -39,8 +39,8 @@ struct Collector {
 
 }  // namespace
 
-std::vector<ByteRange> wanted_bytes(const OpenFile& file, const RowChoice& rows,
-                                    const std::vector<iceberg::Field>& fields) {
+std::vector<parquet::ByteRange> wanted_bytes(const OpenFile& file, const RowChoice& rows,
+                                             const std::vector<iceberg::Field>& fields) {
   if (rows.spans.empty()) return {};
   Collector collector{file, rows};
   for (const iceberg::Field& field : fields) {

@@ -6,7 +6,7 @@
 namespace skipstone::scan {
 
 // Fields are those of a ScanRequest.
-std::vector<ByteRange> wanted_bytes(const OpenFile& file, const RowChoice& rows,
-                                    const std::vector<iceberg::Field>& fields);
+std::vector<parquet::ByteRange> wanted_bytes(const OpenFile& file, const RowChoice& rows,
+                                             const std::vector<iceberg::Field>& fields);
 
 }  // namespace skipstone::scan

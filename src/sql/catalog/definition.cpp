@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sql/convert/arrow_bridge.h"
-#include "sql/catalog/environment.h"
 #include "dialect/lexer.h"
+#include "sql/catalog/environment.h"
+#include "sql/convert/arrow_bridge.h"
 #include "sql/convert/types.h"
 
 namespace skipstone::sql {
@@ -90,13 +90,14 @@ void apply_constraint(const duckdb::Constraint& constraint, std::vector<iceberg:
 
 // DuckDB's parser has put the key in lower case, but other engines match it exactly.
 std::string key_as_typed(duckdb::ClientContext& context, const std::string& key) {
-  Lexer lexer(context.GetCurrentQuery());
-  Token before;
-  Token token = lexer.next();
-  for (Token after = lexer.next(); after.kind != Token::Kind::kEnd; after = lexer.next()) {
+  dialect::Lexer lexer(context.GetCurrentQuery());
+  dialect::Token before;
+  dialect::Token token = lexer.next();
+  for (dialect::Token after = lexer.next(); after.kind != dialect::Token::Kind::kEnd; after = lexer.next()) {
     const bool is_key =
         (before.is("(") || before.is(",")) && (after.is("=") || after.is(",") || after.is(")"));
-    if (is_key && token.kind != Token::Kind::kWord && to_lower(token.value()) == key) return token.value();
+    if (is_key && token.kind != dialect::Token::Kind::kWord && to_lower(token.value()) == key)
+      return token.value();
     before = std::exchange(token, after);
   }
   return key;

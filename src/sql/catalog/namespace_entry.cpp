@@ -10,9 +10,9 @@
 #include "sql/catalog/alter.h"
 #include "sql/catalog/definition.h"
 #include "sql/catalog/environment.h"
+#include "sql/catalog/table_entry.h"
 #include "sql/catalog/transaction.h"
 #include "sql/convert/errors.h"
-#include "sql/catalog/table_entry.h"
 #include "sql/functions/workload/recording.h"
 
 namespace skipstone::sql {

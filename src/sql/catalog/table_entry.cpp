@@ -8,12 +8,12 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "sql/catalog/transaction.h"
-#include "sql/dml/plan.h"
 #include "sql/convert/errors.h"
 #include "sql/convert/instant.h"
-#include "sql/scan/table_scan.h"
 #include "sql/convert/types.h"
+#include "sql/dml/plan.h"
 #include "sql/functions/workload/recording.h"
+#include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
 namespace {

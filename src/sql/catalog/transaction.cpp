@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "sql/catalog/environment.h"
-#include "sql/convert/errors.h"
 #include "sql/catalog/table_entry.h"
+#include "sql/convert/errors.h"
 
 namespace skipstone::sql {
 namespace {

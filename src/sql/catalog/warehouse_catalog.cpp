@@ -5,11 +5,11 @@
 #include <duckdb/parser/parsed_data/drop_info.hpp>
 #include <duckdb/storage/database_size.hpp>
 
-#include "sql/dml/insert.h"
 #include "sql/catalog/namespace_entry.h"
 #include "sql/catalog/transaction.h"
-#include "sql/dml/plan.h"
 #include "sql/convert/errors.h"
+#include "sql/dml/insert.h"
+#include "sql/dml/plan.h"
 
 namespace skipstone::sql {
 namespace {

@@ -7,27 +7,27 @@ namespace {
 
 using duckdb::FlatVector;
 
-static_assert(sizeof(scan::View) == sizeof(duckdb::string_t) &&
-              scan::View::kInlineBytes == duckdb::string_t::INLINE_LENGTH);
+static_assert(sizeof(parquet::View) == sizeof(duckdb::string_t) &&
+              parquet::View::kInlineBytes == duckdb::string_t::INLINE_LENGTH);
 
 // DuckDB works through a whole dictionary at times, which pays only if its values repeat.
 constexpr size_t kAlwaysKeptDictionary = 512;
 constexpr size_t kMaxValuesPerRow = 2;
 
 struct DictionaryOwner final : duckdb::VectorBuffer {
-  explicit DictionaryOwner(std::shared_ptr<const scan::Dictionary> owned)
+  explicit DictionaryOwner(std::shared_ptr<const parquet::Dictionary> owned)
       : VectorBuffer(duckdb::VectorBufferType::OPAQUE_BUFFER), dictionary(std::move(owned)) {}
-  std::shared_ptr<const scan::Dictionary> dictionary;
+  std::shared_ptr<const parquet::Dictionary> dictionary;
 };
 
-bool is_constant(const scan::Cells& cells) {
+bool is_constant(const parquet::Cells& cells) {
   return cells.dictionary &&
          (cells.dictionary->size == 0 || (cells.dictionary->size == 1 && !cells.has_nulls));
 }
 
 void show_values(uint8_t* values, size_t count, duckdb::Vector& out) {
   if (out.GetType().id() == duckdb::LogicalTypeId::UUID) {
-    const auto* views = reinterpret_cast<const scan::View*>(values);
+    const auto* views = reinterpret_cast<const parquet::View*>(values);
     auto* uuids = FlatVector::GetData<duckdb::hugeint_t>(out);
     for (size_t i = 0; i < count; ++i)
       uuids[i] = views[i].size() == 0 ? 0 : uuid_from_bytes(views[i].text().data());
@@ -39,7 +39,7 @@ void show_values(uint8_t* values, size_t count, duckdb::Vector& out) {
 }
 
 duckdb::buffer_ptr<duckdb::VectorChildBuffer> to_vector(
-    const std::shared_ptr<const scan::Dictionary>& dictionary, const duckdb::LogicalType& type,
+    const std::shared_ptr<const parquet::Dictionary>& dictionary, const duckdb::LogicalType& type,
     bool with_null) {
   static std::atomic<uint64_t> last_id = 0;
   auto child = duckdb::make_buffer<duckdb::VectorChildBuffer>(duckdb::Vector(type, dictionary->cells.as()));
@@ -55,14 +55,14 @@ duckdb::buffer_ptr<duckdb::VectorChildBuffer> to_vector(
 
 }  // namespace
 
-void CellVectors::prepare(scan::Cells& cells, size_t count) {
+void CellVectors::prepare(parquet::Cells& cells, size_t count) {
   if (!cells.dictionary || is_constant(cells)) return;
   const bool repeats = cells.dictionary == dictionary_ ||
                        cells.dictionary->size <= std::max(kAlwaysKeptDictionary, kMaxValuesPerRow * count);
   if (!keeps_codes_ || !repeats) cells.expand(count);
 }
 
-void CellVectors::show(const scan::Cells& cells, size_t offset, size_t count, duckdb::Vector& out) {
+void CellVectors::show(const parquet::Cells& cells, size_t offset, size_t count, duckdb::Vector& out) {
   if (is_constant(cells)) {
     show_values(cells.dictionary->cells.as(), 1, out);
     out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
@@ -75,11 +75,11 @@ void CellVectors::show(const scan::Cells& cells, size_t offset, size_t count, du
     }
     out.Dictionary(dictionary_vector_, duckdb::SelectionVector(cells.codes.as<duckdb::sel_t>() + offset));
   } else {
-    show_values(cells.values.as() + (offset * scan::width_of(cells.type)), count, out);
+    show_values(cells.values.as() + (offset * parquet::width_of(cells.type)), count, out);
     if (!cells.has_nulls) return;
     duckdb::ValidityMask& validity = FlatVector::Validity(out);
     validity.Initialize(STANDARD_VECTOR_SIZE);
-    scan::pack_bits(cells.valid.as() + offset, count, reinterpret_cast<uint8_t*>(validity.GetData()));
+    parquet::pack_bits(cells.valid.as() + offset, count, reinterpret_cast<uint8_t*>(validity.GetData()));
   }
 }
 

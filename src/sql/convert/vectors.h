@@ -14,14 +14,14 @@ class CellVectors {
       : keeps_codes_(type.InternalType() == duckdb::PhysicalType::VARCHAR) {}
 
   // Call it once for each batch, before its slices are shown.
-  void prepare(scan::Cells& cells, size_t count);
+  void prepare(parquet::Cells& cells, size_t count);
   // Makes `out`, which is freshly reset, show `count` rows from `offset`, for as long as the cells last.
-  void show(const scan::Cells& cells, size_t offset, size_t count, duckdb::Vector& out);
+  void show(const parquet::Cells& cells, size_t offset, size_t count, duckdb::Vector& out);
 
  private:
   bool keeps_codes_;
   bool shows_null_ = false;
-  std::shared_ptr<const scan::Dictionary> dictionary_;
+  std::shared_ptr<const parquet::Dictionary> dictionary_;
   duckdb::buffer_ptr<duckdb::VectorChildBuffer> dictionary_vector_;
 };
 

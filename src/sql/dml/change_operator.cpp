@@ -8,8 +8,8 @@
 #include "scan/live_rows.h"
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
-#include "sql/scan/table_scan.h"
 #include "sql/convert/types.h"
+#include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
 namespace {

@@ -6,11 +6,11 @@
 #include <duckdb/planner/parsed_data/bound_create_table_info.hpp>
 
 #include "rewrite/partitions.h"
-#include "sql/convert/arrow_bridge.h"
 #include "sql/catalog/definition.h"
 #include "sql/catalog/environment.h"
-#include "sql/convert/errors.h"
 #include "sql/catalog/table_entry.h"
+#include "sql/convert/arrow_bridge.h"
+#include "sql/convert/errors.h"
 #include "table/transaction.h"
 #include "write/table_writer.h"
 

@@ -6,10 +6,10 @@
 #include <duckdb/planner/operator/list.hpp>
 #include <duckdb/planner/operator/logical_merge_into.hpp>
 
-#include "sql/dml/change_operator.h"
-#include "sql/convert/errors.h"
-#include "sql/scan/table_scan.h"
 #include "sql/catalog/table_entry.h"
+#include "sql/convert/errors.h"
+#include "sql/dml/change_operator.h"
+#include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
 namespace {

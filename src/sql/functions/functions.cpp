@@ -1,14 +1,14 @@
 #include "sql/functions/functions.h"
 
-#include "sql/functions/explore/functions.h"
 #include "ingest/load/procedures.h"
+#include "sql/functions/explore/functions.h"
 #include "sql/functions/metadata_functions.h"
-#include "sql/scan/table_scan.h"
 #include "sql/functions/statements/statements.h"
 #include "sql/functions/statistics.h"
 #include "sql/functions/table_clustering.h"
 #include "sql/functions/workload/advice_function.h"
 #include "sql/functions/workload/recording.h"
+#include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
 

@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 #include "iceberg/types/single_value.h"
+#include "sql/catalog/table_entry.h"
 #include "sql/context.h"
 #include "sql/convert/errors.h"
+#include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
 #include "sql/scan/table_scan.h"
-#include "sql/catalog/table_entry.h"
-#include "sql/convert/types.h"
 #include "table/table.h"
 
 namespace skipstone::sql {

@@ -2,11 +2,11 @@
 
 #include "base/error.h"
 #include "iceberg/types/single_value.h"
-#include "workload/workload.h"
+#include "sql/catalog/table_entry.h"
 #include "sql/context.h"
 #include "sql/optimizer/estimates.h"
 #include "sql/scan/translate.h"
-#include "sql/catalog/table_entry.h"
+#include "workload/workload.h"
 
 namespace skipstone::sql {
 namespace {
@@ -15,7 +15,7 @@ using duckdb::ClientContext;
 using duckdb::LogicalType;
 
 std::vector<int> valued_fields(const table::Table& table) {
-  return layout::skippable_fields(table.schema(), table.metadata().properties);
+  return workload::skippable_fields(table.schema(), table.metadata().properties);
 }
 
 duckdb::Value count_or_null(std::optional<int64_t> count) {

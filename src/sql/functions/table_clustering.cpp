@@ -11,12 +11,12 @@ using duckdb::LogicalType;
 
 std::vector<Row> table_clustering(duckdb::ClientContext& context, const Arguments& arguments) {
   const auto table = read_table(context, arguments.text(0));
-  const layout::Survey survey = layout::survey_table(*table, resources_of(context));
+  const advisor::Survey survey = advisor::survey_table(*table, resources_of(context));
   std::vector<Row> rows;
   for (const iceberg::Field* field : table->schema().scalar_fields()) {
     Row& row = rows.emplace_back(Row{table->schema().name_of(field->id)});
-    for (const layout::TableBlocks* blocks : {&survey.files, &survey.row_groups}) {
-      const std::optional<double> depth = layout::overlap_depth(*blocks->stats.column(field->id));
+    for (const advisor::TableBlocks* blocks : {&survey.files, &survey.row_groups}) {
+      const std::optional<double> depth = advisor::overlap_depth(*blocks->stats.column(field->id));
       row.push_back(duckdb::Value::BIGINT(std::ssize(blocks->rows)));
       row.push_back(depth ? duckdb::Value::DOUBLE(std::round(*depth * 100) / 100) : duckdb::Value());
     }

@@ -48,10 +48,10 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
     scan::ScanRequest request{.columns = keys, .tests = expression_tests(context, binding, 0)};
     request.columns.push_back(*scan::metadata_field(iceberg::kRowPositionFieldId));
     scan::RowGroupScan scan(std::move(request));
-    scan::RowFilter joins(joining, [&](int id) -> scan::Cells& {
+    scan::RowFilter joins(joining, [&](int id) -> parquet::Cells& {
       return scan.cells(std::ranges::find(keys, id, &iceberg::Field::id) - keys.begin());
     });
-    scan::Scratch mask;
+    parquet::Scratch mask;
     const std::vector<iceberg::Field> fields = scan.fields_read(source, filter.get());
     while (const auto morsel = queue.next(fields)) {
       if (context.interrupted) throw duckdb::InterruptException();
@@ -61,14 +61,14 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
         const int64_t* positions = scan.cells(keys.size()).values.as<int64_t>();
         passed.positions.insert(passed.positions.end(), positions, positions + count);
         joins.evaluate(joining.conjuncts()[0].predicate, count, mask.reserve(count));
-        passed.joining_rows += static_cast<int64_t>(scan::count_ones(mask.as(), count));
+        passed.joining_rows += static_cast<int64_t>(parquet::count_ones(mask.as(), count));
         rows += count;
         if (rows > kMaxKeyRows) continue;
         for (size_t key = 0; key < keys.size(); ++key) {
-          const scan::Cells& cells = scan.cells(key);
+          const parquet::Cells& cells = scan.cells(key);
           for (size_t row = 0; row < count; ++row) {
             if (!cells.is_null(row))
-              passed.keys[key].push_back(scan::value_of_cell(cells.cell(row), keys[key].type));
+              passed.keys[key].push_back(parquet::value_of_cell(cells.cell(row), keys[key].type));
           }
         }
       }

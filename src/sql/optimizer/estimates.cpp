@@ -4,9 +4,9 @@
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
 #include "base/error.h"
+#include "sql/convert/types.h"
 #include "sql/optimizer/adaptive.h"
 #include "sql/scan/fallible.h"
-#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

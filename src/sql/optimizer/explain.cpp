@@ -9,8 +9,8 @@
 #include "scan/skipping/skipping_report.h"
 #include "sql/context.h"
 #include "sql/functions/row_function.h"
-#include "sql/scan/binding.h"
 #include "sql/optimizer/optimizer.h"
+#include "sql/scan/binding.h"
 
 namespace skipstone::sql {
 namespace {

@@ -7,9 +7,9 @@
 #include <ranges>
 
 #include "sql/optimizer/adaptive.h"
+#include "sql/optimizer/join_keys.h"
 #include "sql/scan/binding.h"
 #include "sql/scan/fallible.h"
-#include "sql/optimizer/join_keys.h"
 
 namespace skipstone::sql {
 namespace {

@@ -4,8 +4,8 @@
 #include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <set>
 
-#include "scan/skipping/block_answers.h"
 #include "scan/morsel_queue.h"
+#include "scan/skipping/block_answers.h"
 #include "sql/scan/table_scan.h"
 #include "sql/scan/translate.h"
 #include "stats/estimate.h"

@@ -3,11 +3,11 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 
-#include "sql/convert/arrow_bridge.h"
 #include "sql/context.h"
+#include "sql/convert/arrow_bridge.h"
+#include "sql/convert/types.h"
 #include "sql/scan/row_tests.h"
 #include "sql/scan/translate.h"
-#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {
@@ -221,7 +221,7 @@ void ThreadScan::start_row_group() {
   is_reading_ = !choice.spans.empty();
   if (!is_reading_) return;
   ++shared_.row_groups_read_;
-  for (const scan::RowSpan& span : choice.spans) shared_.rows_read_ += span.end - span.begin;
+  for (const parquet::RowSpan& span : choice.spans) shared_.rows_read_ += span.end - span.begin;
   file_number_.reset();
   scan_->start(morsel_.file, std::move(choice), filter_);
   if (const auto& stage = shared_.binding_.stage)
@@ -253,7 +253,7 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
     case Output::Kind::kRowCount:
       return show_constant(1, out);
     case Output::Kind::kValueCount: {
-      const scan::Cells& cells = scan_->cells(output.place);
+      const parquet::Cells& cells = scan_->cells(output.place);
       if (!cells.has_nulls) return show_constant(1, out);
       std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetData<int64_t>(out));
       return;

@@ -7,8 +7,8 @@
 #include <duckdb/planner/filter/bloom_filter.hpp>
 
 #include "scan/rows/row_group_scan.h"
-#include "sql/scan/binding.h"
 #include "sql/convert/vectors.h"
+#include "sql/scan/binding.h"
 
 namespace skipstone::sql {
 

@@ -3,9 +3,9 @@
 #include <duckdb/planner/filter/list.hpp>
 #include <duckdb/planner/table_filter_state.hpp>
 
-#include "sql/scan/fallible.h"
-#include "sql/convert/vectors.h"
 #include "sql/convert/types.h"
+#include "sql/convert/vectors.h"
+#include "sql/scan/fallible.h"
 
 namespace skipstone::sql {
 namespace {
@@ -20,7 +20,7 @@ class ChunkedTest {
     chunk_.Initialize(context, types);
   }
 
-  void run(std::span<scan::Cells* const> columns, size_t count, uint8_t* passes) {
+  void run(std::span<parquet::Cells* const> columns, size_t count, uint8_t* passes) {
     for (size_t i = 0; i < columns.size(); ++i) vectors_[i].prepare(*columns[i], count);
     for (size_t offset = 0; offset < count; offset += STANDARD_VECTOR_SIZE) {
       const size_t rows = std::min<size_t>(STANDARD_VECTOR_SIZE, count - offset);

@@ -5,9 +5,9 @@
 
 #include "sql/convert/errors.h"
 #include "sql/optimizer/estimates.h"
-#include "sql/scan/execution.h"
 #include "sql/optimizer/explain.h"
 #include "sql/optimizer/optimizer.h"
+#include "sql/scan/execution.h"
 
 namespace skipstone::sql {
 namespace {

@@ -7,8 +7,8 @@
 #include <duckdb/planner/filter/list.hpp>
 
 #include "base/error.h"
-#include "sql/scan/monotone.h"
 #include "sql/convert/types.h"
+#include "sql/scan/monotone.h"
 
 namespace skipstone::sql {
 namespace {

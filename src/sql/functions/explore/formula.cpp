@@ -1,9 +1,9 @@
 #include "stats/formula.h"
 
 #include "base/text.h"
+#include "sql/convert/types.h"
 #include "sql/functions/explore/functions.h"
 #include "sql/functions/explore/query_function.h"
-#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "scan/batch_reader.h"
-#include "sql/convert/arrow_bridge.h"
 #include "sql/context.h"
+#include "sql/convert/arrow_bridge.h"
 #include "sql/convert/types.h"
 
 namespace skipstone::sql {

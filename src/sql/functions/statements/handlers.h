@@ -5,23 +5,23 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/functions/row_function.h"
 #include "dialect/syntax.h"
+#include "sql/functions/row_function.h"
 
 namespace skipstone::sql {
 
 NamedTypes optimize_columns();
-Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, std::string_view text);
+Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement, std::string_view text);
 
 NamedTypes show_partitions_columns();
-std::vector<Row> show_partitions(duckdb::ClientContext& context, const syntax::ShowPartitions& statement,
+std::vector<Row> show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
                                  std::string_view text);
 
 NamedTypes drop_partition_columns();
-Row drop_partition(duckdb::ClientContext& context, const syntax::DropPartition& statement,
+Row drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
                    std::string_view text);
 
-std::string show_create_table(duckdb::ClientContext& context, const syntax::ShowCreateTable& statement);
+std::string show_create_table(duckdb::ClientContext& context, const dialect::ShowCreateTable& statement);
 
 void register_upkeep_procedures(duckdb::ExtensionLoader& loader);
 void register_table_changes(duckdb::ExtensionLoader& loader);

@@ -1,20 +1,20 @@
 #include "rewrite/optimize.h"
 
+#include "advisor/advice.h"
 #include "base/error.h"
 #include "sql/catalog/environment.h"
-#include "sql/scan/translate.h"
 #include "sql/functions/statements/handlers.h"
 #include "sql/functions/statistics.h"
-#include "advisor/advice.h"
 #include "sql/functions/workload/read_workload.h"
 #include "sql/functions/workload/recording.h"
+#include "sql/scan/translate.h"
 #include "table/table.h"
 
 namespace skipstone::sql {
 namespace {
 
-rewrite::Clustering clustering_of(syntax::Optimize::Layout layout) {
-  using enum syntax::Optimize::Layout;
+rewrite::Clustering clustering_of(dialect::Optimize::Layout layout) {
+  using enum dialect::Optimize::Layout;
   switch (layout) {
     case kSort:
       return rewrite::Clustering::kSort;
@@ -30,7 +30,7 @@ rewrite::Clustering clustering_of(syntax::Optimize::Layout layout) {
   return rewrite::Clustering::kKept;
 }
 
-rewrite::ClusterColumn column_of(const syntax::SortKey& key, const table::Table& table) {
+rewrite::ClusterColumn column_of(const dialect::SortKey& key, const table::Table& table) {
   const std::string name = key.column.dotted();
   if (table.schema().find(name) == nullptr) {
     duckdb::vector<std::string> names;
@@ -61,7 +61,7 @@ NamedTypes optimize_columns() {
           {"note", LogicalType::VARCHAR}};
 }
 
-Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, std::string_view text) {
+Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement, std::string_view text) {
   if (!statement.dry_run) {
     require_writable(context);
     require_no_transaction(context, "OPTIMIZE");
@@ -76,7 +76,7 @@ Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, 
                                    .partial_progress = statement.partial_progress,
                                    .dry_run = statement.dry_run,
                                    .cluster = RunningStatement::of(context).cluster};
-  for (const syntax::SortKey& key : statement.keys) {
+  for (const dialect::SortKey& key : statement.keys) {
     pointing_at(text, key.column.offset, [&] { options.columns.push_back(column_of(key, *table)); });
   }
   if (statement.where) {
@@ -92,11 +92,12 @@ Row optimize(duckdb::ClientContext& context, const syntax::Optimize& statement, 
   options.workload = std::move(workload.queries);
 
   const Resources resources = resources_of(context);
-  rewrite::OptimizeResult result = rewrite::optimize(*table, options, resources);
+  rewrite::OptimizeResult result = advisor::optimize(*table, options, resources);
   if (!statement.dry_run) refresh_statistics(context, table);
   std::vector<std::string> notes = {workload.note, result.note};
   if (statement.dry_run) {
-    notes.push_back(describe_gain(advise(*table, table->plan(options.where).tasks, options, resources)));
+    notes.push_back(advisor::describe_gain(
+        advisor::advise(*table, table->plan(options.where).tasks, options, resources)));
   }
   std::erase(notes, "");
   result.note = fmt::to_string(fmt::join(notes, " "));

@@ -12,9 +12,9 @@
 #include "base/text.h"
 #include "sql/catalog/definition.h"
 #include "sql/context.h"
+#include "sql/convert/types.h"
 #include "sql/functions/metadata_functions.h"
 #include "sql/functions/statements/handlers.h"
-#include "sql/convert/types.h"
 
 namespace skipstone::sql {
 namespace {
@@ -134,10 +134,10 @@ const iceberg::PartitionField& find_key(duckdb::ClientContext& context, const ta
 }
 
 rewrite::PartitionSet select(duckdb::ClientContext& context, const table::Table& table,
-                             const std::vector<syntax::PartitionKey>& given, std::string_view text) {
+                             const std::vector<dialect::PartitionKey>& given, std::string_view text) {
   std::vector<iceberg::PartitionField> keys;
   iceberg::PartitionTuple values;
-  for (const syntax::PartitionKey& pair : given) {
+  for (const dialect::PartitionKey& pair : given) {
     pointing_at(text, pair.key.offset, [&] {
       const iceberg::PartitionField& key = find_key(context, table, pair.key.text);
       if (std::ranges::find(keys, key) != keys.end()) {
@@ -170,7 +170,7 @@ NamedTypes show_partitions_columns() {
           {"size_in_bytes", LogicalType::BIGINT}, {"delete_file_count", LogicalType::BIGINT}};
 }
 
-std::vector<Row> show_partitions(duckdb::ClientContext& context, const syntax::ShowPartitions& statement,
+std::vector<Row> show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
                                  std::string_view text) {
   const table::TablePtr table = read_table(context, statement.table.quoted());
   if (std::ranges::all_of(table->metadata().specs, &iceberg::PartitionSpec::is_unpartitioned)) {
@@ -208,7 +208,7 @@ NamedTypes drop_partition_columns() {
           {"rows_removed", LogicalType::BIGINT}};
 }
 
-Row drop_partition(duckdb::ClientContext& context, const syntax::DropPartition& statement,
+Row drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
                    std::string_view text) {
   table::Transaction& transaction = write_table(context, resolve_name(context, statement.table.quoted()));
   const table::TablePtr table = transaction.table();

@@ -6,8 +6,8 @@
 #include "iceberg/metadata/name_mapping.h"
 #include "layout/layout.h"
 #include "sql/context.h"
-#include "sql/functions/statements/handlers.h"
 #include "sql/convert/types.h"
+#include "sql/functions/statements/handlers.h"
 #include "table/table.h"
 
 namespace skipstone::sql {
@@ -40,7 +40,7 @@ std::string clause(std::string_view keywords, const std::vector<std::string>& it
 
 }  // namespace
 
-std::string show_create_table(duckdb::ClientContext& context, const syntax::ShowCreateTable& statement) {
+std::string show_create_table(duckdb::ClientContext& context, const dialect::ShowCreateTable& statement) {
   const table::TablePtr table = read_table(context, statement.table.quoted());
   const iceberg::TableMetadata& metadata = table->metadata();
   const iceberg::Schema& schema = table->schema();

@@ -2,11 +2,11 @@
 
 #include "scan/changes/change_reader.h"
 #include "scan/live_rows.h"
-#include "sql/convert/arrow_bridge.h"
 #include "sql/context.h"
+#include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
-#include "sql/functions/statements/handlers.h"
 #include "sql/convert/types.h"
+#include "sql/functions/statements/handlers.h"
 
 namespace skipstone::sql {
 namespace {

@@ -1,5 +1,6 @@
 #include "sql/functions/workload/advice_function.h"
 
+#include "advisor/advice.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/types/single_value.h"
@@ -7,7 +8,6 @@
 #include "io/location.h"
 #include "sql/context.h"
 #include "sql/functions/row_function.h"
-#include "advisor/advice.h"
 #include "sql/functions/workload/read_workload.h"
 #include "sql/functions/workload/recording.h"
 #include "write/target.h"
@@ -165,10 +165,10 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
     if (workload.queries.empty())
       workload.note = "No queries have been recorded on it here: give some with --workload FILE.";
   }
-  const Advice advice =
-      advise(table, subject.files,
-             {.clustering = rewrite::Clustering::kWorkload, .workload = std::move(workload.queries)},
-             resources_of(context));
+  const advisor::Advice advice =
+      advisor::advise(table, subject.files,
+                      {.clustering = rewrite::Clustering::kWorkload, .workload = std::move(workload.queries)},
+                      resources_of(context));
 
   const bool pays = advice.afterwards &&
                     (advice.afterwards->by_row_groups < (1 - kWorthwhileSaving) * advice.now->by_row_groups ||
@@ -180,9 +180,9 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
   for (const table::FileTask& task : subject.files) bytes += task.file().file_size;
 
   Row row = {text_or_null(advice.spec ? advice.spec->describe(table.schema()) : "")};
-  for (const std::optional<layout::SharesRead>& shares : {advice.now, advice.afterwards}) {
-    for (const auto level :
-         {&layout::SharesRead::by_files, &layout::SharesRead::by_row_groups, &layout::SharesRead::by_pages}) {
+  for (const std::optional<advisor::SharesRead>& shares : {advice.now, advice.afterwards}) {
+    for (const auto level : {&advisor::SharesRead::by_files, &advisor::SharesRead::by_row_groups,
+                             &advisor::SharesRead::by_pages}) {
       row.push_back(shares ? duckdb::Value::DOUBLE((*shares).*level) : duckdb::Value());
     }
   }

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dialect/query_file.h"
 #include "layout/keys/keys.h"
 #include "sql/context.h"
-#include "sql/scan/translate.h"
 #include "sql/convert/types.h"
-#include "dialect/query_file.h"
 #include "sql/functions/workload/query_scans.h"
+#include "sql/scan/translate.h"
 #include "write/target.h"
 
 namespace skipstone::sql {
@@ -37,13 +37,13 @@ std::string message_of(const std::exception& error) {
 
 struct ParsedQuery {
   duckdb::unique_ptr<duckdb::SQLStatement> statement;
-  const ListedQuery* listed = nullptr;
+  const dialect::ListedQuery* listed = nullptr;
 };
 
 // Why entries were left out, with how many and the line of the first.
 class Omissions {
  public:
-  void add(const std::string& reason, const ListedQuery& query) {
+  void add(const std::string& reason, const dialect::ListedQuery& query) {
     ++reasons_.try_emplace(reason, 0, query.line).first->second.first;
   }
   bool empty() const { return reasons_.empty(); }
@@ -123,8 +123,8 @@ class KeyLookup {
           keys.push_back(from_duckdb(value, key.type));
       }
     }
-    return layout::usable_part(Predicate::column(key.id, prune::ValueSet::any_of(keys)), {.fields = {key}},
-                               {key.id});
+    return workload::usable_part(Predicate::column(key.id, prune::ValueSet::any_of(keys)), {.fields = {key}},
+                                 {key.id});
   }
 
   duckdb::ClientContext& context_;
@@ -141,7 +141,7 @@ class WorkloadReader {
         name_(table_->name().table),
         keys_(context, write::target_of(*table_).table_rows) {}
 
-  ReadWorkload read(const std::vector<ListedQuery>& listed, const std::string& path) {
+  ReadWorkload read(const std::vector<dialect::ListedQuery>& listed, const std::string& path) {
     const std::vector<uint32_t> picks = layout::spread_positions(listed.size(), kMaxStatements);
     std::vector<ParsedQuery> parsed;
     for (const uint32_t pick : picks) parse(listed[pick], parsed);
@@ -164,13 +164,13 @@ class WorkloadReader {
     if (picks.size() < listed.size()) note += fmt::format(", having sampled {}", picks.size());
     note += omissions_.empty() ? "." : fmt::format(". Left out {}.", omissions_.to_string());
     const iceberg::Schema& schema = table_->schema();
-    return {layout::usable_part(workload_, schema,
-                                layout::skippable_fields(schema, table_->metadata().properties)),
+    return {workload::usable_part(workload_, schema,
+                                  workload::skippable_fields(schema, table_->metadata().properties)),
             std::move(note), name_};
   }
 
  private:
-  void parse(const ListedQuery& query, std::vector<ParsedQuery>& parsed) {
+  void parse(const dialect::ListedQuery& query, std::vector<ParsedQuery>& parsed) {
     if (!query.problem.empty()) return omissions_.add(query.problem, query);
     if (query.text.size() > kMaxStatementBytes)
       return omissions_.add("longer than " + format_byte_size(kMaxStatementBytes), query);
@@ -256,7 +256,7 @@ class WorkloadReader {
   std::string name_;  // by which the queries know it
   KeyLookup keys_;
   std::unordered_map<std::string, Predicate> filters_;
-  layout::Workload workload_;
+  workload::Workload workload_;
   Omissions omissions_;
 };
 
@@ -266,12 +266,12 @@ ReadWorkload read_workload(duckdb::ClientContext& context, const std::string& pa
                            const table::TablePtr& table) {
   const auto file = storage_of(context)->open(path);
   const int64_t size = check(file->GetSize(), "reading " + path);
-  if (size > kMaxQueryFileBytes) {
+  if (size > dialect::kMaxQueryFileBytes) {
     fail(ErrorKind::kInvalidInput, "The workload {} is larger than {}. Give a sample of it", path,
-         format_byte_size(kMaxQueryFileBytes));
+         format_byte_size(dialect::kMaxQueryFileBytes));
   }
   const std::shared_ptr<arrow::Buffer> bytes = check(file->ReadAt(0, size), "reading " + path);
-  return WorkloadReader(context, table).read(list_queries(std::string_view(*bytes), path), path);
+  return WorkloadReader(context, table).read(dialect::list_queries(std::string_view(*bytes), path), path);
 }
 
 }  // namespace skipstone::sql

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "workload/workload.h"
 #include "table/table.h"
+#include "workload/workload.h"
 
 namespace duckdb {
 class ClientContext;
@@ -13,9 +13,9 @@ class ClientContext;
 namespace skipstone::sql {
 
 struct ReadWorkload {
-  layout::Workload queries;  // their usable parts
-  std::string note;          // how much of the file was used, and why the rest was not
-  std::string table_name;    // by which the queries know the table
+  workload::Workload queries;  // their usable parts
+  std::string note;            // how much of the file was used, and why the rest was not
+  std::string table_name;      // by which the queries know the table
 };
 
 // A table outside the catalog has no name of its own, so it is taken to be the table in the queries that

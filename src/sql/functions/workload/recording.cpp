@@ -3,10 +3,10 @@
 #include <duckdb/main/extension/extension_loader.hpp>
 
 #include "base/text.h"
-#include "workload/workload_log.h"
 #include "sql/context.h"
 #include "sql/functions/row_function.h"
 #include "table/table.h"
+#include "workload/workload_log.h"
 
 namespace skipstone::sql {
 namespace {
@@ -23,10 +23,10 @@ struct ConnectionLog : duckdb::ClientContextState {
   explicit ConnectionLog(ClientContext& context)
       : log(std::filesystem::path(options_of(context).warehouse) / kFolder) {}
 
-  layout::WorkloadLog log;
+  workload::WorkloadLog log;
 };
 
-layout::WorkloadLog& log_of(ClientContext& context) {
+workload::WorkloadLog& log_of(ClientContext& context) {
   return context.registered_state->GetOrCreate<ConnectionLog>("skipstone_workload", context)->log;
 }
 
@@ -38,15 +38,15 @@ bool is_recording(ClientContext& context, const table::Table& table) {
 }
 
 std::vector<int> recordable_fields(const table::Table& table) {
-  return layout::skippable_fields(table.schema(), table.metadata().properties);
+  return workload::skippable_fields(table.schema(), table.metadata().properties);
 }
 
 std::vector<Row> table_workload(ClientContext& context, const Arguments& arguments) {
   const table::TablePtr table = read_table(context, arguments.text(0));
   std::vector<Row> rows;
-  for (const layout::Query& query : recorded_workload(context, *table)) {
-    rows.push_back({layout::shape_of(query.filter, table->schema()), query.filter.to_string(table->schema()),
-                    std::round(query.weight * 1000) / 1000});
+  for (const workload::Query& query : recorded_workload(context, *table)) {
+    rows.push_back({workload::shape_of(query.filter, table->schema()),
+                    query.filter.to_string(table->schema()), std::round(query.weight * 1000) / 1000});
   }
   return rows;
 }
@@ -65,14 +65,14 @@ std::function<void(const prune::Predicate&)> query_recorder(ClientContext& conte
   return [&context, table = std::move(table)](const prune::Predicate& filter) {
     if (!is_recording(context, *table)) return;
     log_of(context).record(table->metadata().table_uuid,
-                           layout::usable_part(filter, table->schema(), recordable_fields(*table)));
+                           workload::usable_part(filter, table->schema(), recordable_fields(*table)));
   };
 }
 
-layout::Workload recorded_workload(ClientContext& context, const table::Table& table) {
-  layout::Workload workload = layout::usable_part(log_of(context).read(table.metadata().table_uuid),
-                                                  table.schema(), recordable_fields(table));
-  std::ranges::stable_sort(workload, std::greater(), &layout::Query::weight);
+workload::Workload recorded_workload(ClientContext& context, const table::Table& table) {
+  workload::Workload workload = workload::usable_part(log_of(context).read(table.metadata().table_uuid),
+                                                      table.schema(), recordable_fields(table));
+  std::ranges::stable_sort(workload, std::greater(), &workload::Query::weight);
   return workload;
 }
 

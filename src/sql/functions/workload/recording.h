@@ -21,7 +21,7 @@ std::function<void(const prune::Predicate&)> query_recorder(duckdb::ClientContex
                                                             std::shared_ptr<const table::Table> table);
 
 // As far as it is usable with the table's current columns; heaviest first.
-layout::Workload recorded_workload(duckdb::ClientContext& context, const table::Table& table);
+workload::Workload recorded_workload(duckdb::ClientContext& context, const table::Table& table);
 void clear_recorded_workload(duckdb::ClientContext& context, const table::Table& table);
 
 // The setting skipstone_record_workload, table_workload('t') and clear_workload('t').

@@ -4,7 +4,7 @@
 
 #include <random>
 
-namespace skipstone::layout {
+namespace skipstone::advisor {
 namespace {
 
 using prune::ColumnSummary;
@@ -61,4 +61,4 @@ TEST(OverlapDepth, EqualsACountAtEveryValue) {
 }
 
 }  // namespace
-}  // namespace skipstone::layout
+}  // namespace skipstone::advisor

@@ -11,23 +11,23 @@ using ::testing::ElementsAre;
 
 template <typename Kind>
 Kind parse_as(std::string_view text) {
-  return std::get<Kind>(parse(text).value());
+  return std::get<Kind>(dialect::parse(text).value());
 }
 
 void expect_refused(const std::string& text, const std::string& words) {
-  EXPECT_THAT([&] { parse(text); }, testing::fails_with(ErrorKind::kInvalidInput, words))
+  EXPECT_THAT([&] { dialect::parse(text); }, testing::fails_with(ErrorKind::kInvalidInput, words))
       << text.substr(0, 200);
 }
 
 TEST(Scripts, SplitOnlyAtSemicolonsOutsideQuotesAndComments) {
-  EXPECT_THAT(
-      split_statements("\xEF\xBB\xBF-- a;\r\nSELECT ';', \";\" /* ; /* ; */ ; */, $x$;$x$, e'\\';';;\n"
-                       "SELECT $1, 'it''s;' -- last"),
-      ElementsAre("SELECT ';', \";\" /* ; /* ; */ ; */, $x$;$x$, e'\\';'", "SELECT $1, 'it''s;'"));
-  EXPECT_THAT(split_statements("SELECT 'open; SELECT 2"), ElementsAre("SELECT 'open; SELECT 2"));
-  EXPECT_TRUE(is_complete("SELECT 1; -- done"));
-  EXPECT_FALSE(is_complete("SELECT ';"));
-  EXPECT_FALSE(is_complete("SELECT 1; /* ;"));
+  EXPECT_THAT(dialect::split_statements(
+                  "\xEF\xBB\xBF-- a;\r\nSELECT ';', \";\" /* ; /* ; */ ; */, $x$;$x$, e'\\';';;\n"
+                  "SELECT $1, 'it''s;' -- last"),
+              ElementsAre("SELECT ';', \";\" /* ; /* ; */ ; */, $x$;$x$, e'\\';'", "SELECT $1, 'it''s;'"));
+  EXPECT_THAT(dialect::split_statements("SELECT 'open; SELECT 2"), ElementsAre("SELECT 'open; SELECT 2"));
+  EXPECT_TRUE(dialect::is_complete("SELECT 1; -- done"));
+  EXPECT_FALSE(dialect::is_complete("SELECT ';"));
+  EXPECT_FALSE(dialect::is_complete("SELECT 1; /* ;"));
 }
 
 TEST(StatementSyntax, LeavesDuckDbsOwnStatementsAlone) {
@@ -37,19 +37,19 @@ TEST(StatementSyntax, LeavesDuckDbsOwnStatementsAlone) {
         "ALTER TABLE t ALTER a TYPE BIGINT", "CREATE TABLE t (a INT) SORTED BY (a)",
         "CREATE TABLE t AS SELECT 1 ORDER BY 1 DESC", "EXPLAIN SELECT 1",
         "WITH a AS (SELECT 1) SELECT 'open"}) {
-    EXPECT_FALSE(parse(text).has_value()) << text;
+    EXPECT_FALSE(dialect::parse(text).has_value()) << text;
   }
 }
 
 TEST(StatementSyntax, ReadsEveryClauseOfOptimize) {
-  const auto statement = parse_as<Optimize>(
+  const auto statement = parse_as<dialect::Optimize>(
       "/* c */ optimize db.\"My \"\"T\" WHERE a IN (1, 2) AND s = 'SORT BY' sort by (a DESC NULLS FIRST, "
       "s.x)\n"
       "WITH (row_group_rows = 10_000, page_rows => 500, target_file_size = '256MB', max_rewrite = 1GB,\n"
       "      FULL = true, partial_progress = false, dry_run);");
   EXPECT_THAT(statement.table.parts, ElementsAre("db", "My \"T"));
   EXPECT_EQ(statement.where->text, "a IN (1, 2) AND s = 'SORT BY'");
-  EXPECT_EQ(statement.layout, Optimize::Layout::kSort);
+  EXPECT_EQ(statement.layout, dialect::Optimize::Layout::kSort);
   ASSERT_EQ(statement.keys.size(), 2U);
   EXPECT_TRUE(statement.keys[0].descending);
   EXPECT_EQ(statement.keys[0].nulls_first, true);
@@ -59,7 +59,7 @@ TEST(StatementSyntax, ReadsEveryClauseOfOptimize) {
   EXPECT_EQ(statement.target_file_size, 256 << 20);
   EXPECT_EQ(statement.max_rewrite, 1 << 30);
   EXPECT_TRUE(statement.full && statement.dry_run && !statement.partial_progress);
-  EXPECT_EQ(parse_as<Optimize>("OPTIMIZE t FOR WORKLOAD 'it''s.sql'").workload_file, "it's.sql");
+  EXPECT_EQ(parse_as<dialect::Optimize>("OPTIMIZE t FOR WORKLOAD 'it''s.sql'").workload_file, "it's.sql");
 }
 
 TEST(StatementSyntax, PointsAtTheMistake) {
@@ -86,21 +86,23 @@ TEST(StatementSyntax, PointsAtTheMistake) {
 }
 
 TEST(StatementSyntax, RefusesWhatIsPastItsLimits) {
-  expect_refused("OPTIMIZE t WHERE " + std::string(kMaxBracketDepth + 1, '('), "nest at most");
-  expect_refused("OPTIMIZE t WHERE s = '" + std::string(kMaxClauseBytes, 'x') + "'", "longer than the limit");
+  expect_refused("OPTIMIZE t WHERE " + std::string(dialect::kMaxBracketDepth + 1, '('), "nest at most");
+  expect_refused("OPTIMIZE t WHERE s = '" + std::string(dialect::kMaxClauseBytes, 'x') + "'",
+                 "longer than the limit");
   std::string keys;
-  for (size_t i = 0; i < kMaxListItems; ++i) keys += "a,";
+  for (size_t i = 0; i < dialect::kMaxListItems; ++i) keys += "a,";
   expect_refused("OPTIMIZE t SORT BY (" + keys + "a)", "at most 1024 items");
 }
 
 TEST(StatementSyntax, KeepsPositionsWhenItHandsTextOn) {
-  EXPECT_EQ(parse_as<InsertOverwrite>("INSERT OVERWRITE TABLE t FROM s").native,
+  EXPECT_EQ(parse_as<dialect::InsertOverwrite>("INSERT OVERWRITE TABLE t FROM s").native,
             "INSERT INTO            t FROM s");
-  EXPECT_TRUE(
-      parse_as<InsertOverwrite>("WITH s AS (FROM u) INSERT OVERWRITE PARTITIONS t FROM s").partitions);
-  EXPECT_FALSE(parse_as<InsertOverwrite>("INSERT OVERWRITE partitions VALUES (1)").partitions);
-  EXPECT_EQ(parse_as<DropPurge>("DROP TABLE IF EXISTS t PURGE;").native, "DROP TABLE IF EXISTS t      ;");
-  const auto create = parse_as<CreateSorted>("CREATE TABLE t SORTED BY (a DESC) AS FROM s");
+  EXPECT_TRUE(parse_as<dialect::InsertOverwrite>("WITH s AS (FROM u) INSERT OVERWRITE PARTITIONS t FROM s")
+                  .partitions);
+  EXPECT_FALSE(parse_as<dialect::InsertOverwrite>("INSERT OVERWRITE partitions VALUES (1)").partitions);
+  EXPECT_EQ(parse_as<dialect::DropPurge>("DROP TABLE IF EXISTS t PURGE;").native,
+            "DROP TABLE IF EXISTS t      ;");
+  const auto create = parse_as<dialect::CreateSorted>("CREATE TABLE t SORTED BY (a DESC) AS FROM s");
   EXPECT_EQ(create.native, "CREATE TABLE t                    AS FROM s");
   EXPECT_EQ(create.keys.text, "a DESC");
 }

@@ -7,7 +7,7 @@
 
 #include "support/files.h"
 
-namespace skipstone::layout {
+namespace skipstone::workload {
 namespace {
 
 namespace fs = std::filesystem;
@@ -75,4 +75,4 @@ TEST_F(WorkloadLogTest, ATablesUuidNamesNoOtherFolder) {
 }
 
 }  // namespace
-}  // namespace skipstone::layout
+}  // namespace skipstone::workload
