@@ -89,7 +89,7 @@ void write_table(io::Storage& storage, const std::string& folder, int64_t files)
                       .current_snapshot_id = 1,
                       .refs = {{"main", {.snapshot_id = 1}}}};
   std::vector<ManifestFile> manifests((files + kFilesPerManifest - 1) / kFilesPerManifest);
-  parallel_for(kThreads, manifests.size(), [&](size_t manifest) {
+  parallel_for({storage.executor(), kThreads}, manifests.size(), [&](size_t manifest) {
     std::mt19937 random(manifest);
     const auto first = static_cast<int64_t>(manifest) * kFilesPerManifest;
     std::vector<ManifestEntry> entries;

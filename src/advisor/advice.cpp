@@ -133,7 +133,7 @@ SharesRead predict_table(const table::Table& table, const Partitions& partitions
                                                         kMaxRowsRead / std::ssize(picks));
     const auto file_rows = static_cast<int64_t>(
         std::min<Int128>(Int128{file_size} * partition->rows / (partition->bytes + 1) + 1, partition->rows));
-    mean.add(predict(spec, readers, sample, sizes, file_rows, resources.threads), weight);
+    mean.add(predict(spec, readers, sample, sizes, file_rows, resources.workers()), weight);
     resources.progress->advance(1);
   }
   return mean;

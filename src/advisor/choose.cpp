@@ -171,7 +171,7 @@ Choice without_rows(const workload::Workload& workload, const std::vector<int>& 
 }  // namespace
 
 Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
-                     const iceberg::SortOrder& table_order, bool is_partitioned, int threads) {
+                     const iceberg::SortOrder& table_order, bool is_partitioned, const Workers& workers) {
   workload::Workload filtering = workload;
   std::erase_if(filtering, [](const workload::Query& query) { return query.filter.field_ids().empty(); });
   if (filtering.empty()) return without_queries(workload, table_order);
@@ -190,7 +190,7 @@ Choice choose_layout(const workload::Workload& workload, const layout::Sample& s
   Scored sort;
   Scored curve;
   layout::Arrangement by_tree;
-  parallel_for(threads, 2, [&](size_t task) {
+  parallel_for(workers, 2, [&](size_t task) {
     if (task == 1) {
       if (has_enough) by_tree = trial.arrange_by_tree();
       sort = trial.best_columns(layout::Method::kSort, {});

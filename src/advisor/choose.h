@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/executor.h"
 #include "layout/layout.h"
 
 namespace skipstone::advisor {
@@ -19,7 +20,7 @@ struct Choice {
 // `workload` has been through usable_part(), and the sample has its filtered_fields(). With too few queries
 // this is a sort or curve on the columns that they use; with none, the table's sort order or that of arrival.
 Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
-                     const iceberg::SortOrder& table_order, bool is_partitioned, int threads);
+                     const iceberg::SortOrder& table_order, bool is_partitioned, const Workers& workers);
 
 // Mean shares of the table's rows that a query reads, for engines that skip at each level.
 struct SharesRead {
@@ -41,6 +42,7 @@ int64_t rows_to_predict_on(layout::BlockSizes sizes, int64_t total_rows);
 // What queries like `workload` would read once the sampled rows were laid out, in files of `file_rows` rows.
 // A tree is cross-validated. Blocks too small to show in the sample are extrapolated from larger ones.
 SharesRead predict(const layout::LayoutSpec& spec, const workload::Workload& workload,
-                   const layout::Sample& sample, layout::BlockSizes sizes, int64_t file_rows, int threads);
+                   const layout::Sample& sample, layout::BlockSizes sizes, int64_t file_rows,
+                   const Workers& workers);
 
 }  // namespace skipstone::advisor

@@ -146,7 +146,7 @@ Survey survey_table(const table::Table& table, const Resources& resources) {
   resources.progress->begin("Reading footers", std::ssize(survey.tasks));
   for (size_t first = 0; first < survey.tasks.size(); first += kFilesAtOnce) {
     std::vector<FileRowGroups> batch(std::min(kFilesAtOnce, survey.tasks.size() - first));
-    parallel_for(resources.threads, batch.size(), [&](size_t i) {
+    parallel_for(resources.workers(), batch.size(), [&](size_t i) {
       batch[i] = read_row_groups(scan::BatchReader(source, survey.tasks[first + i]), fields);
       resources.progress->advance(1);
     });
@@ -204,7 +204,7 @@ std::vector<SharesRead> measure_shares(const table::Table& table, const Survey& 
   const scan::Source source = scan::source_of(table);
   std::vector<std::array<std::atomic<int64_t>, 3>> rows_read(workload.size());
   resources.progress->begin("Reading page indexes", std::ssize(survey.tasks));
-  parallel_for(resources.threads, survey.tasks.size(), [&](size_t file) {
+  parallel_for(resources.workers(), survey.tasks.size(), [&](size_t file) {
     resources.progress->advance(1);
     if (std::ranges::none_of(opened, [&](const std::vector<bool>& files) { return files[file]; })) return;
     const scan::BatchReader reader(source, survey.tasks[file]);

@@ -42,7 +42,7 @@ Choice learn(const table::Table& table, const write::Target& target, std::span<c
       rewrite::sample_files(scan::source_of(table), files, workload::filtered_fields(workload),
                             kRowsToChooseOn, resources, kMaxRowsRead);
   return choose_layout(workload, sample, target.sort_order, !target.spec.is_unpartitioned(),
-                       resources.threads);
+                       resources.workers());
 }
 
 // False only if every snapshot that the table ever had is an ancestor of the current one, and removed no row.

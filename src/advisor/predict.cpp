@@ -130,13 +130,14 @@ int64_t rows_to_predict_on(layout::BlockSizes sizes, int64_t total_rows) {
 }
 
 SharesRead predict(const layout::LayoutSpec& spec, const workload::Workload& workload,
-                   const layout::Sample& sample, layout::BlockSizes sizes, int64_t file_rows, int threads) {
+                   const layout::Sample& sample, layout::BlockSizes sizes, int64_t file_rows,
+                   const Workers& workers) {
   const layout::Sample even = layout::evenly_weighted(sample);
   if (!even.rows || workload.empty()) return {};
   const std::vector<workload::Workload> folds =
       deal(workload, spec.method == layout::Method::kLearned ? kFolds : 1);
   std::vector<SharesRead> shares(folds.size());
-  parallel_for(threads, folds.size(), [&](size_t i) {
+  parallel_for(workers, folds.size(), [&](size_t i) {
     shares[i] = predict_once(without_single_queries(spec, folds[i]), folds[i], even, sizes, file_rows);
   });
   SharesRead mean{0, 0, 0};

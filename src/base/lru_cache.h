@@ -34,6 +34,13 @@ class LruCache {
     while (used_ > capacity_) erase(std::prev(entries_.end()));
   }
 
+  // Evicts objects until at most `bytes` are held, and returns how many are.
+  int64_t shrink_to(int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    while (!entries_.empty() && (used_ > bytes || bytes == 0)) erase(std::prev(entries_.end()));
+    return used_;
+  }
+
  private:
   struct Entry {
     std::string key;

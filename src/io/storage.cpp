@@ -51,6 +51,11 @@ std::shared_ptr<arrow::Buffer> Storage::read(const std::string& location) {
   return check(file->ReadAt(0, check(file->GetSize())));
 }
 
+Workers Storage::workers_for(std::string_view location, int threads) const {
+  if (is_local(location)) return {executor_, threads};
+  return {executor_, std::max(threads, kConcurrentRequests / 2), Executor::Lane::kRequests};
+}
+
 void Storage::write(const std::string& location, std::string_view bytes) {
   const auto file = create(location);
   arrow::Status status = file->Write(bytes);

@@ -16,6 +16,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/cache.h"
+#include "base/executor.h"
 #include "io/properties.h"
 
 namespace skipstone::io {
@@ -68,12 +70,21 @@ class Storage {
   void write(const std::string& location, std::string_view bytes);
 
   Counters& counters() { return *counters_; }
+  // A storage serves one open warehouse, and is how the layers that read files reach these two of its parts.
+  const std::shared_ptr<Cache>& cache() const { return cache_; }
+  const std::shared_ptr<Executor>& executor() const { return executor_; }
+  // For work on files like this one: more threads than there are cores, if it is remote.
+  Workers workers_for(std::string_view location, int threads) const;
+  // For one request that runs beside its owner.
+  Workers background() const { return {executor_, 2, Executor::Lane::kRequests}; }
 
  protected:
   Storage() = default;
-  Storage(const Storage& inner) = default;  // for a wrapper, which shares the counters
+  Storage(const Storage& inner) = default;  // for a wrapper, which shares what follows
 
   std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
+  std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
+  std::shared_ptr<Executor> executor_ = std::make_shared<Executor>();
 };
 
 // Local files, and objects on S3.

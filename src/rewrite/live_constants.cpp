@@ -106,7 +106,7 @@ workload::Workload with_live_constants(workload::Workload workload, const scan::
   for (auto& [field_id, constants] : values) neighbours.try_emplace(field_id, std::move(constants));
 
   const iceberg::Schema columns = write::columns_holding(*source.schema, workload::filtered_fields(workload));
-  parallel_for(resources.threads, files.size(), [&](size_t i) {
+  parallel_for(resources.workers(), files.size(), [&](size_t i) {
     scan::BatchReader(source, files[i]).read({.projection = columns}, [&](const write::Batch& batch) {
       resources.progress->throw_if_cancelled();
       for (auto& [field_id, found] : neighbours) {

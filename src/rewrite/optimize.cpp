@@ -219,13 +219,13 @@ void run_jobs(const Jobs& jobs, const Rewriter& rewriter, Committer& committer, 
   for (auto next = jobs.rewrites.begin(); next != jobs.rewrites.end();) {
     const std::span<const Job> together(
         next, std::max(std::ranges::find_if_not(next, jobs.rewrites.end(), is_small), next + 1));
-    parallel_for(resources.threads, together.size(), [&](size_t i) {
+    parallel_for(resources.workers(), together.size(), [&](size_t i) {
       committer.add(rewriter.rewrite(together[i], together.size() == 1 ? resources : one_thread),
                     commit_bytes);
     });
     next += std::ssize(together);
   }
-  parallel_for(resources.threads, jobs.delete_merges.size(), [&](size_t i) {
+  parallel_for(resources.workers(), jobs.delete_merges.size(), [&](size_t i) {
     committer.add(rewriter.merge_deletes(jobs.delete_merges[i], one_thread), std::nullopt);
   });
 }

@@ -27,7 +27,7 @@ class OrderedReader {
       : source_(source), files_(files), options_(std::move(options)), resources_(resources) {}
 
   void read(const scan::BatchConsumer& consume) {
-    parallel_for(resources_.threads, std::max(resources_.threads, 1), [&](size_t) {
+    parallel_for(resources_.workers(), std::max(resources_.threads, 1), [&](size_t) {
       try {
         while (const std::optional<RowGroup> group = next_row_group()) read(*group, consume);
       } catch (const Abandoned&) {

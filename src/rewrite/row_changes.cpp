@@ -154,7 +154,7 @@ void RowChanges::stage(table::Transaction& transaction) {
                            [](const auto* file) { return file->task.file().file_size; });
 
   const int threads_each = std::max(1, resources_.threads / std::max<int>(1, files.size()));
-  parallel_for(resources_.threads, files.size(), [&](size_t i) { apply(*files[i], threads_each); });
+  parallel_for(resources_.workers(), files.size(), [&](size_t i) { apply(*files[i], threads_each); });
   for (iceberg::DataFile& file : writer_.finish()) output_->add(std::move(file));
 
   if (has_lineage_ && !files.empty() && transaction.has_changes()) require_same_lineage(transaction);

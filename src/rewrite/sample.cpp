@@ -26,7 +26,7 @@ std::vector<int64_t> choose_positions(int64_t total, int64_t count, int64_t max_
 }
 
 arrow::RecordBatchVector read_positions(const scan::BatchReader& reader, const iceberg::Schema& columns,
-                                        const std::vector<int64_t>& positions, int threads,
+                                        const std::vector<int64_t>& positions, const Workers& workers,
                                         const Progress& progress) {
   std::vector<std::vector<int64_t>> in_group(reader.row_group_count());
   auto next = positions.begin();
@@ -36,7 +36,7 @@ arrow::RecordBatchVector read_positions(const scan::BatchReader& reader, const i
     for (; next != positions.end() && *next < end; ++next) in_group[group].push_back(*next);
   }
   std::vector<arrow::RecordBatchVector> read(in_group.size());
-  parallel_for(threads, in_group.size(), [&](size_t group) {
+  parallel_for(workers, in_group.size(), [&](size_t group) {
     progress.throw_if_cancelled();
     if (in_group[group].empty()) return;
     reader.read(static_cast<int>(group), {.projection = columns, .positions = std::move(in_group[group])},
@@ -75,11 +75,12 @@ layout::Sample sample_files(const scan::Source& source, std::span<const table::F
 
   std::vector<arrow::RecordBatchVector> read(files.size());
   const int threads_each = std::cmp_less(files.size(), 4 * resources.threads) ? resources.threads : 1;
-  parallel_for(resources.threads / threads_each, files.size(), [&](size_t i) {
-    if (in_file[i].empty()) return;
-    read[i] = read_positions(scan::BatchReader(source, files[i]), sample.schema, in_file[i], threads_each,
-                             *resources.progress);
-  });
+  parallel_for(
+      resources.workers().with_threads(resources.threads / threads_each), files.size(), [&](size_t i) {
+        if (in_file[i].empty()) return;
+        read[i] = read_positions(scan::BatchReader(source, files[i]), sample.schema, in_file[i],
+                                 resources.workers().with_threads(threads_each), *resources.progress);
+      });
   arrow::RecordBatchVector batches;
   for (const auto& part : read) batches.insert(batches.end(), part.begin(), part.end());
   if (batches.empty()) return sample;

@@ -92,7 +92,7 @@ void MorselQueue::open(size_t place, std::unique_lock<std::mutex>& lock) {
 
 void MorselQueue::open_in_background() {
   while (openers_.size() < std::min(slots_.size(), current_ + kFilesOpenedAhead)) {
-    openers_.emplace_back([this, place = openers_.size()] {
+    openers_.emplace_back(source_.storage->background(), [this, place = openers_.size()] {
       std::unique_lock lock(mutex_);
       if (slots_[place].state == Slot::State::kClosed) open(place, lock);
     });

@@ -7,7 +7,7 @@
 #include <condition_variable>
 #include <functional>
 
-#include "io/background.h"
+#include "base/executor.h"
 #include "scan/read_ahead.h"
 
 namespace skipstone::scan {
@@ -70,7 +70,7 @@ class MorselQueue {
 
   bool is_remote_;
   std::once_flag read_ahead_begun_;
-  std::vector<io::Background> openers_;  // one for each of the first slots
+  std::vector<TaskGroup> openers_;  // one for each of the first slots
   std::optional<ReadAhead> read_ahead_;
 };
 

@@ -1,6 +1,6 @@
 #include "scan/read_ahead.h"
 
-#include "io/background.h"
+#include "base/executor.h"
 #include "scan/skipping/wanted_bytes.h"
 
 namespace skipstone::scan {
@@ -18,7 +18,7 @@ struct ReadAhead::Entry {
   std::vector<parquet::ByteRange> ranges;
   int64_t bytes = 0;
   parquet::FetchedRanges::Hold fetched;
-  std::optional<io::Background> choosing;
+  std::optional<TaskGroup> choosing;
 };
 
 ReadAhead::ReadAhead(std::function<std::optional<Morsel>()> source, ReadAheadOptions options)
@@ -68,7 +68,8 @@ std::optional<Morsel> ReadAhead::next() {
       const std::scoped_lock lock(mutex_);
       Entry& entry = *entries_.emplace_back(std::make_shared<Entry>(*std::move(morsel)));
       if (entry.morsel.file && (options_.reads_proven_groups || entry.morsel.group.unproven != 0))
-        entry.choosing.emplace([this, &entry] { choose(entry); });
+        entry.choosing.emplace(entry.morsel.file->parquet().storage().background(),
+                               [this, &entry] { choose(entry); });
     }
   } catch (...) {
     failure_ = std::current_exception();

@@ -241,7 +241,7 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
   scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = scan::read_ahead_share(resources)});
   std::vector<Worker> workers(resources.threads, blank);
-  parallel_for(resources.threads, workers.size(), [&](size_t place) {
+  parallel_for(resources.workers(), workers.size(), [&](size_t place) {
     scan::RowGroupScan scan({.columns = fields});
     while (const auto morsel = queue.next(fields)) {
       scan.start(morsel->file, scan::all_rows(*morsel->file, morsel->group.row_group));
@@ -259,7 +259,7 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   drawn.resize(std::min(drawn.size(), options.sample_rows));
   const auto sample = std::make_shared<Sample>(drawn.size());
   std::mutex mutex;
-  parallel_for(resources.threads, fields.size(), [&](size_t i) {
+  parallel_for(resources.workers(), fields.size(), [&](size_t i) {
     ColumnStatistics column = blank.counters[i].finish();
     for (Worker& worker : workers) add_counts(column, worker.counters[i].finish(), statistics.rows);
     std::vector<Value> values;

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/lru_cache.h"
 #include "base/numbers.h"
 #include "iceberg/puffin/puffin.h"
 #include "iceberg/types/single_value.h"
@@ -17,7 +16,6 @@ using nlohmann::json;
 constexpr const char* kThetaBlob = "apache-datasketches-theta-v1";
 constexpr const char* kColumnBlob = "skipstone-column-v1";
 constexpr const char* kSampleBlob = "skipstone-sample-v1";
-constexpr int64_t kCacheBytes = int64_t{256} << 20;
 constexpr int64_t kDecodedBytesPerByte = 4;
 
 // A blob of ours is a run of items, each a 32-bit size and then its bytes. NULL has this size and no bytes.
@@ -202,13 +200,11 @@ bool is_ours(const iceberg::StatisticsFile& entry) { return entry.path.ends_with
 
 std::shared_ptr<const Statistics> read_statistics(io::Storage& storage, const iceberg::StatisticsFile& entry,
                                                   const iceberg::Schema& schema) {
-  static auto* cache =
-      new LruCache<Statistics>(kCacheBytes);  // never destroyed, as Arrow's memory pool may go first
   const std::string key = fmt::format("{}:{}", schema.schema_id, entry.path);
-  if (auto cached = cache->find(key)) return cached;
+  if (auto cached = storage.cache()->find<Statistics>(key)) return cached;
   const auto file = storage.read(entry.path);
   auto statistics = std::make_shared<const Statistics>(decode(file, entry.path, schema, false));
-  cache->insert(key, statistics, kDecodedBytesPerByte * file->size());
+  storage.cache()->insert(key, statistics, kDecodedBytesPerByte * file->size());
   return statistics;
 }
 

@@ -7,7 +7,6 @@
 #include <map>
 #include <mutex>
 
-#include "base/lru_cache.h"
 #include "iceberg/types/single_value.h"
 #include "table/plan.h"
 
@@ -20,16 +19,6 @@ using iceberg::TypeId;
 using prune::ColumnIndex;
 using prune::ColumnSummary;
 using prune::kUnknownCount;
-
-struct Caches {
-  LruCache<CachedManifest> manifests{kManifestCacheBytes};
-  LruCache<std::vector<ManifestFile>> lists{kManifestListCacheBytes};
-};
-
-std::atomic<std::shared_ptr<Caches>>& caches() {
-  static std::atomic<std::shared_ptr<Caches>> current(std::make_shared<Caches>());
-  return current;
-}
 
 std::string cache_key(const ManifestFile& manifest) {
   return manifest.path + ':' + std::to_string(manifest.length);
@@ -114,14 +103,15 @@ int64_t memory_bytes(const std::shared_ptr<const ManifestIndex::Entries>& entrie
 // A manifest and all that has been decoded from it, which is never changed or dropped.
 class CachedManifest : public std::enable_shared_from_this<CachedManifest> {
  public:
-  CachedManifest(std::string_view bytes, const ManifestFile& manifest, const iceberg::TableMetadata& table)
-      : reader(bytes, manifest, table),
+  CachedManifest(std::string_view bytes, const ManifestFile& manifest, const iceberg::TableMetadata& table,
+                 const std::shared_ptr<Cache>& cache)
+      : reader(bytes, manifest, table, *cache),
         key_(cache_key(manifest)),
-        home_(caches().load()),
+        home_(cache),
         bytes_(reader.memory_bytes()) {}
 
   void enter_cache() const {
-    if (const auto home = home_.lock()) home->manifests.insert(key_, shared_from_this(), bytes_);
+    if (const auto home = home_.lock()) home->insert(key_, shared_from_this(), bytes_);
   }
 
   template <typename Key, typename Part, typename Decode>
@@ -144,7 +134,7 @@ class CachedManifest : public std::enable_shared_from_this<CachedManifest> {
 
  private:
   std::string key_;
-  std::weak_ptr<Caches> home_;
+  std::weak_ptr<Cache> home_;
   mutable std::mutex mutex_;
   mutable std::atomic<int64_t> bytes_;
 };
@@ -208,15 +198,16 @@ std::shared_ptr<const ManifestIndex::Entries> ManifestIndex::live_entries(
   });
 }
 
-std::shared_ptr<const CachedManifest> find_cached_manifest(const ManifestFile& manifest) {
-  return caches().load()->manifests.find(cache_key(manifest));
+std::shared_ptr<const CachedManifest> find_cached_manifest(io::Storage& storage,
+                                                           const ManifestFile& manifest) {
+  return storage.cache()->find<CachedManifest>(cache_key(manifest));
 }
 
 std::shared_ptr<const CachedManifest> read_and_cache_manifest(io::Storage& storage,
                                                               const ManifestFile& manifest,
                                                               const iceberg::TableMetadata& table) {
-  auto cached =
-      std::make_shared<CachedManifest>(std::string_view(*storage.read(manifest.path)), manifest, table);
+  auto cached = std::make_shared<CachedManifest>(std::string_view(*storage.read(manifest.path)), manifest,
+                                                 table, storage.cache());
   cached->enter_cache();
   return cached;
 }
@@ -243,8 +234,7 @@ std::shared_ptr<const std::vector<ManifestFile>> manifests_of(io::Storage& stora
                                                               const iceberg::Snapshot& snapshot) {
   const std::string& location = snapshot.manifests.empty() ? snapshot.manifest_list : snapshot.manifests[0];
   const std::string key = fmt::format("{}:{}:{}", location, snapshot.snapshot_id, snapshot.sequence_number);
-  const std::shared_ptr<Caches> home = caches().load();
-  if (auto found = home->lists.find(key)) return found;
+  if (auto found = storage.cache()->find<std::vector<ManifestFile>>(key)) return found;
   auto manifests =
       std::make_shared<const std::vector<ManifestFile>>(iceberg::read_manifest_list(storage, snapshot));
   size_t bytes = key.size();
@@ -252,10 +242,8 @@ std::shared_ptr<const std::vector<ManifestFile>> manifests_of(io::Storage& stora
     bytes += sizeof(manifest) + manifest.path.size() +
              manifest.partitions.size() * sizeof(iceberg::PartitionSummary);
   }
-  home->lists.insert(key, manifests, static_cast<int64_t>(bytes));
+  storage.cache()->insert(key, manifests, static_cast<int64_t>(bytes));
   return manifests;
 }
-
-void forget_cached_manifests() { caches().store(std::make_shared<Caches>()); }
 
 }  // namespace skipstone::table

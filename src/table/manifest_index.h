@@ -17,9 +17,6 @@
 namespace skipstone::table {
 
 // The least recently used go first. A plan keeps the manifests of its own files alive beyond this.
-constexpr int64_t kManifestCacheBytes = int64_t{192} << 20;
-constexpr int64_t kManifestListCacheBytes = int64_t{16} << 20;
-
 // What decides how a column's metrics are read.
 struct ScalarColumn {
   int field_id = 0;
@@ -55,7 +52,8 @@ class ManifestIndex final : public prune::BlockStats {
   ScalarColumns columns_;
 };
 
-std::shared_ptr<const CachedManifest> find_cached_manifest(const iceberg::ManifestFile& manifest);
+std::shared_ptr<const CachedManifest> find_cached_manifest(io::Storage& storage,
+                                                           const iceberg::ManifestFile& manifest);
 std::shared_ptr<const CachedManifest> read_and_cache_manifest(io::Storage& storage,
                                                               const iceberg::ManifestFile& manifest,
                                                               const iceberg::TableMetadata& table);

@@ -5,8 +5,8 @@
 #include <iterator>
 #include <map>
 
+#include "base/executor.h"
 #include "base/resources.h"
-#include "io/background.h"
 #include "table/delete_index.h"
 #include "table/manifest_index.h"
 
@@ -86,7 +86,7 @@ class Planner {
       const ManifestFile& manifest = (*manifests)[i];
       const bool is_data = manifest.content == ManifestContent::kData;
       if (specs[i] != nullptr) {
-        (is_data ? data : deletes).push_back({&manifest, specs[i], find_cached_manifest(manifest)});
+        (is_data ? data : deletes).push_back({&manifest, specs[i], find_cached_manifest(storage_, manifest)});
       } else if (is_data) {
         plan.manifests_total += {1, live_rows(manifest), manifest.length};
         plan.files_total += {live_files(manifest), live_rows(manifest), 0};
@@ -95,7 +95,7 @@ class Planner {
     const bool skipped_files = plan.files_total.count > 0;
 
     if (!data.empty()) index_deletes(deletes);
-    parallel_for(threads_for(data), data.size(), [&](size_t i) { choose_files(data[i]); });
+    parallel_for(workers_for(data), data.size(), [&](size_t i) { choose_files(data[i]); });
 
     for (const ManifestScan& scan : data) {
       plan.manifests_kept += {1, scan.files.rows, scan.manifest->length};
@@ -156,15 +156,15 @@ class Planner {
         });
   }
 
-  int threads_for(const std::vector<ManifestScan>& scans) const {
+  Workers workers_for(const std::vector<ManifestScan>& scans) const {
     int64_t entries = 0;
     int64_t unread = 0;
     for (const ManifestScan& scan : scans) {
       entries += std::min(live_files(*scan.manifest), kEntriesWorthThreads);
       unread += scan.cached == nullptr ? 1 : 0;
     }
-    if (unread > 1) return io::threads_for(scans.front().manifest->path, options_.threads);
-    return entries >= kEntriesWorthThreads ? options_.threads : 1;
+    if (unread > 1) return storage_.workers_for(scans.front().manifest->path, options_.threads);
+    return {storage_.executor(), entries >= kEntriesWorthThreads ? options_.threads : 1};
   }
 
   // The scan lets go of the manifest, so that memory holds only the cache and the manifests of kept files.
@@ -175,7 +175,7 @@ class Planner {
 
   void index_deletes(std::vector<ManifestScan>& scans) {
     std::vector<std::shared_ptr<const ManifestIndex>> indexes(scans.size());
-    parallel_for(threads_for(scans), scans.size(), [&](size_t i) { indexes[i] = open(scans[i]); });
+    parallel_for(workers_for(scans), scans.size(), [&](size_t i) { indexes[i] = open(scans[i]); });
     for (size_t i = 0; i < scans.size(); ++i)
       deletes_.add(*scans[i].manifest, *indexes[i], *scans[i].spec->spec);
   }
@@ -237,7 +237,7 @@ std::vector<std::shared_ptr<const iceberg::ManifestEntry>> live_delete_files(
   const ScalarColumns columns = scalar_columns_of(table.schema());
   for (const ManifestFile& manifest : *manifests) {
     if (manifest.content != ManifestContent::kDeletes || !manifest.may_have_live_files()) continue;
-    std::shared_ptr<const CachedManifest> cached = find_cached_manifest(manifest);
+    std::shared_ptr<const CachedManifest> cached = find_cached_manifest(storage, manifest);
     if (cached == nullptr) cached = read_and_cache_manifest(storage, manifest, table);
     const ManifestIndex index(cached, std::make_shared<iceberg::PartitionSpec>(table.spec(manifest.spec_id)),
                               columns);

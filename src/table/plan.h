@@ -50,7 +50,4 @@ std::shared_ptr<const std::vector<iceberg::ManifestFile>> manifests_of(io::Stora
 std::vector<std::shared_ptr<const iceberg::ManifestEntry>> live_delete_files(
     io::Storage& storage, const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot);
 
-// Empties the caches, so that the next plan reads every file again.
-void forget_cached_manifests();
-
 }  // namespace skipstone::table

@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/executor.h"
 #include "base/resources.h"
 #include "iceberg/manifests/manifest_reader.h"
 #include "iceberg/metadata/properties.h"
-#include "io/background.h"
 #include "io/location.h"
 #include "table/table_files.h"
 #include "table/transaction.h"
@@ -93,13 +93,14 @@ std::unordered_set<std::string> named_files(const Table& table, Ownership& owner
 void remove_files(io::Storage& storage, const std::vector<std::string>& files, std::string_view done) {
   std::atomic<int64_t> left = 0;
   std::string cause;
-  parallel_for(files.empty() ? 1 : io::threads_for(files.front(), 1), files.size(), [&](size_t i) {
-    try {
-      storage.remove(files[i]);
-    } catch (const Error& error) {
-      if (left++ == 0) cause = error.what();
-    }
-  });
+  parallel_for(files.empty() ? Workers() : storage.workers_for(files.front(), 1), files.size(),
+               [&](size_t i) {
+                 try {
+                   storage.remove(files[i]);
+                 } catch (const Error& error) {
+                   if (left++ == 0) cause = error.what();
+                 }
+               });
   if (left > 0)
     fail(ErrorKind::kIo, "{}, but {} of {} files could not be removed. {}", done, left.load(), files.size(),
          cause);

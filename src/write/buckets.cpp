@@ -33,7 +33,7 @@ layout::Sample draw_sample(const BucketSplitter& splitter, std::span<const RowSt
     picks[part].push_back(position - start);
   }
   arrow::RecordBatchVector batches(parts.size());
-  parallel_for(splitter.resources.threads, parts.size(), [&](size_t i) {
+  parallel_for(splitter.resources.workers(), parts.size(), [&](size_t i) {
     splitter.resources.progress->throw_if_cancelled();
     batches[i] = take(check(splitter.store.load(parts[i])->SelectColumns(columns)), picks[i]);
   });
@@ -49,7 +49,7 @@ RowStore::Bin distribute(const BucketSplitter& splitter, std::span<RowStore::Row
   for (size_t start = 0; start < parts.size(); start += wave) {
     splitter.resources.progress->throw_if_cancelled();
     std::vector<Routed> routed(std::min(wave, parts.size() - start));
-    parallel_for(splitter.resources.threads, routed.size(), [&](size_t i) {
+    parallel_for(splitter.resources.workers(), routed.size(), [&](size_t i) {
       routed[i] = route(splitter.store.load(std::exchange(parts[start + i], {})), splitter.schema, {},
                         &layout, splitter.store.narrower());
     });

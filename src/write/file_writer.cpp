@@ -7,12 +7,12 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/executor.h"
 #include "iceberg/types/arrow_schema.h"
 #include "parquet/write/file_builder.h"
 #include "write/buckets.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
-#include "write/task_queue.h"
 
 namespace skipstone::write {
 
@@ -30,7 +30,7 @@ class FileWriter::Impl {
                .spec_id = target_.spec.spec_id,
                .partition = partition,
                .sort_order_id = options.sort_order_id}),
-        tasks_(resources_.threads - 1) {}
+        tasks_(resources_.workers()) {}
 
   void write(const arrow::RecordBatch& input) {
     constexpr int64_t kMaxRows = int64_t{1} << 20;
@@ -72,7 +72,7 @@ class FileWriter::Impl {
       const Batch batch = concatenate(std::exchange(batches, {}));
       layout::Arrangement arrangement = unordered(batch->num_rows());
       if (!page_ends.empty()) arrangement.page_ends = std::move(page_ends);
-      append_in_order(number, encoder_.encode(*batch, arrangement, 1));
+      append_in_order(number, encoder_.encode(*batch, arrangement, Workers()));
     });
   }
 
@@ -99,7 +99,7 @@ class FileWriter::Impl {
   std::mutex mutex_;
   std::map<size_t, std::vector<parquet::EncodedRowGroup>> encoded_;  // those that wait for an earlier one
   size_t appended_ = 0;
-  TaskQueue tasks_;  // last, so that its threads end first
+  TaskGroup tasks_;  // last, so that its threads end first
 };
 
 FileWriter::FileWriter(Target target, const iceberg::PartitionTuple& partition, Resources resources,

@@ -30,7 +30,7 @@ int64_t RowGroupEncoder::max_rows(const arrow::RecordBatch& batch, const layout:
       const auto rows = std::span(arrangement.order).first(std::min(kTrialRows, arrangement.order.size()));
       const parquet::RowGroupRows trial{&batch, rows, {std::ssize(rows)}};
       compression_ =
-          static_cast<double>(parquet::encode_row_groups(format_, {&trial, 1}, 1).front().bytes()) /
+          static_cast<double>(parquet::encode_row_groups(format_, {&trial, 1}, Workers()).front().bytes()) /
           (row_bytes * static_cast<double>(rows.size()));
     });
     max_bytes = std::min(max_bytes, static_cast<double>(*file_size_) / kGroupsInFile / compression_);
@@ -40,7 +40,7 @@ int64_t RowGroupEncoder::max_rows(const arrow::RecordBatch& batch, const layout:
 
 std::vector<parquet::EncodedRowGroup> RowGroupEncoder::encode(const arrow::RecordBatch& batch,
                                                               const layout::Arrangement& arrangement,
-                                                              int threads) {
+                                                              const Workers& workers) {
   const int64_t limit = max_rows(batch, arrangement);
   std::vector<parquet::RowGroupRows> groups;
   auto page_end = arrangement.page_ends.begin();
@@ -61,7 +61,7 @@ std::vector<parquet::EncodedRowGroup> RowGroupEncoder::encode(const arrow::Recor
       groups.push_back(std::move(group));
     }
   }
-  return parquet::encode_row_groups(format_, groups, threads);
+  return parquet::encode_row_groups(format_, groups, workers);
 }
 
 }  // namespace skipstone::write

@@ -25,7 +25,8 @@ class RowGroupEncoder {
       : format_(format), max_bytes_(max_bytes), file_size_(file_size) {}
 
   std::vector<parquet::EncodedRowGroup> encode(const arrow::RecordBatch& batch,
-                                               const layout::Arrangement& arrangement, int threads);
+                                               const layout::Arrangement& arrangement,
+                                               const Workers& workers);
 
  private:
   int64_t max_rows(const arrow::RecordBatch& batch, const layout::Arrangement& arrangement);

@@ -162,7 +162,7 @@ void RowStore::spill() {
     files_.push_back(std::make_unique<SpillFile>(resources_.temp_dir));
   }
   std::atomic<size_t> next_bin = 0;
-  parallel_for(resources_.threads, files_.size(), [&](size_t file) {
+  parallel_for(resources_.workers(), files_.size(), [&](size_t file) {
     for (size_t bin = next_bin++; bin < bins_.size(); bin = next_bin++) spill(bins_[bin], *files_[file]);
   });
 }

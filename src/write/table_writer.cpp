@@ -6,11 +6,11 @@
 #include <map>
 #include <mutex>
 
+#include "base/executor.h"
 #include "write/buckets.h"
 #include "write/file_sequence.h"
 #include "write/router.h"
 #include "write/row_groups.h"
-#include "write/task_queue.h"
 
 namespace skipstone::write {
 namespace {
@@ -80,7 +80,7 @@ class TableWriter::Impl {
         store_(format_.arrow_schema(), resources_),
         encoder_(format_, row_group_bytes_,
                  for_all_ && for_all_->spec.row_group_rows > 0 ? std::nullopt : std::optional(file_size_)),
-        tasks_(routing_threads(resources_) - 1) {
+        tasks_(resources_.workers().with_threads(routing_threads(resources_))) {
     check_routable(target_.schema, target_.spec);
   }
 
@@ -106,7 +106,7 @@ class TableWriter::Impl {
       for (const Part& part : parts) rows += part.bucket.rows.rows;
       resources_.progress->begin("Writing", rows);
     }
-    parallel_for(resources_.threads, parts.size(), [&](size_t i) {
+    parallel_for(resources_.workers(), parts.size(), [&](size_t i) {
       // The last few get the threads that would otherwise be idle.
       const bool is_late = std::cmp_less_equal(parts.size() - i, resources_.threads);
       Part part = take_part(parts, i);
@@ -249,7 +249,8 @@ class TableWriter::Impl {
     const layout::Arrangement arrangement =
         bucket.layout ? bucket.layout->arrange(*batch, target_.schema, bucket.number)
                       : unordered(batch->num_rows());
-    part.files->deliver(part.number, encoder_.encode(*batch, arrangement, threads));
+    part.files->deliver(part.number,
+                        encoder_.encode(*batch, arrangement, resources_.workers().with_threads(threads)));
   }
 
   const Target target_;
@@ -275,7 +276,7 @@ class TableWriter::Impl {
   std::map<iceberg::PartitionTuple, Partition> partitions_;
   int streaming_partitions_ = 0;
 
-  TaskQueue tasks_;  // last, so that its workers have stopped before anything else is destroyed
+  TaskGroup tasks_;  // last, so that its workers have stopped before anything else is destroyed
 };
 
 TableWriter::TableWriter(Target target, Resources resources, WriteOptions options)

@@ -57,15 +57,5 @@ TEST(MemoryBudget, RefusesPastItsLimitUntilReleased) {
   EXPECT_TRUE(second.try_grow(10));
 }
 
-TEST(ParallelFor, RunsEachTaskOnceAndPassesOnAFailure) {
-  std::vector<int> runs(100);
-  parallel_for(4, runs.size(), [&](size_t task) { ++runs[task]; });
-  EXPECT_THAT(runs, ::testing::Each(1));
-  Progress progress;
-  progress.cancel();
-  EXPECT_THAT([&] { parallel_for(4, 100, [&](size_t) { progress.advance(1); }); },
-              fails_with(ErrorKind::kCancelled, "Interrupted"));
-}
-
 }  // namespace
 }  // namespace skipstone

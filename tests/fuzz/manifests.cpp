@@ -96,7 +96,7 @@ std::vector<std::string> seeds() {
   std::vector<std::string> inputs;
   for (const Form form : {kDataRecords, kDeleteRecords, kListRecords}) {
     const Sample::File& file = sample().files[form];
-    const avro::File parsed(file.bytes, kMaxManifestBytes);
+    const avro::File parsed(file.bytes, kMaxManifestBytes, *sample().table.storage.cache());
     inputs.push_back(std::string{form, static_cast<char>(parsed.record_count())}.append(parsed.records()));
     if (form == kDeleteRecords) continue;
     const std::string prefix{form == kListRecords ? kWholeList : kWholeManifest, 0};
@@ -122,7 +122,7 @@ void run(std::string_view input) {
   for (const Sample::File& file : sample().files) table.storage.write(file.location, file.bytes);
   table.storage.write(target.location, whole ? std::string(input.substr(2))
                                              : testing::avro_file(target.schema, input[1], input.substr(2)));
-  table::forget_cached_manifests();
+  table.storage.cache()->clear();
   for (const Predicate& filter : sample().filters) plan(table, filter);
 }
 

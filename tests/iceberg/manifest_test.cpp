@@ -23,7 +23,8 @@ std::string record_of(const std::string& type) {
 
 std::function<void()> opening(const std::string& file) {
   return [file] {
-    const avro::File opened(file, 1 << 20);
+    Cache cache;
+    const avro::File opened(file, 1 << 20, cache);
     avro::Decoder(opened.records()).skip(opened.schema());
   };
 }
@@ -94,8 +95,12 @@ TEST(Manifest, NoPartOfOnePassesForTheWhole) {
   table.commit({{{.path = "a"}, {.path = "b"}}});
   const std::string manifest = table.storage.text_of(table.manifests[0].path);
   for (size_t size = manifest.size() - 200; size < manifest.size(); ++size) {
-    EXPECT_THAT([&] { parse_manifest(manifest.substr(0, size), table.manifests[0], table.metadata); },
-                fails_with(ErrorKind::kCorrupt, table.manifests[0].path));
+    EXPECT_THAT(
+        [&] {
+          parse_manifest(manifest.substr(0, size), table.manifests[0], table.metadata,
+                         *table.storage.cache());
+        },
+        fails_with(ErrorKind::kCorrupt, table.manifests[0].path));
   }
   Snapshot snapshot = *table.metadata.current_snapshot();
   snapshot.summary["total-data-files"] = "2";
@@ -112,11 +117,12 @@ TEST(Manifest, AFileOfAnotherKindIsRefused) {
   table.commit({{{.path = "a"}}});
   const std::string manifest = table.storage.text_of(table.manifests[0].path);
   const std::string list = table.storage.text_of(table.metadata.current_snapshot()->manifest_list);
-  EXPECT_THAT([&] { parse_manifest(list, table.manifests[0], table.metadata); },
+  EXPECT_THAT([&] { parse_manifest(list, table.manifests[0], table.metadata, *table.storage.cache()); },
               fails_with(ErrorKind::kCorrupt, "not a manifest"));
-  EXPECT_THAT([&] { parse_manifest_list(manifest, "l"); },
+  EXPECT_THAT([&] { parse_manifest_list(manifest, "l", *table.storage.cache()); },
               fails_with(ErrorKind::kCorrupt, "not a manifest list"));
-  EXPECT_THAT([&] { parse_manifest_list("PAR1", "l"); }, fails_with(ErrorKind::kCorrupt, "not an Avro file"));
+  EXPECT_THAT([&] { parse_manifest_list("PAR1", "l", *table.storage.cache()); },
+              fails_with(ErrorKind::kCorrupt, "not an Avro file"));
 }
 
 TEST(Manifest, EntriesThatWouldBeMisreadAreNotWritten) {
@@ -154,8 +160,9 @@ TEST(Avro, TypesThatTakeNoBytesTakeNoTime) {
     type = fmt::format(R"({{"type":"record","name":"t{}","fields":[{{"type":{}}},{{"type":"t{}"}}]}})", i,
                        type, i - 1);
   }
+  Cache cache;
   const avro::File file(
-      avro_file(R"({"type":"record","fields":[{"type":"long"},{"type":)" + type + "}]}", 1, "x"), 100);
+      avro_file(R"({"type":"record","fields":[{"type":"long"},{"type":)" + type + "}]}", 1, "x"), 100, cache);
   EXPECT_EQ(file.schema().stored.size(), 1);
 }
 

@@ -70,7 +70,7 @@ class EachFault : public ::testing::TestWithParam<Commit> {
   // Columns, rows and history, read from the disk alone.
   Rows state() {
     storage->lose_unsynced_writes();
-    table::forget_cached_manifests();
+    storage->cache()->clear();
     if (rows_of(run("SHOW TABLES")).empty()) return {};
     // Nor may the catalog's cache answer for a metadata file that is lost.
     const auto catalog = catalog::open_warehouse({.folder = dir / "warehouse"});
@@ -127,7 +127,7 @@ TEST_P(EachFault, LeavesTheOldTableOrTheNew) {
     for (const bool lasting : {false, true}) {
       SCOPED_TRACE(fmt::format("operation {}{}", operation, lasting ? " and all after it" : ""));
       const size_t files_before = file_count();
-      table::forget_cached_manifests();
+      storage->cache()->clear();
       faults.arm(operation, lasting);
       const std::optional<Error> error = attempt();
       reached = faults.disarm() ? 1 : 0;
@@ -168,7 +168,7 @@ TEST(PowerCut, KeepsACommitThatWasMadeAgainOnTopOfAnother) {
   early.run("INSERT INTO t VALUES (2)");
   late.run("COMMIT");
   storage->lose_unsynced_writes();
-  table::forget_cached_manifests();
+  storage->cache()->clear();
   EXPECT_THAT(rows_of(early.run("FROM t ORDER BY id")), ::testing::ElementsAre("1", "2", "3"));
 }
 

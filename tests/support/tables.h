@@ -111,7 +111,7 @@ class TableTest : public ::testing::Test {
     return text;
   }
   std::string scanned() const {
-    table::forget_cached_manifests();
+    latest()->storage()->cache()->clear();
     return scanned(latest()->plan());
   }
 

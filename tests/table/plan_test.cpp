@@ -118,7 +118,7 @@ TEST(Plan, ReadsNothingWhenWarm) {
   EXPECT_EQ(table.storage.opened, 2);  // the new list and the new manifest
   EXPECT_EQ(paths_of(plan_of(table, equal(1, number(3)))).size(), 3);
   EXPECT_EQ(table.storage.opened, 2);
-  forget_cached_manifests();
+  table.storage.cache()->clear();
   plan_of(table);
   EXPECT_EQ(table.storage.opened, 6);
 }

@@ -202,7 +202,7 @@ TEST_F(Commit, AnAppendOutlivesTheExpiryOfTheSnapshotThatItBeganOn) {
   Transaction deletion = begin();
   add({data("b")});
   expire_snapshots(latest(), {.older_than_ms = INT64_MAX});
-  forget_cached_manifests();
+  latest()->storage()->cache()->clear();
   append.append({data("c")});
   append.commit();
   EXPECT_THAT([&] { deletion.change_rows({.removed = {files["a"]}}); }, conflicts("expired"));

@@ -135,7 +135,7 @@ TEST_F(Upkeep, AfterAnyHistoryEveryKeptSnapshotIsWholeAndNoOtherFileRemains) {
     contents.emplace(current_id(), scanned());
     if (action != 7) continue;
     expire_snapshots(latest(), {.older_than_ms = INT64_MAX, .retain_last = 1 + step % 3});
-    forget_cached_manifests();
+    latest()->storage()->cache()->clear();
     for (const int64_t id : snapshot_ids())
       ASSERT_EQ(scanned(latest()->plan(latest()->snapshot(id))), contents[id]);
     ASSERT_THAT(remove_orphans(), IsEmpty());

@@ -439,7 +439,7 @@ TEST(Packing, DeltasOfEveryWidthReadBack) {
   check_deltas_of_every_width<::parquet::Int64Type>();
 }
 
-TEST(parquet::ChunkDictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
+TEST(ChunkDictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) {
   constexpr size_t kLongest = 40;
   std::string bytes(2 * kLongest, '\0');
   bytes[kLongest] = 'x';

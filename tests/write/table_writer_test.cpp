@@ -84,10 +84,11 @@ class TableWriterTest : public ::testing::Test {
   std::vector<DataFile> write(int64_t rows, int producers = 1) {
     constexpr int64_t kBatchRows = 5000;
     TableWriter writer(target, resources);
-    parallel_for(producers, (rows + kBatchRows - 1) / kBatchRows, [&](size_t i) {
-      const int64_t first = static_cast<int64_t>(i) * kBatchRows;
-      writer.write(batch(first, std::min(kBatchRows, rows - first)));
-    });
+    parallel_for(resources.workers().with_threads(producers), (rows + kBatchRows - 1) / kBatchRows,
+                 [&](size_t i) {
+                   const int64_t first = static_cast<int64_t>(i) * kBatchRows;
+                   writer.write(batch(first, std::min(kBatchRows, rows - first)));
+                 });
     return writer.finish();
   }
 

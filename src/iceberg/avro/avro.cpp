@@ -4,7 +4,6 @@
 #include <deque>
 #include <utility>
 
-#include "base/lru_cache.h"
 #include "base/text.h"
 #include "iceberg/encoding/compression.h"
 #include "iceberg/encoding/json.h"
@@ -77,16 +76,15 @@ class SchemaParser {
 };
 
 // Cached, since a table's manifests share a few schemas, and parsing one takes longer than a small manifest.
-std::shared_ptr<const Node> parse_schema(const std::string& json) {
-  static LruCache<Node> cache(kMaxSchemaBytes);  // counted by their text
+std::shared_ptr<const Node> parse_schema(const std::string& json, Cache& cache) {
   if (json.size() > kMaxSchemaBytes) {
     fail(ErrorKind::kCorrupt, "its Avro schema is larger than the limit of {}",
          format_byte_size(kMaxSchemaBytes));
   }
-  if (auto found = cache.find(json)) return found;
+  if (auto found = cache.find<Node>(json)) return found;
   const auto nodes = std::make_shared<std::deque<Node>>();
   std::shared_ptr<const Node> root(nodes, SchemaParser(*nodes).parse(parse_json(json)));
-  cache.insert(json, root, std::ssize(json));
+  cache.insert(json, root, std::ssize(json) + static_cast<int64_t>(nodes->size() * sizeof(Node)));
   return root;
 }
 
@@ -266,10 +264,10 @@ const Node* Decoder::open_array(const Node& type) {
   return array->members[0].type;
 }
 
-File::File(std::string_view bytes, int64_t max_bytes) {
+File::File(std::string_view bytes, int64_t max_bytes, Cache& cache) {
   Decoder decoder(bytes);
   Header header = read_header(decoder);
-  root_ = parse_schema(header["avro.schema"]);
+  root_ = parse_schema(header["avro.schema"], cache);
   if (root_->kind != Kind::kRecord || root_->is_empty()) fail_damaged("it holds no records");
 
   const Codec codec = codec_named(header["avro.codec"]);

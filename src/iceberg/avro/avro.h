@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/cache.h"
+
 namespace skipstone::iceberg::avro {
 
 constexpr int kMaxSchemaNesting = 32;
@@ -93,7 +95,7 @@ class Decoder {
 // A whole file, decompressed. It does not refer to the bytes that it was made from.
 class File {
  public:
-  File(std::string_view bytes, int64_t max_bytes);
+  File(std::string_view bytes, int64_t max_bytes, Cache& cache);  // the cache keeps parsed schemas
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 

@@ -63,13 +63,14 @@ struct ManifestFile {
 };
 
 std::vector<ManifestFile> read_manifest_list(io::Storage& storage, const Snapshot& snapshot);
-std::vector<ManifestFile> parse_manifest_list(std::string_view bytes, std::string_view location);
+std::vector<ManifestFile> parse_manifest_list(std::string_view bytes, std::string_view location,
+                                              Cache& cache);
 
 // Every entry, deleted ones too, with inherited snapshot ids, sequence numbers and first row ids filled in.
 std::vector<ManifestEntry> read_manifest(io::Storage& storage, const ManifestFile& manifest,
                                          const TableMetadata& table);
 std::vector<ManifestEntry> parse_manifest(std::string_view bytes, const ManifestFile& manifest,
-                                          const TableMetadata& table);
+                                          const TableMetadata& table, Cache& cache);
 
 // The entries are of one spec, at least one, and all data files or all delete files. Those that are not
 // kAdded must carry their snapshot id and data sequence number.

@@ -203,9 +203,10 @@ void complete_counts(io::Storage& storage, const TableMetadata& table, ManifestF
 
 }  // namespace
 
-std::vector<ManifestFile> parse_manifest_list(std::string_view bytes, std::string_view location) {
+std::vector<ManifestFile> parse_manifest_list(std::string_view bytes, std::string_view location,
+                                              Cache& cache) {
   return parsing(location, [&] {
-    const avro::File file(bytes, kMaxManifestBytes);
+    const avro::File file(bytes, kMaxManifestBytes, cache);
     if (file.record_count() > kMaxManifestRecords) {
       fail(ErrorKind::kCorrupt, "it has more entries than the limit of {}", kMaxManifestRecords);
     }
@@ -226,8 +227,8 @@ std::vector<ManifestFile> read_manifest_list(io::Storage& storage, const Snapsho
       manifests.push_back(describe_manifest(storage, path, snapshot));
     return manifests;
   }
-  manifests =
-      parse_manifest_list(std::string_view(*storage.read(snapshot.manifest_list)), snapshot.manifest_list);
+  manifests = parse_manifest_list(std::string_view(*storage.read(snapshot.manifest_list)),
+                                  snapshot.manifest_list, *storage.cache());
   check_not_emptied(manifests, snapshot);
   return manifests;
 }

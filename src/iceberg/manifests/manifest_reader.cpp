@@ -76,14 +76,14 @@ void inherit(ManifestEntry& entry, const ManifestFile& manifest) {
 }  // namespace
 
 ManifestReader::ManifestReader(std::string_view bytes, const ManifestFile& manifest,
-                               const TableMetadata& table)
+                               const TableMetadata& table, Cache& cache)
     : location_(manifest.path), spec_id_(manifest.spec_id) {
   parsing(location_, [&] {
     if (!manifest.key_metadata.value_or("").empty())
       fail(ErrorKind::kUnsupported, "encryption is not supported");
     const PartitionSpec& spec = table.spec(spec_id_);
     partition_types_ = table.partition_types(spec);
-    file_ = std::make_unique<avro::File>(bytes, kMaxManifestBytes);
+    file_ = std::make_unique<avro::File>(bytes, kMaxManifestBytes, cache);
     const std::vector<Step> steps = match_fields();
     match_partition_fields(spec);
     index_rows(steps);
@@ -95,7 +95,8 @@ ManifestReader::~ManifestReader() = default;
 
 std::shared_ptr<const ManifestReader> ManifestReader::open(io::Storage& storage, const ManifestFile& manifest,
                                                            const TableMetadata& table) {
-  return std::make_shared<ManifestReader>(std::string_view(*storage.read(manifest.path)), manifest, table);
+  return std::make_shared<ManifestReader>(std::string_view(*storage.read(manifest.path)), manifest, table,
+                                          *storage.cache());
 }
 
 std::vector<ManifestReader::Step> ManifestReader::match_fields() {
@@ -351,8 +352,8 @@ ManifestEntry ManifestReader::entry(size_t index, const ManifestFile& manifest, 
 }
 
 std::vector<ManifestEntry> parse_manifest(std::string_view bytes, const ManifestFile& manifest,
-                                          const TableMetadata& table) {
-  const ManifestReader reader(bytes, manifest, table);
+                                          const TableMetadata& table, Cache& cache) {
+  const ManifestReader reader(bytes, manifest, table, cache);
   std::vector<ManifestEntry> entries;
   entries.reserve(reader.size());
   for (size_t i = 0; i < reader.size(); ++i) entries.push_back(reader.entry(i, manifest, true));
@@ -361,7 +362,7 @@ std::vector<ManifestEntry> parse_manifest(std::string_view bytes, const Manifest
 
 std::vector<ManifestEntry> read_manifest(io::Storage& storage, const ManifestFile& manifest,
                                          const TableMetadata& table) {
-  return parse_manifest(std::string_view(*storage.read(manifest.path)), manifest, table);
+  return parse_manifest(std::string_view(*storage.read(manifest.path)), manifest, table, *storage.cache());
 }
 
 }  // namespace skipstone::iceberg

@@ -33,7 +33,8 @@ struct MetricsView {
 
 class ManifestReader {
  public:
-  ManifestReader(std::string_view bytes, const ManifestFile& manifest, const TableMetadata& table);
+  ManifestReader(std::string_view bytes, const ManifestFile& manifest, const TableMetadata& table,
+                 Cache& cache);
   ManifestReader(const ManifestReader&) = delete;
   ManifestReader& operator=(const ManifestReader&) = delete;
   ~ManifestReader();

@@ -8,11 +8,11 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/executor.h"
 #include "base/text.h"
 #include "iceberg/types/single_value.h"
 #include "ingest/adopt/parquet_folder.h"
 #include "ingest/adopt/parquet_schema.h"
-#include "io/background.h"
 #include "io/location.h"
 #include "parquet/read/footer_stats.h"
 #include "parquet/write/bounds.h"
@@ -318,7 +318,7 @@ Footers::Footers(io::Storage& storage, const std::string& path, const Resources&
 
   ShapeCache shapes;
   resources.progress->begin("Reading footers", static_cast<int64_t>(found.size()));
-  parallel_for(io::threads_for(root, resources.threads), found.size(), [&](size_t i) {
+  parallel_for(storage.workers_for(root, resources.threads), found.size(), [&](size_t i) {
     if (is_one_file || is_parquet(storage, found[i].file)) {
       summarize(*read_footer(storage, found[i].file.location), shapes, found[i]);
     }

@@ -292,7 +292,9 @@ class Fetch {
     std::atomic<int64_t> rows = 0;
     std::atomic<bool> has_failed = false;
     resources_.progress->begin(std::move(phase), pages.rows);
-    parallel_for(static_cast<int>(connections_.size()), connections_.size(), [&](size_t i) {
+    const Workers readers{resources_.executor, static_cast<int>(connections_.size()),
+                          Executor::Lane::kRequests};
+    parallel_for(readers, connections_.size(), [&](size_t i) {
       try {
         RowSink sink(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
           if (has_failed) fail(ErrorKind::kCancelled, "Another page failed");

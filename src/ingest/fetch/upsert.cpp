@@ -123,7 +123,7 @@ class Upsert::Merge {
     resources_.progress->begin("Matching keys", static_cast<int64_t>(index.shares() * tasks.size()));
     for (size_t share = 0; share < index.shares(); ++share) {
       index.load_share(share, rows_.size(), *resources_.progress);
-      parallel_for(resources_.threads, tasks.size(), [&](size_t i) { match(tasks[i], index); });
+      parallel_for(resources_.workers(), tasks.size(), [&](size_t i) { match(tasks[i], index); });
       insert_unmatched(index);
     }
     transaction.depends_on(filter);

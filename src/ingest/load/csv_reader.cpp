@@ -80,7 +80,7 @@ class CsvReader final : public Reader {
     const auto count = static_cast<int64_t>(surveys_.size());
     const int64_t rows = depth == Depth::kAllRows ? INT64_MAX : first_rows_of_each(surveys_.size());
     job_.resources.progress->begin("Examining files", count);
-    parallel_for(job_.resources.threads, surveys_.size(), [&](size_t i) {
+    parallel_for(job_.resources.workers(), surveys_.size(), [&](size_t i) {
       if (!surveys_[i].is_complete) survey(job_.files[i], rows, surveys_[i]);
       job_.resources.progress->advance(1);
     });

@@ -50,7 +50,7 @@ class ParquetReader final : public Reader {
   std::set<std::string> check_footers(const std::vector<std::string>& paths) const {
     const auto storage = storage_of(job_.session.context());
     std::vector<ingest::ParquetHazards> hazards(paths.size());
-    parallel_for(job_.resources.threads, paths.size(), [&](size_t i) {
+    parallel_for(job_.resources.workers(), paths.size(), [&](size_t i) {
       job_.resources.progress->throw_if_cancelled();
       hazards[i] = ingest::find_hazards(*storage, paths[i]);
     });

@@ -7,9 +7,9 @@
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/parser.hpp>
 
+#include "base/executor.h"
 #include "base/text.h"
 #include "ingest/text/stream_cutter.h"
-#include "io/background.h"
 #include "io/location.h"
 #include "sql/context.h"
 #include "sql/convert/errors.h"
@@ -79,20 +79,22 @@ void add_objects(std::vector<SourceFile>& files, const std::string& location, du
   }
   const Resources resources = resources_of(context);
   resources.progress->begin("Downloading", static_cast<int64_t>(files.size() - first));
-  parallel_for(io::threads_for(root, 1) / 4, files.size() - first, [&](size_t i) {
-    constexpr int64_t kPieceBytes = int64_t{8} << 20;
-    SourceFile& file = files[first + i];
-    const auto object = storage.open(file.name);
-    const auto copy = storage.create(file.path = scratch.new_file(file.name));
-    while (check(object->Tell()) < check(object->GetSize())) {
-      const auto piece = check(object->Read(kPieceBytes));
-      if (piece->size() == 0) fail(ErrorKind::kIo, "Cannot read {}: it changed meanwhile", file.name);
-      check(copy->Write(piece));
-      resources.progress->throw_if_cancelled();
-    }
-    check(copy->Close());
-    resources.progress->advance(1);
-  });
+  parallel_for(storage.workers_for(root, 1).with_threads(kConcurrentRequests / 8), files.size() - first,
+               [&](size_t i) {
+                 constexpr int64_t kPieceBytes = int64_t{8} << 20;
+                 SourceFile& file = files[first + i];
+                 const auto object = storage.open(file.name);
+                 const auto copy = storage.create(file.path = scratch.new_file(file.name));
+                 while (check(object->Tell()) < check(object->GetSize())) {
+                   const auto piece = check(object->Read(kPieceBytes));
+                   if (piece->size() == 0)
+                     fail(ErrorKind::kIo, "Cannot read {}: it changed meanwhile", file.name);
+                   check(copy->Write(piece));
+                   resources.progress->throw_if_cancelled();
+                 }
+                 check(copy->Close());
+                 resources.progress->advance(1);
+               });
 }
 
 void add_folder(std::vector<SourceFile>& files, const std::string& folder, duckdb::ClientContext& context) {

@@ -21,8 +21,8 @@
 #include <aws/sts/STSClient.h>
 
 #include "base/error.h"
+#include "base/executor.h"
 #include "base/jitter.h"
-#include "io/background.h"
 #include "io/location.h"
 
 namespace skipstone::io {

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "base/error.h"
-#include "io/background.h"
+#include "base/executor.h"
 
 namespace skipstone::io {
 namespace {
@@ -14,8 +14,11 @@ constexpr size_t kPartsUnderWay = 4;
 
 class Upload final : public arrow::io::OutputStream {
  public:
-  Upload(S3ClientSource client, std::string location, std::shared_ptr<Counters> counters)
-      : client_(std::move(client)), location_(std::move(location)), counters_(std::move(counters)) {}
+  Upload(S3ClientSource client, std::string location, std::shared_ptr<Counters> counters, Workers background)
+      : client_(std::move(client)),
+        location_(std::move(location)),
+        counters_(std::move(counters)),
+        background_(std::move(background)) {}
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload() override {
@@ -70,7 +73,7 @@ class Upload final : public arrow::io::OutputStream {
     wait_until(kPartsUnderWay - 1);
     std::string* tag = &tags_.emplace_back();
     under_way_.emplace_back(
-        [this, tag, part = static_cast<int>(tags_.size()), bytes = std::exchange(pending_, {})] {
+        background_, [this, tag, part = static_cast<int>(tags_.size()), bytes = std::exchange(pending_, {})] {
           *tag = client_()->upload_part(location_, upload_, part, bytes);
         });
   }
@@ -78,20 +81,23 @@ class Upload final : public arrow::io::OutputStream {
   S3ClientSource client_;
   std::string location_;
   std::shared_ptr<Counters> counters_;
+  Workers background_;
   std::string pending_;
   int64_t position_ = 0;
   bool is_closed_ = false;
   arrow::Status failure_;
   std::string upload_;  // its id, while there is one to finish or abort
   std::deque<std::string> tags_;
-  std::deque<Background> under_way_;
+  std::deque<TaskGroup> under_way_;
 };
 
 }  // namespace
 
 std::shared_ptr<arrow::io::OutputStream> start_upload(S3ClientSource client, std::string location,
-                                                      std::shared_ptr<Counters> counters) {
-  return std::make_shared<Upload>(std::move(client), std::move(location), std::move(counters));
+                                                      std::shared_ptr<Counters> counters,
+                                                      Workers background) {
+  return std::make_shared<Upload>(std::move(client), std::move(location), std::move(counters),
+                                  std::move(background));
 }
 
 }  // namespace skipstone::io

@@ -12,6 +12,6 @@ namespace skipstone::io {
 using S3ClientSource = std::function<std::shared_ptr<const S3Client>()>;
 
 std::shared_ptr<arrow::io::OutputStream> start_upload(S3ClientSource client, std::string location,
-                                                      std::shared_ptr<Counters> counters);
+                                                      std::shared_ptr<Counters> counters, Workers background);
 
 }  // namespace skipstone::io

@@ -3,7 +3,7 @@
 #include <arrow/buffer.h>
 
 #include "base/error.h"
-#include "io/background.h"
+#include "base/executor.h"
 
 namespace skipstone::parquet {
 namespace {
@@ -26,13 +26,14 @@ std::vector<ByteRange> merged(std::vector<ByteRange> ranges) {
 }  // namespace
 
 struct FetchedRanges::Fetch {
-  Fetch(std::shared_ptr<arrow::io::RandomAccessFile> file, ByteRange wanted)
-      : range(wanted),
-        request([this, file = std::move(file)] { bytes = check(file->ReadAt(range.begin, range.size())); }) {}
+  Fetch(std::shared_ptr<arrow::io::RandomAccessFile> file, ByteRange wanted, const Workers& background)
+      : range(wanted), request(background, [this, file = std::move(file)] {
+          bytes = check(file->ReadAt(range.begin, range.size()));
+        }) {}
 
   ByteRange range;
   std::shared_ptr<arrow::Buffer> bytes;
-  io::Background request;
+  TaskGroup request;
 };
 
 FetchedRanges::Hold FetchedRanges::held_within(ByteRange range) {
@@ -51,11 +52,12 @@ FetchedRanges::Hold FetchedRanges::held_within(ByteRange range) {
 }
 
 FetchedRanges::Hold FetchedRanges::start(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
-                                         const std::vector<ByteRange>& ranges) {
+                                         const std::vector<ByteRange>& ranges, const Workers& background) {
   Hold hold;
   const auto fetch_between = [&](int64_t begin, int64_t end) {
     for (; begin < end; begin += kRequestBytes) {
-      hold.push_back(std::make_shared<Fetch>(file, ByteRange{begin, std::min(end, begin + kRequestBytes)}));
+      hold.push_back(
+          std::make_shared<Fetch>(file, ByteRange{begin, std::min(end, begin + kRequestBytes)}, background));
       by_end_[hold.back()->range.end] = hold.back();
     }
   };

@@ -10,6 +10,8 @@
 #include <mutex>
 #include <vector>
 
+#include "base/executor.h"
+
 namespace skipstone::parquet {
 
 struct ByteRange {
@@ -25,7 +27,8 @@ class FetchedRanges {
   using Hold = std::vector<std::shared_ptr<const Fetch>>;
 
   // Returns at once. What is already on its way is not fetched again.
-  Hold start(const std::shared_ptr<arrow::io::RandomAccessFile>& file, const std::vector<ByteRange>& ranges);
+  Hold start(const std::shared_ptr<arrow::io::RandomAccessFile>& file, const std::vector<ByteRange>& ranges,
+             const Workers& background);
   // Waits for the parts that are on their way, and reads the rest from the file. Returns how much there was.
   int64_t read(arrow::io::RandomAccessFile& file, ByteRange range, uint8_t* out);
 

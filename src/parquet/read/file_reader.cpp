@@ -8,7 +8,6 @@
 #include <parquet/page_index.h>
 
 #include "base/error.h"
-#include "base/lru_cache.h"
 #include "io/location.h"
 #include "parquet/read/footer_stats.h"
 
@@ -96,12 +95,6 @@ struct DictionarySlot {
   mutable std::weak_ptr<const Dictionary> shared;
   mutable std::shared_ptr<const Dictionary> kept;
 };
-
-LruCache<Footer>& footer_cache() {
-  // Never destroyed: its buffers would be freed after Arrow's memory pool.
-  static auto* cache = new LruCache<Footer>(kFooterCacheBytes);
-  return *cache;
-}
 
 void index_by_id(const SchemaField& column, std::unordered_map<int, const SchemaField*>& by_id) {
   if (const auto& metadata = column.field->metadata()) {
@@ -193,7 +186,7 @@ FileReader::FileReader(std::shared_ptr<io::Storage> storage, std::string locatio
       location_(std::move(location)),
       is_remote_(!io::is_local(location_)),
       cache_key_(fmt::format("{}:{}", size_hint, location_)),
-      footer_(footer_cache().find(cache_key_)) {
+      footer_(storage_->cache()->find<Footer>(cache_key_)) {
   if (footer_) {
     cached_bytes_ = footer_->bytes;
     return;
@@ -216,7 +209,7 @@ FileReader::FileReader(std::shared_ptr<io::Storage> storage, std::string locatio
 }
 
 FileReader::~FileReader() {
-  if (footer_->bytes != cached_bytes_) footer_cache().insert(cache_key_, footer_, footer_->bytes);
+  if (footer_->bytes != cached_bytes_) storage_->cache()->insert(cache_key_, footer_, footer_->bytes);
 }
 
 void FileReader::blame() const {
@@ -261,7 +254,7 @@ const uint8_t* FileReader::read(ByteRange range, Scratch& into) const {
 }
 
 FetchedRanges::Hold FileReader::fetch(const std::vector<ByteRange>& ranges) const {
-  return is_remote_ ? fetched_.start(input(), ranges) : FetchedRanges::Hold();
+  return is_remote_ ? fetched_.start(input(), ranges, storage_->background()) : FetchedRanges::Hold();
 }
 
 // Page indexes are many and small, and lie together before the footer. A remote file's come in large blocks.

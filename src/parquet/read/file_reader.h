@@ -1,6 +1,6 @@
 // A Parquet file as stored: its footer, indexes and pages, by row group and leaf column. Thread-safe.
 //
-// The footer is cached for the process, together with all that is derived from it on first use: statistics,
+// The footer is cached, together with all that is derived from it on first use: statistics,
 // page indexes, Bloom filters and small dictionaries. Data pages are never cached.
 #pragma once
 
@@ -23,8 +23,6 @@ class BloomFilter;
 }
 
 namespace skipstone::parquet {
-
-constexpr int64_t kFooterCacheBytes = int64_t{256} << 20;
 
 struct ColumnChunk {
   ByteRange bytes;
@@ -50,6 +48,7 @@ class FileReader {
   ~FileReader();
 
   const std::string& location() const { return location_; }
+  const io::Storage& storage() const { return *storage_; }
   const std::shared_ptr<::parquet::FileMetaData>& metadata() const;
   const ::parquet::arrow::SchemaManifest& columns() const;
   // Columns at any depth by the field ids in the file. Empty if it has none.

@@ -399,7 +399,7 @@ int64_t EncodedRowGroup::bytes() const {
 }
 
 std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<const RowGroupRows> groups,
-                                               int threads) {
+                                               Workers workers) {
   constexpr size_t kValuesWorthAThread = 1 << 15;
   const size_t leaves = format.leaves().size();
   std::vector<EncodedRowGroup> encoded(groups.size());
@@ -409,9 +409,9 @@ std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<c
     encoded[i].chunks.resize(leaves);
     values += groups[i].rows.size() * leaves;
   }
-  threads = static_cast<int>(std::min<size_t>(threads, 1 + values / kValuesWorthAThread));
+  workers.threads = static_cast<int>(std::min<size_t>(workers.threads, 1 + values / kValuesWorthAThread));
   // Column by column, so that the one being picked from stays in the cache.
-  parallel_for(threads, leaves * groups.size(), [&](size_t task) {
+  parallel_for(workers, leaves * groups.size(), [&](size_t task) {
     const size_t leaf = task / groups.size();
     const size_t group = task % groups.size();
     encoded[group].chunks[leaf] = encode_chunk(format, format.leaves()[leaf], groups[group]);

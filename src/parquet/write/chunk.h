@@ -15,6 +15,7 @@
 #include <span>
 #include <vector>
 
+#include "base/executor.h"
 #include "parquet/write/format.h"
 
 namespace skipstone::parquet {
@@ -62,6 +63,6 @@ struct EncodedRowGroup {
 };
 
 std::vector<EncodedRowGroup> encode_row_groups(const Format& format, std::span<const RowGroupRows> groups,
-                                               int threads);
+                                               Workers workers);
 
 }  // namespace skipstone::parquet

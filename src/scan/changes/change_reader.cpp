@@ -84,7 +84,7 @@ std::vector<HashedRow> hash_rows(const Source& source, const std::vector<FileRow
   std::vector<HashedRow> result;
   result.reserve(capacity);
   std::mutex mutex;
-  parallel_for(resources.threads, files.size(), [&](size_t index) {
+  parallel_for(resources.workers(), files.size(), [&](size_t index) {
     const auto hash_batch = [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
       resources.progress->throw_if_cancelled();
       const arrow::ArrayDataVector& columns = batch->column_data();

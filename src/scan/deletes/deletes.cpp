@@ -1,7 +1,6 @@
 #include "scan/deletes/deletes.h"
 
 #include "base/error.h"
-#include "base/lru_cache.h"
 #include "iceberg/puffin/deletion_vector.h"
 #include "scan/rows/row_group_scan.h"
 
@@ -15,9 +14,9 @@ constexpr int64_t kBytesPerEntry = 80;
 
 // `make(bytes)` gives the object and sets its size.
 template <typename T, typename Make>
-std::shared_ptr<const T> cached(const std::string& key, Make make) {
-  static LruCache<void> cache(kDeleteCacheBytes);
-  if (auto found = cache.find(key)) return std::static_pointer_cast<const T>(found);
+std::shared_ptr<const T> cached(const Source& source, const std::string& key, Make make) {
+  Cache& cache = *source.storage->cache();
+  if (auto found = cache.find<T>(key)) return found;
   int64_t bytes = 0;
   auto made = std::make_shared<const T>(make(bytes));
   cache.insert(key, made, bytes + std::ssize(key) + kBytesPerEntry);
@@ -92,13 +91,13 @@ std::shared_ptr<const roaring::Roaring64Map> positions_in(const Source& source, 
   if (iceberg::is_deletion_vector(entry.file)) {
     const std::string key =
         fmt::format("vector:{}:{}", entry.file.content_offset.value_or(0), entry.file.path);
-    return cached<roaring::Roaring64Map>(key, [&](int64_t& bytes) {
+    return cached<roaring::Roaring64Map>(source, key, [&](int64_t& bytes) {
       auto positions = iceberg::read_deletion_vector(*source.storage, entry.file);
       bytes = static_cast<int64_t>(positions.getSizeInBytes());
       return positions;
     });
   }
-  const auto by_file = cached<PositionsByFile>("positions:" + entry.file.path, [&](int64_t& bytes) {
+  const auto by_file = cached<PositionsByFile>(source, "positions:" + entry.file.path, [&](int64_t& bytes) {
     return read_position_deletes(source, entry, bytes);
   });
   const auto found = by_file->find(data_file);
@@ -112,7 +111,7 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
   for (const int id : field_ids)
     cache_key += fmt::format(":{} {}", id, path_to_field(source, id).back()->type.to_string());
   for (const ManifestEntry* entry : entries) cache_key.append(1, '\0').append(entry->file.path);
-  return cached<DeletedKeys>(cache_key, [&](int64_t& bytes) {
+  return cached<DeletedKeys>(source, cache_key, [&](int64_t& bytes) {
     DeletedKeys deleted{field_ids};
     for (const ManifestEntry* entry : entries) {
       read_delete_file(source, *entry, field_ids,

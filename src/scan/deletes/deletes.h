@@ -1,6 +1,6 @@
 // The rows that a data file's delete files remove. Immutable, and so thread-safe.
 //
-// Delete files are cached for the process, in bounded memory, because one often reaches many data files.
+// Delete files are cached, because one often reaches many data files.
 #pragma once
 
 #include <roaring/roaring64map.hh>
@@ -12,8 +12,6 @@
 #include "table/file_task.h"
 
 namespace skipstone::scan {
-
-constexpr int64_t kDeleteCacheBytes = int64_t{128} << 20;
 
 // The keys of all equality deletes on one set of fields. NULL equals NULL.
 struct DeletedKeys {

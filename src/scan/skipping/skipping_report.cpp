@@ -102,7 +102,7 @@ Counts count_files(const SkippingQuestion& question, const table::ScanPlan& plan
                    const Filter& filter, const std::vector<int>& tested_ids = {}) {
   Counts counts;
   std::mutex mutex;
-  parallel_for(question.resources.threads, tried, [&](size_t i) {
+  parallel_for(question.resources.workers(), tried, [&](size_t i) {
     const OpenFile file(question.source, plan.tasks[i * plan.tasks.size() / tried]);
     const Counts more = count_file(file, filter, question.field_ids, tested_ids);
     const std::scoped_lock lock(mutex);

@@ -44,7 +44,7 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
   std::map<uint64_t, Passed> by_morsel;
   std::atomic<size_t> rows = 0;
   const scan::Filter joining(source, {{binding.joined_ranges}});
-  parallel_for(threads, threads, [&](size_t) {
+  parallel_for(resources.workers().with_threads(threads), threads, [&](size_t) {
     scan::ScanRequest request{.columns = keys, .tests = expression_tests(context, binding, 0)};
     request.columns.push_back(*scan::metadata_field(iceberg::kRowPositionFieldId));
     scan::RowGroupScan scan(std::move(request));

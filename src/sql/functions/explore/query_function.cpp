@@ -67,7 +67,7 @@ std::map<Value, int64_t> TableQuery::count_values(const iceberg::Field& column, 
       }
     }
   };
-  parallel_for(resources.threads, plan.tasks.size(), [&](size_t i) {
+  parallel_for(resources.workers(), plan.tasks.size(), [&](size_t i) {
     scan::BatchReader(source, plan.tasks[i]).read({.projection = {.fields = {column}}}, add);
   });
   return counts;

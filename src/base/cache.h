@@ -1,0 +1,58 @@
+// What one open warehouse has parsed from files, kept for as long as there is room. Thread-safe.
+//
+// Objects of all types share one capacity, and the least recently used go first. An evicted object lives on
+// while someone holds it. A key must name content that cannot change, such as a file that is written once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+
+#include "base/lru_cache.h"
+#include "base/memory_budget.h"
+
+namespace skipstone {
+
+class Cache {
+ public:
+  static constexpr int64_t kMaxBytes = int64_t{1} << 30;
+
+  Cache() = default;
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache() { clear(); }
+
+  // Objects of different types may have the same key.
+  template <typename T>
+  std::shared_ptr<const T> find(std::string_view key) {
+    return std::static_pointer_cast<const T>(objects_.find(typed_key(typeid(T), key)));
+  }
+
+  // Replaces any object under the key. Insert an object again when its size has changed.
+  template <typename T>
+  void insert(std::string_view key, std::shared_ptr<const T> object, int64_t bytes) {
+    insert_untyped(typed_key(typeid(T), key), std::move(object), bytes);
+  }
+
+  // From now on the cache takes its bytes from `budget`, and at most a quarter of it. Null detaches it.
+  // Either way it starts empty.
+  void draw_on(std::shared_ptr<MemoryBudget> budget);
+  void clear();
+
+ private:
+  static std::string typed_key(const std::type_info& type, std::string_view key) {
+    return std::string(type.name()).append(1, ':').append(key);
+  }
+  void insert_untyped(const std::string& key, std::shared_ptr<const void> object, int64_t bytes);
+  void settle_with_budget();
+
+  LruCache<void> objects_{kMaxBytes};
+  std::mutex budget_mutex_;
+  std::shared_ptr<MemoryBudget> budget_;
+  int64_t acquired_ = 0;
+};
+
+}  // namespace skipstone
