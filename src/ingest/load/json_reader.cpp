@@ -47,7 +47,7 @@ LogicalType read_type(const LogicalType& found, const iceberg::Type* wanted) {
     duckdb::child_list_t<LogicalType> fields = duckdb::StructType::GetChildTypes(found);
     for (auto& [name, type] : fields) {
       const iceberg::Field* field =
-          wanted == nullptr ? nullptr : ingest::find_by_name(wanted->children, name);
+          wanted == nullptr ? nullptr : ingest::find_by_name(wanted->children, name.GetIdentifierName());
       type = read_type(type, field == nullptr ? nullptr : &field->type);
     }
     return LogicalType::STRUCT(std::move(fields));
@@ -55,7 +55,7 @@ LogicalType read_type(const LogicalType& found, const iceberg::Type* wanted) {
   if (found.id() == LogicalTypeId::STRUCT && wanted->id == iceberg::TypeId::kMap) {
     LogicalType values = LogicalType::SQLNULL;
     for (const auto& [name, type] : duckdb::StructType::GetChildTypes(found))
-      values = LogicalType::ForceMaxLogicalType(values, type);
+      values = LogicalType::DefaultForceMaxLogicalType(values, type);
     return LogicalType::MAP(to_duckdb(wanted->children[0].type),
                             read_type(values, &wanted->children[1].type));
   }
@@ -258,7 +258,7 @@ class JsonReader final : public Reader {
       const auto result =
           job_.session.context().Query(fmt::format("SELECT {} FROM {}{}", fmt::join(selected, ", "),
                                                    call({paths_[file]}, options_), limit),
-                                       true);
+                                       duckdb::QueryParameters());
       size_t rows_before = 0;
       duckdb::unique_ptr<duckdb::DataChunk> chunk;
       while (!result->HasError() && (chunk = result->Fetch())) {

@@ -1,10 +1,10 @@
 #include "ingest/load/procedures.h"
 
+#include "advisor/layout_choice.h"
 #include "ingest/adopt/adopt.h"
 #include "ingest/fetch/fetch.h"
 #include "ingest/load/named_types.h"
 #include "ingest/load/text_columns.h"
-#include "rewrite/optimize.h"
 #include "sql/context.h"
 #include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
@@ -116,8 +116,8 @@ std::vector<Row> fetch_table(duckdb::ClientContext& context, const Arguments& ar
     return pages;
   }
   if (report.committed) {
-    const auto optimized = rewrite::optimize_after_write(*report.table, resources);
-    if (optimized && !optimized->note.empty()) tell(context, {optimized->note});
+    if (report.table->boolean_property("skipstone.optimize.after-write", false))
+      advisor::optimize(*report.table, {.is_after_write = true}, resources);
     refresh_statistics(context, report.table);
   }
   return {{report.fetched_rows, report.rows.inserted, report.rows.updated, report.rows.deleted,

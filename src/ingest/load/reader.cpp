@@ -35,13 +35,14 @@ bool is_literal(const duckdb::ParsedExpression& expression) {
   if (expression.GetExpressionClass() == duckdb::ExpressionClass::CONSTANT) return true;
   if (expression.GetExpressionClass() != duckdb::ExpressionClass::FUNCTION) return false;
   const auto& call = expression.Cast<duckdb::FunctionExpression>();
-  return (call.function_name == "list_value" || call.function_name == "struct_pack") &&
-         std::ranges::all_of(call.children, [](const auto& child) { return is_literal(*child); });
+  return (call.FunctionName() == "list_value" || call.FunctionName() == "struct_pack") &&
+         std::ranges::all_of(call.GetArguments(),
+                             [](const auto& child) { return is_literal(child.GetExpression()); });
 }
 
 std::string option_sql(const std::string& name, const std::string& text) {
   if (text.size() < 2 || (text.front() != '[' && text.front() != '{')) return quote_string(text);
-  const auto expressions = duckdb::Parser::ParseExpressionList(text);
+  const auto expressions = duckdb::Parser::GetBuiltinParser().ParseExpressionList(text);
   if (expressions.size() != 1 || !is_literal(*expressions.front())) {
     fail(ErrorKind::kInvalidInput, "The option {} must be text, or a list or struct of constants", name);
   }
@@ -185,7 +186,7 @@ std::vector<SourceColumn> columns_of(duckdb::ClientContext& context, const std::
   if (prepared->HasError()) throw to_error(prepared->GetErrorObject());
   std::vector<SourceColumn> columns;
   for (size_t i = 0; i < prepared->ColumnCount(); ++i) {
-    const std::string& name = prepared->GetNames()[i];
+    const std::string& name = prepared->GetNames()[i].GetIdentifierName();
     columns.push_back({name, prepared->GetTypes()[i], quote_identifier(name)});
   }
   return columns;

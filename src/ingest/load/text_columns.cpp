@@ -40,8 +40,8 @@ struct BoundRule : duckdb::FunctionData {
 
 template <typename Stored, typename Read>
 void read_cells(const CellRule& rule, duckdb::Vector& texts, duckdb::Vector& out, duckdb::idx_t count) {
-  duckdb::UnaryExecutor::ExecuteWithNulls<duckdb::string_t, Stored>(
-      texts, out, count, [&](const duckdb::string_t& cell, duckdb::ValidityMask& valid, duckdb::idx_t row) {
+  duckdb::UnaryExecutor::Execute<duckdb::string_t, Stored>(
+      texts, out, count, [&](const duckdb::string_t& cell) -> std::optional<Stored> {
         const std::string_view text = ingest::trimmed({cell.GetData(), cell.GetSize()});
         Read value{};
         if (text.empty() || !rule.read(text, value)) {
@@ -49,7 +49,7 @@ void read_cells(const CellRule& rule, duckdb::Vector& texts, duckdb::Vector& out
             throw duckdb::InvalidInputException("%s does not fit the type %s", ingest::show_cell(text),
                                                 out.GetType().ToString());
           }
-          valid.SetInvalid(row);
+          return std::nullopt;
         }
         if constexpr (std::is_same_v<Stored, duckdb::hugeint_t>) {
           return Stored(static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value));
@@ -67,7 +67,8 @@ void read_whole_cells(const CellRule& rule, duckdb::Vector& texts, duckdb::Vecto
 }
 
 void read_vector(duckdb::DataChunk& arguments, duckdb::ExpressionState& state, duckdb::Vector& out) {
-  const CellRule& rule = state.expr.Cast<duckdb::BoundFunctionExpression>().bind_info->Cast<BoundRule>().rule;
+  const CellRule& rule =
+      state.expr.Cast<duckdb::BoundFunctionExpression>().BindInfo()->Cast<BoundRule>().rule;
   duckdb::Vector& texts = arguments.data[0];
   switch (out.GetType().InternalType()) {
     case duckdb::PhysicalType::BOOL:
@@ -87,14 +88,14 @@ void read_vector(duckdb::DataChunk& arguments, duckdb::ExpressionState& state, d
   }
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_rule(
-    duckdb::ClientContext& context, duckdb::ScalarFunction& function,
-    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+duckdb::unique_ptr<duckdb::FunctionData> bind_rule(duckdb::BindScalarFunctionInput& input) {
+  auto& context = input.GetClientContext();
+  auto& arguments = input.GetArguments();
   const std::vector<CellRule>& rules = rules_of(context);
   if (rules.empty() || !arguments[1]->IsFoldable())
     throw duckdb::BinderException("Only a load may call %s", kFunctionName);
   const auto index = duckdb::ExpressionExecutor::EvaluateScalar(context, *arguments[1]).GetValue<uint64_t>();
-  function.SetReturnType(to_duckdb(rules.at(index).type));
+  input.GetBoundFunction().SetReturnType(to_duckdb(rules.at(index).type));
   return duckdb::make_uniq<BoundRule>(index, rules[index]);
 }
 
@@ -212,8 +213,10 @@ void note_columns_without_values(std::vector<std::string> names, std::vector<std
 }
 
 void register_cell_reader(duckdb::ExtensionLoader& loader) {
-  duckdb::ScalarFunction function(kFunctionName, {duckdb::LogicalType::VARCHAR, duckdb::LogicalType::BIGINT},
-                                  duckdb::LogicalType::ANY, read_vector, bind_rule);
+  duckdb::ScalarFunction function(
+      kFunctionName,
+      duckdb::vector<duckdb::LogicalType>{duckdb::LogicalType::VARCHAR, duckdb::LogicalType::BIGINT},
+      duckdb::LogicalType::ANY, read_vector, bind_rule);
   function.SetFallible();
   loader.RegisterFunction(function);
 }

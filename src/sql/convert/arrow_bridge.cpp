@@ -3,6 +3,9 @@
 #include <arrow/api.h>
 
 #include <duckdb.hpp>
+#include <duckdb/common/vector/list_vector.hpp>
+#include <duckdb/common/vector/string_vector.hpp>
+#include <duckdb/common/vector/struct_vector.hpp>
 
 #include "base/error.h"
 #include "sql/convert/encodings.h"
@@ -14,10 +17,9 @@ using duckdb::FlatVector;
 using duckdb::idx_t;
 
 // Keeps the bytes that a vector's strings point into.
-class ArrowBytes : public duckdb::VectorBuffer {
+class ArrowBytes : public duckdb::AuxiliaryDataHolder {
  public:
-  explicit ArrowBytes(std::shared_ptr<arrow::Buffer> bytes)
-      : VectorBuffer(duckdb::VectorBufferType::OPAQUE_BUFFER), bytes_(std::move(bytes)) {}
+  explicit ArrowBytes(std::shared_ptr<arrow::Buffer> bytes) : bytes_(std::move(bytes)) {}
 
  private:
   std::shared_ptr<arrow::Buffer> bytes_;
@@ -25,7 +27,7 @@ class ArrowBytes : public duckdb::VectorBuffer {
 
 template <typename To, typename ValueAt>
 void fill(duckdb::Vector& out, int64_t offset, idx_t count, ValueAt value_at) {
-  To* values = FlatVector::GetData<To>(out);
+  To* values = FlatVector::GetDataMutable<To>(out);
   for (idx_t row = 0; row < count; ++row) values[row] = value_at(offset + static_cast<int64_t>(row));
 }
 
@@ -56,7 +58,7 @@ void refer_to_strings(const arrow::Array& array, int64_t offset, idx_t count, du
     const std::string_view text = strings.GetView(row);
     return duckdb::string_t(text.data(), static_cast<uint32_t>(text.size()));
   });
-  duckdb::StringVector::AddBuffer(out, duckdb::make_buffer<ArrowBytes>(array.data()->buffers.back()));
+  duckdb::StringVector::AddAuxiliaryData(out, duckdb::make_uniq<ArrowBytes>(array.data()->buffers.back()));
 }
 
 void copy_lists(const arrow::Array& array, int64_t offset, idx_t count, duckdb::Vector& out) {
@@ -67,7 +69,7 @@ void copy_lists(const arrow::Array& array, int64_t offset, idx_t count, duckdb::
     return duckdb::list_entry_t(lists.value_offset(row) - first, lists.value_length(row));
   });
   duckdb::ListVector::Reserve(out, total);
-  to_vector(*lists.values(), first, total, duckdb::ListVector::GetEntry(out));
+  to_vector(*lists.values(), first, total, duckdb::ListVector::GetChildMutable(out));
   duckdb::ListVector::SetListSize(out, total);
 }
 
@@ -81,14 +83,14 @@ void copy_values(const arrow::Array& array, int64_t offset, idx_t count, duckdb:
     case arrow::Type::FLOAT:
     case arrow::Type::DATE32:
       std::copy_n(array.data()->GetValues<int32_t>(1) + offset, count,
-                  FlatVector::GetDataUnsafe<int32_t>(out));
+                  FlatVector::GetDataMutableUnsafe<int32_t>(out));
       return;
     case arrow::Type::INT64:
     case arrow::Type::DOUBLE:
     case arrow::Type::TIME64:
     case arrow::Type::TIMESTAMP:
       std::copy_n(array.data()->GetValues<int64_t>(1) + offset, count,
-                  FlatVector::GetDataUnsafe<int64_t>(out));
+                  FlatVector::GetDataMutableUnsafe<int64_t>(out));
       return;
     case arrow::Type::DECIMAL128:
       return copy_decimals(array, offset, count, out);
@@ -107,7 +109,7 @@ void copy_values(const arrow::Array& array, int64_t offset, idx_t count, duckdb:
     case arrow::Type::STRUCT: {
       int index = 0;
       for (auto& field : duckdb::StructVector::GetEntries(out))
-        to_vector(*static_cast<const arrow::StructArray&>(array).field(index++), offset, count, *field);
+        to_vector(*static_cast<const arrow::StructArray&>(array).field(index++), offset, count, field);
       return;
     }
     default:
@@ -119,6 +121,7 @@ void copy_values(const arrow::Array& array, int64_t offset, idx_t count, duckdb:
 }  // namespace
 
 void to_vector(const arrow::Array& array, int64_t offset, idx_t count, duckdb::Vector& out) {
+  FlatVector::SetSize(out, count);
   if (count == 0) return;
   copy_values(array, offset, count, out);
   if (array.null_count() == 0) return;
@@ -131,7 +134,7 @@ void to_vector(const arrow::Array& array, int64_t offset, idx_t count, duckdb::V
 idx_t to_chunk(const arrow::RecordBatch& batch, int64_t offset, duckdb::DataChunk& out) {
   const idx_t count = std::min<idx_t>(batch.num_rows() - offset, STANDARD_VECTOR_SIZE);
   for (int i = 0; i < batch.num_columns(); ++i) to_vector(*batch.column(i), offset, count, out.data[i]);
-  out.SetCardinality(count);
+  out.SetChildCardinality(count);
   return count;
 }
 

@@ -2,6 +2,8 @@
 #include <arrow/buffer_builder.h>
 
 #include <duckdb.hpp>
+#include <duckdb/common/vector/list_vector.hpp>
+#include <duckdb/common/vector/struct_vector.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <limits>
 
@@ -70,6 +72,7 @@ class ColumnBuilder {
     std::string problem;
     if (!duckdb::VectorOperations::DefaultTryCast(vector, cast, count, &problem))
       fail(ErrorKind::kInvalidInput, "Column \"{}\": {}", path_, problem);
+    duckdb::FlatVector::SetSize(cast, count);
     append(cast, count, {});
   }
 
@@ -110,8 +113,8 @@ class ColumnBuilder {
 
   void append(duckdb::Vector& vector, idx_t count, const Presence& parent) {
     if (count == 0) return;
-    if (type_.is_nested()) vector.Flatten(count);
-    vector.ToUnifiedFormat(count, input_);
+    if (type_.is_nested()) vector.Flatten();
+    vector.ToUnifiedFormat(input_);
     count_ = count;
     append_validity(parent);
     switch (type_.id) {
@@ -153,7 +156,7 @@ class ColumnBuilder {
   // A required field has no NULLs even inside a NULL struct: there it holds zeros.
   void append_validity(const Presence& parent) {
     present_ = parent;
-    if (!input_.validity.AllValid()) {
+    if (!input_.validity.CannotHaveNull()) {
       for (idx_t row = 0; row < count_; ++row) {
         if (input_.validity.RowIsValidUnsafe(input_.sel->get_index(row))) continue;
         if (required_ && (parent.empty() || parent[row] != 0))
@@ -275,7 +278,7 @@ class ColumnBuilder {
 
   void append_fields(duckdb::Vector& flat_struct, idx_t count, const Presence& present) {
     auto& fields = duckdb::StructVector::GetEntries(flat_struct);
-    for (size_t i = 0; i < children_.size(); ++i) children_[i]->append(*fields[i], count, present);
+    for (size_t i = 0; i < children_.size(); ++i) children_[i]->append(fields[i], count, present);
   }
 
   void append_lists(duckdb::Vector& lists) {
@@ -289,9 +292,9 @@ class ColumnBuilder {
           for (idx_t i = 0; i < list.length; ++i) positions.set_index(next++, list.offset + i);
         },
         empty);
-    duckdb::Vector elements(duckdb::ListVector::GetEntry(lists), positions, total);
+    duckdb::Vector elements(duckdb::ListVector::GetChild(lists), positions, total);
     if (type_.id == TypeId::kList) return children_[0]->append(elements, total, {});
-    elements.Flatten(total);
+    elements.Flatten();
     append_fields(elements, total, {});
   }
 

@@ -79,7 +79,8 @@ iceberg::Type convert(const LogicalType& type, const std::string& column, int& l
 std::vector<iceberg::Field> convert_fields(const duckdb::child_list_t<LogicalType>& children,
                                            const std::string& prefix, int& last_field_id, int depth) {
   std::vector<iceberg::Field> fields;
-  for (const auto& child : children) fields.push_back({.id = ++last_field_id, .name = child.first});
+  for (const auto& child : children)
+    fields.push_back({.id = ++last_field_id, .name = child.first.GetIdentifierName()});
   for (size_t i = 0; i < fields.size(); ++i)
     fields[i].type = convert(children[i].second, prefix + fields[i].name, last_field_id, depth);
   return fields;
@@ -96,6 +97,7 @@ iceberg::Type convert(const LogicalType& type, const std::string& column, int& l
   };
   switch (type.id()) {
     case LogicalTypeId::STRUCT:
+    case LogicalTypeId::TUPLE:
       if (duckdb::StructType::GetChildCount(type) == 0 || duckdb::StructType::IsUnnamed(type))
         fail(ErrorKind::kUnsupported, "Column \"{}\" is a struct without field names", column);
       return nested(TypeId::kStruct, duckdb::StructType::GetChildTypes(type));
@@ -238,12 +240,13 @@ duckdb::Value to_duckdb(const Value& value, const iceberg::Type& type) {
 
 Value from_duckdb(const duckdb::Value& value, const iceberg::Type& type) {
   if (value.IsNull()) return {};
-  duckdb::Value cast;
   std::string ignored;
-  if (type.is_nested() || !value.DefaultTryCastAs(to_duckdb(type), cast, &ignored) ||
-      (type.id == TypeId::kFixed && std::ssize(duckdb::StringValue::Get(cast)) != type.length)) {
+  const auto converted = type.is_nested() ? std::nullopt : value.DefaultTryCastAs(to_duckdb(type), &ignored);
+  if (!converted ||
+      (type.id == TypeId::kFixed && std::ssize(duckdb::StringValue::Get(*converted)) != type.length)) {
     fail(ErrorKind::kInvalidInput, "{} is not a value of type {}", value.ToSQLString(), type.to_string());
   }
+  const duckdb::Value& cast = *converted;
   switch (type.id) {
     case TypeId::kBoolean:
       return Value::integer(duckdb::BooleanValue::Get(cast) ? 1 : 0);

@@ -120,7 +120,7 @@ std::vector<Row> column_stats(ClientContext& context, const Arguments& arguments
 duckdb::unique_ptr<duckdb::FunctionData> bind_iceberg_scan(ClientContext& context,
                                                            duckdb::TableFunctionBindInput& input,
                                                            duckdb::vector<LogicalType>& types,
-                                                           duckdb::vector<std::string>& names) {
+                                                           duckdb::vector<duckdb::Identifier>& names) {
   return guarded([&] {
     if (input.inputs[0].IsNull()) fail(ErrorKind::kInvalidInput, "The path given to iceberg_scan is NULL");
     if (input.named_parameters.size() > 1)
@@ -128,11 +128,10 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_iceberg_scan(ClientContext& contex
     const std::string path = input.inputs[0].ToString();
     TableVersion version = current_version(table::open_table(storage_of(context), path));
     for (const auto& [name, value] : input.named_parameters)
-      version =
-          version_at(context, version.table, equals_ignoring_case(name, "as_of") ? "timestamp" : name, value);
+      version = version_at(context, version.table, name == "as_of" ? "timestamp" : "version", value);
     input.binder->SetAlwaysRequireRebind();  // a prepared statement must see later commits
     types = column_types(*version.schema);
-    names = column_names(*version.schema);
+    names = duckdb::StringsToIdentifiers(column_names(*version.schema));
     return bind_table_scan(scan_target_of(version, path));
   });
 }
@@ -188,9 +187,12 @@ void register_metadata_functions(duckdb::ExtensionLoader& loader) {
                                  .run = column_stats});
 
   duckdb::TableFunction scan = table_scan_function();
-  scan.name = "iceberg_scan";
-  scan.arguments = {text_type};
-  scan.named_parameters = {{"version", LogicalType::ANY}, {"as_of", LogicalType::ANY}};
+  scan.SetName("iceberg_scan");
+  scan.GetSignature()
+      .AddPositionalOnly("path", text_type)
+      .WithTypedKwargs("options", [](duckdb::TypedKwargs& options) {
+        options.Add("version", LogicalType::ANY).Add("as_of", LogicalType::ANY);
+      });
   scan.bind = bind_iceberg_scan;
   loader.RegisterFunction(std::move(scan));
 }

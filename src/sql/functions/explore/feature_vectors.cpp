@@ -1,5 +1,6 @@
 // Features are a list of DOUBLE whose type carries their names, for as long as the query lasts.
 #include <duckdb/common/extension_type_info.hpp>
+#include <duckdb/common/vector/list_vector.hpp>
 
 #include "sql/convert/errors.h"
 #include "sql/functions/explore/functions.h"
@@ -17,9 +18,7 @@ constexpr const char* kNamesProperty = "skipstone_feature_names";
 LogicalType named_list(const LogicalType& element, const Names& names) {
   auto info = duckdb::make_uniq<duckdb::ExtensionTypeInfo>();
   info->properties[kNamesProperty] = duckdb::Value::LIST(LogicalType::VARCHAR, names);
-  LogicalType type = LogicalType::LIST(element);
-  type.SetExtensionInfo(std::move(info));
-  return type;
+  return LogicalType::LIST(element).WithExtensionInfo(std::move(info));
 }
 
 std::optional<Names> names_in(const LogicalType& type) {
@@ -44,29 +43,29 @@ duckdb::Value constant_list(duckdb::ClientContext& context, const duckdb::Expres
 }
 
 // skipstone_features(names, place, value, place, value, ...): zeros, but for the values. A place may be NULL.
-duckdb::unique_ptr<duckdb::FunctionData> bind_features(duckdb::ClientContext& context,
-                                                       duckdb::ScalarFunction& function,
-                                                       BoundArguments& arguments) {
-  const duckdb::Value names = guarded([&] { return constant_list(context, *arguments[0]); });
-  function.return_type = named_list(LogicalType::DOUBLE, duckdb::ListValue::GetChildren(names));
-  while (function.arguments.size() + 1 < arguments.size())
-    function.arguments.insert(function.arguments.end(), {LogicalType::BIGINT, LogicalType::DOUBLE});
-  return nullptr;
+void type_features(duckdb::ResolveScalarFunctionTypesInput& input) {
+  duckdb::BoundScalarFunction& function = input.GetBoundFunction();
+  const duckdb::Value names =
+      guarded([&] { return constant_list(input.GetClientContext(), input.GetArgument(0)); });
+  function.SetReturnType(named_list(LogicalType::DOUBLE, duckdb::ListValue::GetChildren(names)));
+  for (idx_t i = 1; i < input.GetArgumentCount(); ++i)
+    function.GetArguments()[i] = i % 2 == 1 ? LogicalType::BIGINT : LogicalType::DOUBLE;
 }
 
 void make_features(duckdb::DataChunk& in, duckdb::ExpressionState& /*state*/, Vector& out) {
   const idx_t width = names_in(out.GetType()).value_or(Names()).size();
   duckdb::ListVector::Reserve(out, in.size() * width);
   duckdb::ListVector::SetListSize(out, in.size() * width);
-  auto* cells = duckdb::FlatVector::GetData<double>(duckdb::ListVector::GetEntry(out));
+  auto* cells = duckdb::FlatVector::GetDataMutable<double>(duckdb::ListVector::GetChildMutable(out));
   std::fill_n(cells, in.size() * width, 0);
-  for (idx_t row = 0; row < in.size(); ++row) duckdb::ListVector::GetData(out)[row] = {row * width, width};
+  for (idx_t row = 0; row < in.size(); ++row)
+    duckdb::FlatVector::GetDataMutable<duckdb::list_entry_t>(out)[row] = {row * width, width};
   const bool is_constant = in.AllConstant();
   for (idx_t column = 1; column + 1 < in.ColumnCount(); column += 2) {
     Vector& places = in.data[column];
     Vector& values = in.data[column + 1];
-    places.Flatten(in.size());
-    values.Flatten(in.size());
+    places.Flatten();
+    values.Flatten();
     for (idx_t row = 0; row < in.size(); ++row) {
       const auto place = static_cast<idx_t>(duckdb::FlatVector::GetData<int64_t>(places)[row]);
       if (!duckdb::FlatVector::IsNull(places, row) && place < width)
@@ -110,12 +109,12 @@ idx_t place_of(const duckdb::Value& choice, const std::optional<Names>& names) {
   return std::ranges::find(known, choice.ToString()) - known.begin();
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_slice(duckdb::ClientContext& context,
-                                                    duckdb::ScalarFunction& function,
-                                                    BoundArguments& arguments) {
+duckdb::unique_ptr<duckdb::FunctionData> bind_slice(duckdb::BindScalarFunctionInput& input) {
+  duckdb::ClientContext& context = input.GetClientContext();
+  auto& arguments = input.GetArguments();
   if (arguments[0]->HasParameter()) throw duckdb::ParameterNotResolvedException();
   arguments[0] = duckdb::BoundCastExpression::AddArrayCastToList(context, std::move(arguments[0]));
-  const LogicalType type = arguments[0]->return_type;
+  const LogicalType type = arguments[0]->GetReturnType();
   if (type.id() != duckdb::LogicalTypeId::LIST)
     fail(ErrorKind::kInvalidInput, "vector_slice takes a list, not a value of type {}", type.ToString());
   const std::optional<Names> names = names_in(type);
@@ -132,16 +131,18 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_slice(duckdb::ClientContext& conte
     }
   }
   if (places->chosen.empty()) fail(ErrorKind::kInvalidInput, "vector_slice needs at least one index or name");
-  function.return_type = names ? named_list(duckdb::ListType::GetChildType(type), kept) : type;
+  duckdb::BoundScalarFunction& function = input.GetBoundFunction();
+  function.GetArguments()[0] = type;
+  function.SetReturnType(names ? named_list(duckdb::ListType::GetChildType(type), kept) : type);
   return places;
 }
 
 void slice(duckdb::DataChunk& in, duckdb::ExpressionState& state, Vector& out) {
   const std::vector<idx_t>& chosen =
-      state.expr.Cast<duckdb::BoundFunctionExpression>().bind_info->Cast<Places>().chosen;
+      state.expr.Cast<duckdb::BoundFunctionExpression>().BindInfo()->Cast<Places>().chosen;
   const idx_t last = std::ranges::max(chosen);
   duckdb::UnifiedVectorFormat lists;
-  in.data[0].ToUnifiedFormat(in.size(), lists);
+  in.data[0].ToUnifiedFormat(lists);
   duckdb::SelectionVector picks(in.size() * chosen.size());
   idx_t count = 0;
   for (idx_t row = 0; row < in.size(); ++row) {
@@ -156,16 +157,16 @@ void slice(duckdb::DataChunk& in, duckdb::ExpressionState& state, Vector& out) {
       throw duckdb::InvalidInputException(
           "The index %llu is past the end of %llu features. Indices count from 0", last, list.length);
     }
-    duckdb::ListVector::GetData(out)[row] = {count, chosen.size()};
+    duckdb::FlatVector::GetDataMutable<duckdb::list_entry_t>(out)[row] = {count, chosen.size()};
     for (const idx_t index : chosen) picks.set_index(count++, list.offset + index);
   }
-  duckdb::ListVector::Append(out, duckdb::ListVector::GetEntry(in.data[0]), picks, count);
+  duckdb::ListVector::Append(out, duckdb::ListVector::GetChild(in.data[0]), picks, count);
   if (in.AllConstant()) out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
 }
 
 duckdb::unique_ptr<duckdb::Expression> bind_feature_names(duckdb::FunctionBindExpressionInput& input) {
   return guarded([&] {
-    const std::optional<Names> names = names_in(input.children[0]->return_type);
+    const std::optional<Names> names = names_in(input.children[0]->GetReturnType());
     if (!names) fail_unnamed();
     return duckdb::make_uniq<duckdb::BoundConstantExpression>(
         duckdb::Value::LIST(LogicalType::VARCHAR, *names));
@@ -177,22 +178,21 @@ duckdb::unique_ptr<duckdb::Expression> bind_feature_names(duckdb::FunctionBindEx
 void register_feature_vectors(duckdb::ExtensionLoader& loader) {
   const LogicalType any = LogicalType::ANY;
   const LogicalType texts = LogicalType::LIST(LogicalType::VARCHAR);
-  duckdb::ScalarFunction features("skipstone_features", {texts}, any, make_features, bind_features);
-  features.varargs = any;
-  features.null_handling = duckdb::FunctionNullHandling::SPECIAL_HANDLING;
+  duckdb::ScalarFunction features("skipstone_features", ArgumentTypes{texts}, any, make_features);
+  features.SetResolveTypesCallback(type_features);
+  features.GetSignature().AddArgs("places_and_values", any);
+  features.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
   loader.RegisterFunction(features);
 
-  duckdb::ScalarFunction slicer("vector_slice", {any, any}, any, slice);
-  slicer.bind = [](duckdb::ClientContext& context, duckdb::ScalarFunction& function,
-                   BoundArguments& arguments) {
-    return guarded([&] { return bind_slice(context, function, arguments); });
-  };
-  slicer.varargs = any;
-  slicer.errors = duckdb::FunctionErrors::CAN_THROW_RUNTIME_ERROR;
+  duckdb::ScalarFunction slicer("vector_slice", ArgumentTypes{any, any}, any, slice);
+  slicer.SetBindCallback(
+      [](duckdb::BindScalarFunctionInput& input) { return guarded([&] { return bind_slice(input); }); });
+  slicer.GetSignature().AddArgs("more_choices", any);
+  slicer.SetFallible();
   loader.RegisterFunction(slicer);
 
-  duckdb::ScalarFunction names("feature_names", {any}, texts, nullptr);
-  names.bind_expression = bind_feature_names;
+  duckdb::ScalarFunction names("feature_names", ArgumentTypes{any}, texts, nullptr);
+  names.SetBindExpressionCallback(bind_feature_names);
   loader.RegisterFunction(names);
 }
 

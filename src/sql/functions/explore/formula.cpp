@@ -98,7 +98,8 @@ std::string formula_query(const TableQuery& query) { return FormulaQuery(query).
 void register_formula(duckdb::ExtensionLoader& loader) {
   const duckdb::LogicalType text = duckdb::LogicalType::VARCHAR;
   auto function = query_function<formula_query>("formula", {text, text});
-  function.named_parameters["handle_invalid"] = text;
+  function.GetSignature().WithTypedKwargs(
+      "options", [&](duckdb::TypedKwargs& options) { options.Add("handle_invalid", text); });
   loader.RegisterFunction(function);
 }
 

@@ -7,7 +7,7 @@ namespace skipstone::sql {
 
 constexpr double kLeastSupport = 1e-4;  // of freq_items, whose memory grows as this falls
 
-using BoundArguments = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
+using ArgumentTypes = duckdb::vector<duckdb::LogicalType>;
 
 void register_summaries(duckdb::ExtensionLoader& loader);          // table_summary, freq_items, crosstab
 void register_sketch_aggregates(duckdb::ExtensionLoader& loader);  // what the first two are made of

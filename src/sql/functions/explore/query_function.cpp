@@ -17,7 +17,8 @@ TableQuery::TableQuery(duckdb::ClientContext& context, const duckdb::TableFuncti
     : context_(context), input_(input) {
   for (size_t i = 0; i < input.inputs.size(); ++i) {
     if (input.inputs[i].IsNull())
-      fail(ErrorKind::kInvalidInput, "Argument {} of {} cannot be NULL", i + 1, input.table_function.name);
+      fail(ErrorKind::kInvalidInput, "Argument {} of {} cannot be NULL", i + 1,
+           input.table_function.GetName().GetIdentifierName());
   }
   table_ = read_table(context, input.inputs[0].ToString());
 }
@@ -27,10 +28,10 @@ std::string TableQuery::table_sql() const {
                      quote_identifier(table_->name().table));
 }
 
-std::optional<duckdb::Value> TableQuery::option(const std::string& name, size_t place) const {
-  const auto named = input_.named_parameters.find(name);
+std::optional<duckdb::Value> TableQuery::option(const std::string& name) const {
+  const auto named = input_.named_parameters.find(duckdb::Identifier(name));
   if (named != input_.named_parameters.end() && !named->second.IsNull()) return named->second;
-  return place < input_.inputs.size() ? std::optional(input_.inputs[place]) : std::nullopt;
+  return std::nullopt;
 }
 
 std::string TableQuery::text_of(const duckdb::Value& value) const {
@@ -63,7 +64,7 @@ std::map<Value, int64_t> TableQuery::count_values(const iceberg::Field& column, 
       counts[from_duckdb(values.GetValue(i), column.type)] += rows.Value(i);
       if (counts.size() > most) {
         fail(ErrorKind::kInvalidInput, "The column {} has over {} distinct values, which is the limit of {}",
-             column.name, most, input_.table_function.name);
+             column.name, most, input_.table_function.GetName().GetIdentifierName());
       }
     }
   };
@@ -80,7 +81,7 @@ std::string text_sql(const std::string& text) {
 }
 
 duckdb::unique_ptr<duckdb::TableRef> subquery_of(duckdb::ClientContext& context, const std::string& query) {
-  duckdb::Parser parser(context.GetParserOptions());
+  duckdb::Parser parser(context);
   parser.ParseQuery(query);
   return duckdb::make_uniq<duckdb::SubqueryRef>(
       duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(

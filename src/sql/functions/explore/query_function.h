@@ -16,8 +16,7 @@ class TableQuery {
   const iceberg::Schema& schema() const { return table_->schema(); }
   std::string table_sql() const;
   const duckdb::Value& argument(size_t place) const { return input_.inputs.at(place); }
-  // By name, or else at `place`.
-  std::optional<duckdb::Value> option(const std::string& name, size_t place = SIZE_MAX) const;
+  std::optional<duckdb::Value> option(const std::string& name) const;
 
   std::string text_of(const duckdb::Value& value) const;  // as this session casts it
 
@@ -38,8 +37,9 @@ std::string text_sql(const std::string& text);
 duckdb::unique_ptr<duckdb::TableRef> subquery_of(duckdb::ClientContext& context, const std::string& query);
 
 template <std::string (*write_query)(const TableQuery&)>
-duckdb::TableFunction query_function(std::string name, const duckdb::vector<duckdb::LogicalType>& arguments) {
-  duckdb::TableFunction function(std::move(name), arguments, nullptr, nullptr);
+duckdb::TableFunction query_function(const duckdb::Identifier& name,
+                                     const duckdb::vector<duckdb::LogicalType>& arguments) {
+  duckdb::TableFunction function(name, arguments, nullptr, nullptr);
   function.bind_replace = [](duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input) {
     return guarded([&] { return subquery_of(context, write_query(TableQuery(context, input))); });
   };

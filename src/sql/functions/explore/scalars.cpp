@@ -41,7 +41,7 @@ duckdb::unique_ptr<duckdb::FunctionLocalState> seed_generator(duckdb::Expression
 template <Distribution distribution>
 void draw(duckdb::DataChunk& in, duckdb::ExpressionState& state, Vector& out) {
   std::mt19937_64& bits = duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<Generator>().bits;
-  std::generate_n(duckdb::FlatVector::GetData<double>(out), in.size(), [&] {
+  std::generate_n(duckdb::FlatVector::GetDataMutable<double>(out), in.size(), [&] {
     const uint64_t first = bits();
     return distribution(first, bits());
   });
@@ -72,34 +72,34 @@ void draw_by_key(duckdb::DataChunk& in, duckdb::ExpressionState& /*state*/, Vect
 }
 
 // A key is its text, so that widening its type changes nothing. An instant's text would follow the time zone.
-duckdb::unique_ptr<duckdb::FunctionData> bind_key(duckdb::ClientContext& /*context*/,
-                                                  duckdb::ScalarFunction& function,
-                                                  BoundArguments& arguments) {
-  const LogicalType& type = arguments[1]->return_type;
+void type_key(duckdb::ResolveScalarFunctionTypesInput& input) {
+  const LogicalType& type = input.GetArgumentType(1);
   const bool is_number = type == LogicalType::BIGINT || type == LogicalType::TIMESTAMP_TZ;
-  function.arguments[1] = is_number ? type : LogicalType::VARCHAR;
-  return nullptr;
+  input.GetBoundFunction().GetArguments()[1] = is_number ? type : LogicalType::VARCHAR;
 }
 
 template <Distribution distribution>
-void register_random(duckdb::ExtensionLoader& loader, const std::string& name) {
+void register_random(duckdb::ExtensionLoader& loader, const duckdb::Identifier& name) {
   duckdb::ScalarFunctionSet both(name);
-  duckdb::ScalarFunction fresh({}, LogicalType::DOUBLE, draw<distribution>);
-  fresh.stability = duckdb::FunctionStability::VOLATILE;
-  fresh.init_local_state = seed_generator;
+  duckdb::ScalarFunction fresh(ArgumentTypes{}, LogicalType::DOUBLE, draw<distribution>);
+  fresh.SetVolatile();
+  fresh.SetInitStateCallback(seed_generator);
   both.AddFunction(fresh);
-  both.AddFunction(
-      {{LogicalType::BIGINT, LogicalType::ANY}, LogicalType::DOUBLE, draw_by_key<distribution>, bind_key});
+  duckdb::ScalarFunction keyed(ArgumentTypes{LogicalType::BIGINT, LogicalType::ANY}, LogicalType::DOUBLE,
+                               draw_by_key<distribution>);
+  keyed.SetResolveTypesCallback(type_key);
+  both.AddFunction(keyed);
   loader.RegisterFunction(both);
 }
 
 void null_where_any_is(duckdb::DataChunk& in, Vector& out) {
   const bool is_constant = in.AllConstant();
-  out.Flatten(in.size());
+  duckdb::FlatVector::SetSize(out, in.size());
+  out.Flatten();
   for (Vector& argument : in.data) {
     duckdb::UnifiedVectorFormat values;
-    argument.ToUnifiedFormat(in.size(), values);
-    for (idx_t row = 0; !values.validity.AllValid() && row < in.size(); ++row) {
+    argument.ToUnifiedFormat(values);
+    for (idx_t row = 0; !values.validity.CannotHaveNull() && row < in.size(); ++row) {
       if (!values.validity.RowIsValid(values.sel->get_index(row)))
         duckdb::FlatVector::SetNull(out, row, true);
     }
@@ -108,19 +108,18 @@ void null_where_any_is(duckdb::DataChunk& in, Vector& out) {
 }
 
 // DuckDB's own function chooses the type and compares, so the two differ only in NULL.
-duckdb::unique_ptr<duckdb::FunctionData> bind_strict(duckdb::ClientContext& context,
-                                                     duckdb::ScalarFunction& function,
-                                                     BoundArguments& arguments) {
-  const std::string plain = function.name.substr(0, function.name.find('_'));
-  const auto& entry = duckdb::Catalog::GetEntry<duckdb::ScalarFunctionCatalogEntry>(context, SYSTEM_CATALOG,
-                                                                                    DEFAULT_SCHEMA, plain);
-  auto bound = entry.functions.functions.at(0).bind(context, function, arguments);
-  function.function = [compare = function.function](duckdb::DataChunk& in, duckdb::ExpressionState& state,
-                                                    Vector& out) {
+void resolve_strict(duckdb::ResolveScalarFunctionTypesInput& input) {
+  duckdb::BoundScalarFunction& function = input.GetBoundFunction();
+  const duckdb::QualifiedName plain(SYSTEM_CATALOG, DEFAULT_SCHEMA,
+                                    function.GetName().StartsWith("least") ? "least" : "greatest");
+  const auto& entry =
+      duckdb::Catalog::GetEntry<duckdb::ScalarFunctionCatalogEntry>(input.GetClientContext(), plain);
+  entry.functions.functions.at(0)->GetResolveTypesCallback()(input);
+  function.SetFunctionCallback([compare = function.GetFunctionCallback()](
+                                   duckdb::DataChunk& in, duckdb::ExpressionState& state, Vector& out) {
     compare(in, state, out);
     null_where_any_is(in, out);
-  };
-  return bound;
+  });
 }
 
 }  // namespace
@@ -129,9 +128,10 @@ void register_scalars(duckdb::ExtensionLoader& loader) {
   register_random<uniform>(loader, "rand");
   register_random<normal>(loader, "randn");
   for (const char* name : {"greatest_strict", "least_strict"}) {
-    duckdb::ScalarFunction function(name, {LogicalType::ANY}, LogicalType::ANY, nullptr, bind_strict);
-    function.varargs = LogicalType::ANY;
-    function.null_handling = duckdb::FunctionNullHandling::SPECIAL_HANDLING;
+    duckdb::ScalarFunction function(name, ArgumentTypes{LogicalType::ANY}, LogicalType::ANY, nullptr);
+    function.SetResolveTypesCallback(resolve_strict);
+    function.GetSignature().AddArgs("more", LogicalType::ANY);
+    function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
     loader.RegisterFunction(function);
   }
 }

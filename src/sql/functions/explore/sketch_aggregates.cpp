@@ -14,14 +14,15 @@ using duckdb::UnifiedVectorFormat;
 using duckdb::Vector;
 
 // Rows [begin, end) of an aggregate's arguments, the first of which is in `values`.
-struct Rows {
+struct ArgumentRows {
   Vector* arguments;
   const UnifiedVectorFormat& values;
   idx_t begin;
   idx_t end;
 };
 
-// An aggregate whose state is an object with add(Rows), merge() and result(type), made from its first rows.
+// An aggregate whose state is an object with add(ArgumentRows), merge() and result(type), made from its first
+// rows.
 template <typename Summary>
 struct ObjectAggregate {
   using State = std::optional<Summary>;
@@ -29,28 +30,37 @@ struct ObjectAggregate {
   static State& state_at(const UnifiedVectorFormat& states, idx_t row) {
     return *UnifiedVectorFormat::GetData<State*>(states)[states.sel->get_index(row)];
   }
-  static UnifiedVectorFormat unified(Vector& vector, idx_t count) {
+  static UnifiedVectorFormat unified(const Vector& vector) {
     UnifiedVectorFormat format;
-    vector.ToUnifiedFormat(count, format);
+    vector.ToUnifiedFormat(format);
     return format;
   }
-  static void add(State& state, const Rows& rows) { (state ? *state : state.emplace(rows)).add(rows); }
+  static void add(State& state, const ArgumentRows& rows) {
+    (state ? *state : state.emplace(rows)).add(rows);
+  }
 
-  static duckdb::AggregateFunction function(const std::string& name,
+  static duckdb::AggregateFunction function(const duckdb::Identifier& name,
                                             const duckdb::vector<LogicalType>& arguments,
                                             const LogicalType& result) {
     using Input = duckdb::AggregateInputData;
     duckdb::AggregateFunction made(
-        name, arguments, result, [](const duckdb::AggregateFunction&) -> idx_t { return sizeof(State); },
-        [](const duckdb::AggregateFunction&, duckdb::data_ptr_t state) { new (state) State(); },
+        name, arguments, result, [](duckdb::AggregateStateInput&) -> idx_t { return sizeof(State); },
+        [](duckdb::AggregateStateInput&, duckdb::data_ptr_t* states, idx_t count) {
+          for (idx_t i = 0; i < count; ++i) new (states[i]) State();
+        },
         [](Vector* inputs, Input&, idx_t, Vector& states, idx_t count) {
-          const auto values = unified(inputs[0], count);
-          const auto targets = unified(states, count);
-          for (idx_t row = 0; row < count; ++row) add(state_at(targets, row), {inputs, values, row, row + 1});
+          const auto values = unified(inputs[0]);
+          const auto targets = unified(states);
+          // Neighbouring rows of one group, which without GROUP BY are all of them, are added at once.
+          for (idx_t begin = 0, end = 0; begin < count; begin = end) {
+            State& state = state_at(targets, begin);
+            while (end < count && &state_at(targets, end) == &state) ++end;
+            add(state, {inputs, values, begin, end});
+          }
         },
         [](Vector& sources, Vector& states, Input&, idx_t count) {
-          const auto from = unified(sources, count);
-          const auto to = unified(states, count);
+          const auto from = unified(sources);
+          const auto to = unified(states);
           for (idx_t row = 0; row < count; ++row) {
             const State& source = state_at(from, row);
             State& target = state_at(to, row);
@@ -58,21 +68,18 @@ struct ObjectAggregate {
             if (source && !target) target.emplace(*source);
           }
         },
-        [](Vector& states, Input&, Vector& out, idx_t count, idx_t offset) {
-          const auto all = unified(states, count);
+        [](Vector& states, duckdb::AggregateFinalizeInputData&, Vector& out, idx_t count, idx_t offset) {
+          const auto all = unified(states);
           for (idx_t row = 0; row < count; ++row) {
             const State& state = state_at(all, row);
             out.SetValue(offset + row, state ? state->result(out.GetType()) : duckdb::Value(out.GetType()));
           }
         },
         duckdb::FunctionNullHandling::SPECIAL_HANDLING);
-    made.simple_update = [](Vector* inputs, Input&, idx_t, duckdb::data_ptr_t state, idx_t count) {
-      if (count > 0) add(*reinterpret_cast<State*>(state), {inputs, unified(inputs[0], count), 0, count});
-    };
-    made.destructor = [](Vector& states, Input&, idx_t count) {
-      const auto all = unified(states, count);
+    made.SetStateDestructorCallback([](Vector& states, Input&, idx_t count) {
+      const auto all = unified(states);
       for (idx_t row = 0; row < count; ++row) std::destroy_at(&state_at(all, row));
-    };
+    });
     return made;
   }
 };
@@ -105,9 +112,9 @@ struct Moments {
 template <typename Cell>
 class Description {
  public:
-  explicit Description(const Rows& rows) : type_(rows.arguments[0].GetType()) {}
+  explicit Description(const ArgumentRows& rows) : type_(rows.arguments[0].GetType()) {}
 
-  void add(const Rows& rows) {
+  void add(const ArgumentRows& rows) {
     std::array<double, STANDARD_VECTOR_SIZE> numbers;
     size_t count = 0;
     const auto* cells = reinterpret_cast<const StoredCell*>(rows.values.data);
@@ -137,7 +144,8 @@ class Description {
     for (const double rank : {0.25, 0.5, 0.75}) {
       Vector quartile(type_, 1);
       const Cell cell = cell_of(sorted.get_quantile(rank));
-      std::memcpy(quartile.GetData(), &cell, sizeof(cell));
+      std::memcpy(duckdb::FlatVector::GetDataMutable(quartile), &cell, sizeof(cell));
+      duckdb::FlatVector::SetSize(quartile, 1);
       members.push_back(quartile.GetValue(0));
     }
     return duckdb::Value::STRUCT(type, std::move(members));
@@ -172,17 +180,17 @@ class Description {
   datasketches::kll_sketch<Key> sketch_{kAccuracy};
 };
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_description(duckdb::ClientContext& /*context*/,
-                                                          duckdb::AggregateFunction& function,
-                                                          BoundArguments& arguments) {
-  const LogicalType& type = arguments[0]->return_type;
+duckdb::unique_ptr<duckdb::FunctionData> bind_description(duckdb::BindAggregateFunctionInput& input) {
+  duckdb::BoundAggregateFunction& function = input.GetBoundFunction();
+  const LogicalType& type = input.GetArguments()[0]->GetReturnType();
   const LogicalType result = LogicalType::STRUCT({{"mean", LogicalType::DOUBLE},
                                                   {"stddev", LogicalType::DOUBLE},
                                                   {"q25", type},
                                                   {"q50", type},
                                                   {"q75", type}});
   const auto use = [&]<typename Cell>(Cell) {
-    function = ObjectAggregate<Description<Cell>>::function(function.name, {type}, result);
+    function.ReplaceImplementation(
+        ObjectAggregate<Description<Cell>>::function(function.GetName(), {type}, result));
     return nullptr;
   };
   switch (type.InternalType()) {
@@ -206,11 +214,11 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_description(duckdb::ClientContext&
 // The texts that make up at least a given share of the rows, NULL among them. Its upper bounds always hold.
 class FrequentItems {
  public:
-  explicit FrequentItems(const Rows& rows)
+  explicit FrequentItems(const ArgumentRows& rows)
       : support_(std::clamp(rows.arguments[1].GetValue(rows.begin).GetValue<double>(), kLeastSupport, 1.0)),
         sketch_(std::bit_width(static_cast<uint64_t>(std::max(kSlotsPerItem / support_, kFewestSlots)))) {}
 
-  void add(const Rows& rows) {
+  void add(const ArgumentRows& rows) {
     const auto* texts = UnifiedVectorFormat::GetData<duckdb::string_t>(rows.values);
     for (idx_t row = rows.begin; row < rows.end; ++row) {
       const idx_t place = rows.values.sel->get_index(row);
@@ -272,7 +280,7 @@ class FrequentItems {
 void register_sketch_aggregates(duckdb::ExtensionLoader& loader) {
   auto describe = ObjectAggregate<Description<double>>::function("skipstone_describe", {LogicalType::ANY},
                                                                  LogicalType::ANY);
-  describe.bind = bind_description;
+  describe.SetBindCallback(bind_description);
   loader.RegisterFunction(describe);
   const LogicalType item = LogicalType::STRUCT({{"item", LogicalType::VARCHAR},
                                                 {"min_count", LogicalType::BIGINT},

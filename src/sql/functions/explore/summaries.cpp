@@ -50,7 +50,7 @@ std::string table_summary(const TableQuery& query) {
 }
 
 std::string freq_items(const TableQuery& query) {
-  const auto support = query.option("support", 2).value_or(kDefaultSupport).GetValue<double>();
+  const auto support = query.argument(2).GetValue<double>();
   if (std::isnan(support) || support < kLeastSupport || support > 1)
     fail(ErrorKind::kInvalidInput, "The support must be a share of the rows from {} to 1, not {}",
          kLeastSupport, support);
@@ -97,12 +97,9 @@ void register_summaries(duckdb::ExtensionLoader& loader) {
   const LogicalType text = LogicalType::VARCHAR;
   loader.RegisterFunction(query_function<table_summary>("table_summary", {text}));
   loader.RegisterFunction(query_function<crosstab>("crosstab", {text, text, text}));
-  duckdb::TableFunctionSet frequent("freq_items");
-  auto function = query_function<freq_items>(frequent.name, {text, LogicalType::LIST(text)});
-  function.named_parameters["support"] = LogicalType::DOUBLE;
-  frequent.AddFunction(function);
-  function.arguments.emplace_back(LogicalType::DOUBLE);
-  frequent.AddFunction(function);
+  auto frequent = query_function<freq_items>("freq_items", {text, LogicalType::LIST(text)});
+  frequent.GetSignature().AddParameter("support", LogicalType::DOUBLE,
+                                       duckdb::Value::DOUBLE(kDefaultSupport));
   loader.RegisterFunction(frequent);
 }
 

@@ -3,17 +3,19 @@
 #include <duckdb/parser/expression/list.hpp>
 #include <duckdb/parser/parsed_data/create_table_info.hpp>
 #include <duckdb/parser/parsed_expression_iterator.hpp>
+#include <duckdb/parser/query_node/delete_query_node.hpp>
+#include <duckdb/parser/query_node/insert_query_node.hpp>
 #include <duckdb/parser/query_node/list.hpp>
+#include <duckdb/parser/query_node/update_query_node.hpp>
 #include <duckdb/parser/statement/list.hpp>
 #include <duckdb/parser/tableref/list.hpp>
-
-#include "base/text.h"
 
 namespace skipstone::sql {
 namespace {
 
 using duckdb::ExpressionClass;
 using duckdb::ExpressionType;
+using duckdb::Identifier;
 using duckdb::ParsedExpression;
 using Column = QueryScans::Column;
 
@@ -22,8 +24,8 @@ constexpr int kMaxTableReferences = 1000;
 
 // A column that a part of a query can see, with the table's column that it is unchanged, if any.
 struct Visible {
-  std::string relation;
-  std::string name;
+  Identifier relation;
+  Identifier name;
   std::optional<Column> source;
 };
 using Scope = std::vector<Visible>;
@@ -39,17 +41,15 @@ struct ScanRange {
 // The column that a reference names, and the struct fields that follow it.
 struct Resolved {
   Column column;
-  std::vector<std::string> fields;
+  std::vector<Identifier> fields;
 };
 
 std::optional<Resolved> resolve(const ParsedExpression& expression, const Scope& scope) {
   if (expression.GetExpressionClass() != ExpressionClass::COLUMN_REF) return std::nullopt;
-  const auto& names = expression.Cast<duckdb::ColumnRefExpression>().column_names;
+  const auto& names = expression.Cast<duckdb::ColumnRefExpression>().ColumnNames();
   for (size_t at = names.size(); at-- > 0;) {
     for (const Visible& visible : scope) {
-      if (!equals_ignoring_case(visible.name, names[at]) ||
-          (at > 0 && !equals_ignoring_case(visible.relation, names[at - 1])))
-        continue;
+      if (visible.name != names[at] || (at > 0 && visible.relation != names[at - 1])) continue;
       if (!visible.source) return std::nullopt;
       return Resolved{*visible.source, {names.begin() + static_cast<ptrdiff_t>(at) + 1, names.end()}};
     }
@@ -66,11 +66,11 @@ std::optional<Column> whole_column(const ParsedExpression& expression, const Sco
 bool rename_columns(ParsedExpression& expression, const Scope& scope, size_t scan, bool& has_column) {
   if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY) return false;
   if (expression.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-    auto& names = expression.Cast<duckdb::ColumnRefExpression>().column_names;
+    auto& names = expression.Cast<duckdb::ColumnRefExpression>().ColumnNamesMutable();
     const std::optional<Resolved> resolved = resolve(expression, scope);
     // The parser takes current_date and the like for columns.
-    if (!resolved) return names.size() == 1 && to_lower(names[0]).starts_with("current_");
-    names = {resolved->column.name};
+    if (!resolved) return names.size() == 1 && names[0].StartsWith("current_");
+    names = {Identifier(resolved->column.name)};
     names.insert(names.end(), resolved->fields.begin(), resolved->fields.end());
     has_column = true;
     return resolved->column.scan == scan;
@@ -93,7 +93,7 @@ std::optional<std::string> implied(const ParsedExpression& condition, const Scop
   }
   const bool is_or = condition.GetExpressionType() == ExpressionType::CONJUNCTION_OR;
   std::vector<std::string> terms;
-  for (const auto& child : condition.Cast<duckdb::ConjunctionExpression>().children) {
+  for (const auto& child : condition.Cast<duckdb::ConjunctionExpression>().GetChildren()) {
     std::optional<std::string> term = implied(*child, scope, scan);
     if (!term && is_or) return std::nullopt;
     if (term) terms.push_back(std::move(*term));
@@ -102,7 +102,7 @@ std::optional<std::string> implied(const ParsedExpression& condition, const Scop
                        : std::optional(fmt::format("({})", fmt::join(terms, is_or ? " OR " : " AND ")));
 }
 
-Scope as_relation(Scope scope, const std::string& relation, const duckdb::vector<std::string>& column_names) {
+Scope as_relation(Scope scope, const Identifier& relation, const duckdb::vector<Identifier>& column_names) {
   for (size_t i = 0; i < scope.size(); ++i) {
     scope[i].relation = relation;
     if (i < column_names.size()) scope[i].name = column_names[i];
@@ -118,7 +118,7 @@ class ScanFinder {
     if (statement.type == duckdb::StatementType::SELECT_STATEMENT) {
       query(*statement.Cast<duckdb::SelectStatement>().node);
     } else if (statement.type == duckdb::StatementType::INSERT_STATEMENT) {
-      auto& insert = statement.Cast<duckdb::InsertStatement>();
+      auto& insert = *statement.Cast<duckdb::InsertStatement>().node;
       declare(insert.cte_map);
       if (insert.select_statement) query(*insert.select_statement->node);
     } else if (statement.type == duckdb::StatementType::CREATE_STATEMENT) {
@@ -127,17 +127,17 @@ class ScanFinder {
         query(*info.Cast<duckdb::CreateTableInfo>().query->node);
       }
     } else if (statement.type == duckdb::StatementType::DELETE_STATEMENT) {
-      auto& deletion = statement.Cast<duckdb::DeleteStatement>();
+      auto& deletion = *statement.Cast<duckdb::DeleteStatement>().node;
       filtered(*deletion.table, deletion.condition.get());
     } else if (statement.type == duckdb::StatementType::UPDATE_STATEMENT) {
-      auto& update = statement.Cast<duckdb::UpdateStatement>();
+      auto& update = *statement.Cast<duckdb::UpdateStatement>().node;
       filtered(*update.table, update.set_info->condition.get());
     }
     return std::move(found_);
   }
 
  private:
-  using NamedQuery = std::pair<std::string, duckdb::CommonTableExpressionInfo*>;
+  using NamedQuery = std::pair<Identifier, duckdb::CommonTableExpressionInfo*>;
 
   void declare(duckdb::CommonTableExpressionMap& clause) {
     for (auto& [name, info] : clause.map) named_.emplace_back(name, info.get());
@@ -173,9 +173,9 @@ class ScanFinder {
         result.push_back({.name = expression->GetName(), .source = whole_column(*expression, scope)});
         continue;
       }
-      const std::string& relation = expression->Cast<duckdb::StarExpression>().relation_name;
+      const Identifier& relation = expression->Cast<duckdb::StarExpression>().RelationName();
       std::ranges::copy_if(scope, std::back_inserter(result), [&](const Visible& column) {
-        return relation.empty() || equals_ignoring_case(column.relation, relation);
+        return relation.empty() || column.relation == relation;
       });
     }
     return result;
@@ -199,25 +199,25 @@ class ScanFinder {
   }
 
   Scope named_table(const duckdb::BaseTableRef& source) {
-    const std::string& relation = source.alias.empty() ? source.table_name : source.alias;
-    for (size_t i = named_.size(); source.schema_name.empty() && i-- > 0;) {
-      if (!equals_ignoring_case(named_[i].first, source.table_name)) continue;
+    const Identifier& relation = source.alias.empty() ? source.Table() : source.alias;
+    for (size_t i = named_.size(); source.GetQualifiedName().Schema().empty() && i-- > 0;) {
+      if (named_[i].first != source.Table()) continue;
       // It sees only the names declared before it.
       duckdb::CommonTableExpressionInfo& info = *named_[i].second;
       std::vector<NamedQuery> all =
           std::exchange(named_, {named_.begin(), named_.begin() + static_cast<ptrdiff_t>(i)});
-      Scope scope = as_relation(query(*info.query->node), relation, info.aliases);
+      Scope scope = as_relation(query(*info.query_node), relation, info.aliases);
       named_ = std::move(all);
       return as_relation(std::move(scope), relation, source.column_name_alias);
     }
     table::TablePtr table = find_table_(source);
     if (!table) {
-      found_.unknown_tables.push_back(source.table_name);
+      found_.unknown_tables.push_back(source.Table().GetIdentifierName());
       return {};
     }
     Scope scope;
     for (const iceberg::Field& field : table->schema().fields) {
-      scope.push_back({.name = field.name, .source = Column{found_.scans.size(), field.name}});
+      scope.push_back({.name = Identifier(field.name), .source = Column{found_.scans.size(), field.name}});
     }
     found_.scans.push_back({std::move(table)});
     return as_relation(std::move(scope), relation, source.column_name_alias);
@@ -233,7 +233,7 @@ class ScanFinder {
     const bool keeps_left = source.type == LEFT || source.type == OUTER || source.type == ANTI;
     const bool keeps_right = source.type == RIGHT || source.type == OUTER;
     const ScanRange limited{keeps_left ? middle : first, keeps_right ? middle : found_.scans.size()};
-    for (const std::string& name : source.using_columns) {
+    for (const Identifier& name : source.using_columns) {
       const duckdb::ColumnRefExpression column(name);
       link(whole_column(column, scope), whole_column(column, right), limited);
     }
@@ -250,21 +250,22 @@ class ScanFinder {
 
   void apply(ParsedExpression& condition, const Scope& scope, ScanRange limited) {
     if (condition.GetExpressionType() == ExpressionType::CONJUNCTION_AND) {
-      for (auto& child : condition.Cast<duckdb::ConjunctionExpression>().children)
+      for (auto& child : condition.Cast<duckdb::ConjunctionExpression>().GetChildren())
         apply(*child, scope, limited);
       return;
     }
     if (condition.GetExpressionClass() == ExpressionClass::SUBQUERY) {
       auto& test = condition.Cast<duckdb::SubqueryExpression>();
-      const Scope result = query(*test.subquery->node);
-      const bool is_in = test.subquery_type == duckdb::SubqueryType::ANY &&
-                         test.comparison_type == ExpressionType::COMPARE_EQUAL;
-      if (is_in && result.size() == 1) link(whole_column(*test.child, scope), result.front().source, limited);
+      const Scope result = query(*test.Subquery()->node);
+      const bool is_in = test.GetSubqueryType() == duckdb::SubqueryType::ANY &&
+                         test.GetComparisonType() == ExpressionType::COMPARE_EQUAL;
+      if (is_in && result.size() == 1)
+        link(whole_column(*test.GetChild(), scope), result.front().source, limited);
       return;
     }
     if (condition.GetExpressionType() == ExpressionType::COMPARE_EQUAL) {
       const auto& equality = condition.Cast<duckdb::ComparisonExpression>();
-      link(whole_column(*equality.left, scope), whole_column(*equality.right, scope), limited);
+      link(whole_column(equality.Left(), scope), whole_column(equality.Right(), scope), limited);
     }
     for (size_t scan = limited.first; scan < limited.end; ++scan) {
       if (auto text = implied(condition, scope, scan))
@@ -275,7 +276,7 @@ class ScanFinder {
 
   void subqueries(ParsedExpression& expression) {
     if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY)
-      query(*expression.Cast<duckdb::SubqueryExpression>().subquery->node);
+      query(*expression.Cast<duckdb::SubqueryExpression>().Subquery()->node);
     duckdb::ParsedExpressionIterator::EnumerateChildren(expression,
                                                         [&](ParsedExpression& child) { subqueries(child); });
   }

@@ -119,8 +119,8 @@ class KeyLookup {
     const duckdb::LogicalType type = to_duckdb(key.type);
     while (const auto chunk = result->Fetch()) {
       for (duckdb::idx_t row = 0; row < chunk->size(); ++row) {
-        if (duckdb::Value value = chunk->GetValue(0, row); value.DefaultTryCastAs(type))
-          keys.push_back(from_duckdb(value, key.type));
+        if (const auto value = chunk->GetValue(0, row).DefaultTryCastAs(type))
+          keys.push_back(from_duckdb(*value, key.type));
       }
     }
     return workload::usable_part(Predicate::column(key.id, prune::ValueSet::any_of(keys)), {.fields = {key}},
@@ -175,7 +175,7 @@ class WorkloadReader {
     if (query.text.size() > kMaxStatementBytes)
       return omissions_.add("longer than " + format_byte_size(kMaxStatementBytes), query);
     try {
-      duckdb::Parser parser;
+      duckdb::Parser parser(context_);
       parser.ParseQuery(query.text);
       if (!parser.statements.empty()) parsed.push_back({std::move(parser.statements.back()), &query});
     } catch (const std::exception& error) {
@@ -186,11 +186,11 @@ class WorkloadReader {
   // Other engines know the table in another catalog and namespace, so those count only if they exist here.
   table::TablePtr find(const duckdb::BaseTableRef& source) const {
     const auto in = [&](const std::string& space) {
-      return space.empty() ? nullptr : find_table(context_, {space, source.table_name});
+      return space.empty() ? nullptr : find_table(context_, {space, source.Table().GetIdentifierName()});
     };
-    const bool has_our_name = equals_ignoring_case(source.table_name, name_);
+    const bool has_our_name = equals_ignoring_case(source.Table().GetIdentifierName(), name_);
     if (has_our_name && !table_->catalog()) return table_;
-    table::TablePtr found = in(source.schema_name);
+    table::TablePtr found = in(source.GetQualifiedName().Schema().GetIdentifierName());
     if (has_our_name) return found && found->name() != table_->name() ? found : table_;
     if (!found) found = in(table_->name().space);
     return found ? found : in(std::string(catalog::kDefaultNamespace));
@@ -203,7 +203,7 @@ class WorkloadReader {
       for (const std::string& name : none_known.unknown_tables) {
         if (equals_ignoring_case(name, name_)) return;
         const auto as_ours = [&](const duckdb::BaseTableRef& source) {
-          return source.table_name == name ? table_ : nullptr;
+          return source.Table().GetIdentifierName() == name ? table_ : nullptr;
         };
         // In a join, a column without its table's name could be any table's.
         const size_t worth = none_known.unknown_tables.size() == 1 ? 100 : 1;
