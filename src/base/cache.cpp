@@ -1,40 +1,62 @@
 #include "base/cache.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace skipstone {
 
+Cache::~Cache() {
+  budget_->set_reclaimer(nullptr);
+  clear();
+}
+
 void Cache::insert_untyped(const std::string& key, std::shared_ptr<const void> object, int64_t bytes) {
+  // The budget is asked with no lock held, since it may make room by clearing this very cache.
+  const std::shared_ptr<MemoryBudget> asked = budget();
+  const int64_t most = capacity();
+  bool is_acquired = bytes <= most && asked->try_acquire(bytes);
+  if (!is_acquired && bytes <= most) {
+    evict(bytes);
+    is_acquired = asked->try_acquire(bytes);
+  }
+
   const std::scoped_lock lock(budget_mutex_);
-  objects_.insert(key, std::move(object), bytes);
-  settle_with_budget();
+  if (is_acquired && asked == budget_) {
+    acquired_ += bytes;
+    objects_.insert(key, std::move(object), bytes);
+  } else {
+    if (is_acquired) asked->release(bytes);
+    objects_.erase(key);
+  }
+  shrink_to(most);
 }
 
 void Cache::draw_on(std::shared_ptr<MemoryBudget> budget) {
-  const std::scoped_lock lock(budget_mutex_);
-  objects_.shrink_to(0);
-  settle_with_budget();
-  budget_ = std::move(budget);
+  if (!budget) budget = std::make_shared<MemoryBudget>(4 * kMaxBytes);
+  std::unique_lock lock(budget_mutex_);
+  shrink_to(0);
+  const std::shared_ptr<MemoryBudget> earlier = std::exchange(budget_, budget);
+  lock.unlock();
+  if (earlier) earlier->set_reclaimer(nullptr);
+  budget->set_reclaimer([this](int64_t bytes) { evict(bytes); });
 }
 
-void Cache::clear() {
+std::shared_ptr<MemoryBudget> Cache::budget() const {
   const std::scoped_lock lock(budget_mutex_);
-  objects_.shrink_to(0);
-  settle_with_budget();
+  return budget_;
 }
 
-// Makes what is acquired equal to what is held. Where the budget has no more to give, older objects make
-// room.
-void Cache::settle_with_budget() {
-  if (!budget_) return;
-  int64_t held = objects_.shrink_to(budget_->limit() / 4);
-  if (held > acquired_) {
-    if (budget_->try_acquire(held - acquired_)) {
-      acquired_ = held;
-      return;
-    }
-    held = objects_.shrink_to(acquired_);
-  }
+int64_t Cache::capacity() const { return std::min(budget()->limit() / 4, kMaxBytes); }
+
+void Cache::clear() { evict(kMaxBytes); }
+
+void Cache::evict(int64_t bytes) {
+  const std::scoped_lock lock(budget_mutex_);
+  shrink_to(std::max<int64_t>(acquired_ - bytes, 0));
+}
+
+void Cache::shrink_to(int64_t bytes) {
+  const int64_t held = objects_.shrink_to(bytes);
   if (held < acquired_) budget_->release(std::exchange(acquired_, held) - held);
 }
 

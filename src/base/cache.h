@@ -20,10 +20,10 @@ class Cache {
  public:
   static constexpr int64_t kMaxBytes = int64_t{1} << 30;
 
-  Cache() = default;
+  Cache() { draw_on(nullptr); }
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
-  ~Cache() { clear(); }
+  ~Cache();
 
   // Objects of different types may have the same key.
   template <typename T>
@@ -37,9 +37,13 @@ class Cache {
     insert_untyped(typed_key(typeid(T), key), std::move(object), bytes);
   }
 
-  // From now on the cache takes its bytes from `budget`, and at most a quarter of it. Null detaches it.
-  // Either way it starts empty.
+  // From now on the cache takes its bytes from `budget`: at most a quarter of it, and only for as long as no
+  // reservation needs them. With null it has an ample budget of its own. Either way it starts empty.
   void draw_on(std::shared_ptr<MemoryBudget> budget);
+  // Never null. The buffers of those who read and write the cached files draw on it too.
+  std::shared_ptr<MemoryBudget> budget() const;
+  int64_t capacity() const;  // in bytes
+  // May be called from within the budget's try_acquire().
   void clear();
 
  private:
@@ -47,10 +51,11 @@ class Cache {
     return std::string(type.name()).append(1, ':').append(key);
   }
   void insert_untyped(const std::string& key, std::shared_ptr<const void> object, int64_t bytes);
-  void settle_with_budget();
+  void evict(int64_t bytes);
+  void shrink_to(int64_t bytes);  // with the mutex held
 
   LruCache<void> objects_{kMaxBytes};
-  std::mutex budget_mutex_;
+  mutable std::mutex budget_mutex_;
   std::shared_ptr<MemoryBudget> budget_;
   int64_t acquired_ = 0;
 };

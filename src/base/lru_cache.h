@@ -34,6 +34,11 @@ class LruCache {
     while (used_ > capacity_) erase(std::prev(entries_.end()));
   }
 
+  void erase(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = positions_.find(key); found != positions_.end()) erase(found->second);
+  }
+
   // Evicts objects until at most `bytes` are held, and returns how many are.
   int64_t shrink_to(int64_t bytes) {
     const std::scoped_lock lock(mutex_);

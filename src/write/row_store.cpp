@@ -141,7 +141,7 @@ void RowStore::add(const Batch& batch, int64_t bytes, std::span<const Slice> sli
   auto block = std::make_shared<Block>();
   block->batch = batch;
   block->held_bytes = held_bytes_;
-  block->reservation = std::make_unique<MemoryReservation>(*resources_.memory);
+  block->reservation = std::make_unique<MemoryReservation>(resources_.memory);
 
   const std::scoped_lock lock(mutex_);
   for (const Slice& slice : slices) {

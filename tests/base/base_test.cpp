@@ -47,7 +47,7 @@ TEST(LruCache, EvictsTheLeastRecentlyUsed) {
 }
 
 TEST(MemoryBudget, RefusesPastItsLimitUntilReleased) {
-  MemoryBudget budget(10);
+  const auto budget = std::make_shared<MemoryBudget>(10);
   MemoryReservation second(budget);
   {
     MemoryReservation first(budget);

@@ -30,12 +30,37 @@ TEST(Cache, MakesRoomWithinItselfWhenTheBudgetIsSpent) {
   Cache cache;
   cache.draw_on(budget);
   insert(cache, "old", 40);
-  MemoryReservation rest(*budget);
+  MemoryReservation rest(budget);
   ASSERT_TRUE(rest.try_grow(360));
   insert(cache, "new", 30);
   EXPECT_EQ(cache.find<int64_t>("old"), nullptr);
   EXPECT_NE(cache.find<int64_t>("new"), nullptr);
   EXPECT_EQ(budget->used(), 390);
+}
+
+TEST(Cache, GivesWayToAReservationOldestFirst) {
+  const auto budget = std::make_shared<MemoryBudget>(400);
+  Cache cache;
+  cache.draw_on(budget);
+  for (const char* key : {"old", "new"}) insert(cache, key, 40);
+  MemoryReservation rows(budget);
+  EXPECT_TRUE(rows.try_grow(320));
+  EXPECT_TRUE(rows.try_grow(30));
+  EXPECT_EQ(cache.find<int64_t>("old"), nullptr);
+  EXPECT_NE(cache.find<int64_t>("new"), nullptr);
+  EXPECT_TRUE(rows.try_grow(50));
+  EXPECT_EQ(budget->used(), 400);
+}
+
+TEST(Cache, DropsOnlyTheObjectThatHasOutgrownIt) {
+  const auto budget = std::make_shared<MemoryBudget>(400);
+  Cache cache;
+  cache.draw_on(budget);
+  for (const char* key : {"small", "growing"}) insert(cache, key, 40);
+  insert(cache, "growing", 101);
+  EXPECT_EQ(cache.find<int64_t>("growing"), nullptr);
+  EXPECT_NE(cache.find<int64_t>("small"), nullptr);
+  EXPECT_EQ(budget->used(), 40);
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ void cancel_equal_rows(const Source& source, std::vector<FileRows>& files, const
   constexpr uint64_t kAlwaysAffordable = 1 << 16;
   uint64_t total = 0;
   for (const FileRows& file : files) total += file.positions.cardinality();
-  MemoryReservation memory(*resources.memory);
+  MemoryReservation memory(resources.memory);
   uint64_t shares = 1;
   const auto capacity = [&] { return total / shares + total / shares / 16; };
   const auto bytes = [&] { return static_cast<int64_t>(capacity() * sizeof(HashedRow)); };
