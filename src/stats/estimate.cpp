@@ -184,7 +184,7 @@ struct Trial {
   double rows = 0;  // that were tried, in effect
 };
 
-std::optional<Trial> try_sample(const Sample& sample, const Predicate& exact,
+std::optional<Trial> try_sample(const EncodedSample& sample, const Predicate& exact,
                                 std::span<const Expression> expressions) {
   const auto has_all = [&](const std::vector<int>& ids) {
     return std::ranges::all_of(ids, [&](int id) { return sample.has(id); });
@@ -217,7 +217,7 @@ std::optional<Trial> try_sample(const Sample& sample, const Predicate& exact,
 }
 
 // `rows` is a share here.
-Estimate share_by_statistics(const Knowledge& known, const Files& files, const Predicate& exact,
+Estimate share_by_statistics(const TableStatistics& known, const Files& files, const Predicate& exact,
                              std::span<const Expression> expressions) {
   const Statistics& statistics = *known.statistics;
   const auto trial = statistics.sample ? try_sample(*statistics.sample, exact, expressions) : std::nullopt;
@@ -243,7 +243,7 @@ ColumnSummary summarise(const table::ScanPlan& plan, int field_id) {
   return summarise_files(files, field_id);
 }
 
-Estimate estimate_rows(const Knowledge& known, const table::ScanPlan& plan, const Predicate& exact,
+Estimate estimate_rows(const TableStatistics& known, const table::ScanPlan& plan, const Predicate& exact,
                        std::span<const Expression> expressions) {
   const bool has_statistics = known.statistics && known.rows_removed < known.statistics->rows;
   Files seen;

@@ -30,8 +30,8 @@ struct Estimate {
 };
 
 // `plan` was made by the whole filter: `exact` and every expression.
-Estimate estimate_rows(const Knowledge& known, const table::ScanPlan& plan, const prune::Predicate& exact,
-                       std::span<const Expression> expressions);
+Estimate estimate_rows(const TableStatistics& known, const table::ScanPlan& plan,
+                       const prune::Predicate& exact, std::span<const Expression> expressions);
 
 // Over the plan's files, from their manifests. Bounds are NULL, and the count of NULLs negative, unless every
 // file gives them. Nothing is known of more than kMaxSummarisedFiles, since that would take longer than it

@@ -26,7 +26,7 @@ int64_t summary_count(const iceberg::Snapshot& snapshot, const char* key) {
              : std::clamp<int64_t>(parse_integer(found->second).value_or(0), 0, iceberg::kMaxCount);
 }
 
-void note_snapshot(const iceberg::Snapshot& snapshot, Knowledge& since) {
+void note_snapshot(const iceberg::Snapshot& snapshot, TableStatistics& since) {
   const int64_t added = summary_count(snapshot, "added-records");
   since.rows_written += added;
   if (snapshot.operation == "append") {
@@ -59,7 +59,7 @@ bool can_merge(const Statistics& statistics, const iceberg::Schema& schema, cons
 }
 
 // Nothing if there is nothing to take out. Spark fails on the blob of a dropped column.
-std::optional<Statistics> without_forbidden(const table::Table& table, const Knowledge& known,
+std::optional<Statistics> without_forbidden(const table::Table& table, const TableStatistics& known,
                                             const GatherOptions& options) {
   const auto is_forbidden = [&](const auto& count) {
     return !std::ranges::binary_search(options.valued_fields, count.first);
@@ -117,7 +117,8 @@ TablePtr save(const TablePtr& table, const Statistics& statistics, const iceberg
 std::vector<table::FileTask> appended_files(const table::Table& table, const std::set<int64_t>& appends) {
   std::vector<table::FileTask> files;
   for (const int64_t id : appends) {
-    for (const iceberg::ManifestFile& manifest : *table::manifests_of(*table.storage(), table.snapshot(id))) {
+    const auto manifests = table::manifests_of(*table.storage(), table.snapshot(id));
+    for (const iceberg::ManifestFile& manifest : *manifests) {
       if (manifest.added_snapshot_id != id || manifest.content != iceberg::ManifestContent::kData) continue;
       const auto spec =
           std::make_shared<const iceberg::PartitionSpec>(table.metadata().spec(manifest.spec_id));
@@ -133,30 +134,30 @@ std::vector<table::FileTask> appended_files(const table::Table& table, const std
 
 }  // namespace
 
-const ColumnStatistics* Knowledge::column(int field_id) const {
+const ColumnStatistics* TableStatistics::column(int field_id) const {
   if (!statistics) return nullptr;
   const auto found = statistics->columns.find(field_id);
   return found != statistics->columns.end() && found->second.has_values ? &found->second : nullptr;
 }
 
-std::optional<int64_t> Knowledge::distinct(int field_id) const {
+std::optional<int64_t> TableStatistics::distinct(int field_id) const {
   if (const ColumnStatistics* ours = column(field_id)) return ours->distinct;
   const auto found = foreign_distinct_counts.find(field_id);
   return found == foreign_distinct_counts.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool Knowledge::is_stale(int64_t table_rows) const {
+bool TableStatistics::is_stale(int64_t table_rows) const {
   return (rows_appended + rows_removed) * kChangeThatStales > (statistics ? statistics->rows : table_rows);
 }
 
-Knowledge knowledge_of(const table::Table& table, const iceberg::Snapshot* snapshot,
-                       const iceberg::Schema& schema) {
+TableStatistics statistics_of(const table::Table& table, const iceberg::Snapshot* snapshot,
+                              const iceberg::Schema& schema) {
   const iceberg::TableMetadata& metadata = table.metadata();
   if (metadata.statistics.empty()) return {};
   std::unordered_map<int64_t, const iceberg::Snapshot*> unvisited;
   for (const iceberg::Snapshot& each : metadata.snapshots) unvisited[each.snapshot_id] = &each;
-  Knowledge since;
-  Knowledge foreign;
+  TableStatistics since;
+  TableStatistics foreign;
   while (snapshot != nullptr) {
     const auto entry =
         std::ranges::find(metadata.statistics, snapshot->snapshot_id, &StatisticsFile::snapshot_id);
@@ -188,7 +189,7 @@ TablePtr analyze(const TablePtr& table, const std::vector<int>& valued_fields, c
 TablePtr refresh(const TablePtr& table, const std::vector<int>& valued_fields, Urgency urgency,
                  const Resources& resources) {
   const iceberg::Snapshot* current = table->current_snapshot();
-  const Knowledge known = knowledge_of(*table, current, table->schema());
+  const TableStatistics known = statistics_of(*table, current, table->schema());
   if (!known.statistics) return table;
   const table::Tally files = table->plan(prune::Predicate::never()).files_total;
   const GatherOptions options = options_for(*table, files, valued_fields);

@@ -15,7 +15,7 @@ namespace skipstone::stats {
 constexpr const char* kSampleProperty = "skipstone.statistics.sample";
 
 // From the nearest ancestor that has statistics of ours or, failing that, another engine's distinct counts.
-struct Knowledge {
+struct TableStatistics {
   const iceberg::StatisticsFile* entry = nullptr;  // in the table's metadata; null if there is none
   std::shared_ptr<const Statistics> statistics;    // null unless they are ours
   std::map<int, int64_t> foreign_distinct_counts;
@@ -32,8 +32,8 @@ struct Knowledge {
   bool is_stale(int64_t table_rows) const;
 };
 
-Knowledge knowledge_of(const table::Table& table, const iceberg::Snapshot* snapshot,
-                       const iceberg::Schema& schema);
+TableStatistics statistics_of(const table::Table& table, const iceberg::Snapshot* snapshot,
+                              const iceberg::Schema& schema);
 
 // Each of these takes the fields whose values may be kept, commits, and returns the table as it then is.
 table::TablePtr analyze(const table::TablePtr& table, const std::vector<int>& valued_fields,

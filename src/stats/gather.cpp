@@ -257,7 +257,7 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   }
   std::ranges::sort(drawn, {}, &DrawnRow::lot);
   drawn.resize(std::min(drawn.size(), options.sample_rows));
-  const auto sample = std::make_shared<Sample>(drawn.size());
+  const auto sample = std::make_shared<EncodedSample>(drawn.size());
   std::mutex mutex;
   parallel_for(resources.workers(), fields.size(), [&](size_t i) {
     ColumnStatistics column = blank.counters[i].finish();
@@ -294,13 +294,13 @@ Statistics merge(const Statistics& left, const Statistics& right, size_t sample_
   };
   const double rate = std::min({rate_of(left.sample->rows(), left.rows),
                                 rate_of(right.sample->rows(), right.rows), rate_of(sample_rows, both.rows)});
-  std::vector<std::pair<std::shared_ptr<const Sample>, size_t>> picks;
+  std::vector<std::pair<std::shared_ptr<const EncodedSample>, size_t>> picks;
   for (const Statistics* side : {&left, &right}) {
     const auto count = static_cast<size_t>(rate * static_cast<double>(side->rows));
     for (size_t row = 0; row < count; ++row) picks.emplace_back(side->sample, row);
   }
   std::ranges::shuffle(picks, std::mt19937_64(both.rows));
-  const auto sample = std::make_shared<Sample>(picks.size());
+  const auto sample = std::make_shared<EncodedSample>(picks.size());
   const auto shared_picks = std::make_shared<const decltype(picks)>(std::move(picks));
   for (const auto& [id, column] : both.columns) {
     if (!column.has_values) continue;

@@ -62,14 +62,14 @@ SampleColumn SampleColumn::of(std::vector<Value> rows) {
   return column;
 }
 
-const SampleColumn& Sample::column(int field_id) const {
+const SampleColumn& EncodedSample::column(int field_id) const {
   const Slot& slot = columns_.at(field_id);
   const std::scoped_lock lock(mutex_);
   if (!slot.column) slot.column = slot.make();
   return *slot.column;
 }
 
-std::vector<uint8_t> Sample::test(const Predicate& predicate) const {
+std::vector<uint8_t> EncodedSample::test(const Predicate& predicate) const {
   if (predicate.kind == Predicate::Kind::kColumn) return test_leaf(predicate, column(predicate.field_id));
   if (predicate.children.empty())
     return std::vector<uint8_t>(rows_, predicate.kind == Predicate::Kind::kTrue ? 1 : 0);

@@ -1,4 +1,6 @@
 // A uniform sample of a table's rows, in random order, so that any prefix of it is one too. Thread-safe.
+//
+// Each column is dictionary-encoded, so that a predicate is tested once for each distinct value.
 #pragma once
 
 #include <functional>
@@ -21,9 +23,9 @@ struct SampleColumn {
   const Value& at(size_t row) const { return values[codes[row]]; }
 };
 
-class Sample {
+class EncodedSample {
  public:
-  explicit Sample(size_t rows) : rows_(rows) {}
+  explicit EncodedSample(size_t rows) : rows_(rows) {}
 
   // `make` runs when the column is first used.
   void add(int field_id, std::function<SampleColumn()> make) { columns_[field_id].make = std::move(make); }

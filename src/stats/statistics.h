@@ -37,8 +37,8 @@ struct ColumnStatistics {
 
 struct Statistics {
   int64_t rows = 0;
-  std::map<int, ColumnStatistics> columns;  // by field id: the primitive fields in no list or map
-  std::shared_ptr<const Sample> sample;     // of those that have values; may be null
+  std::map<int, ColumnStatistics> columns;      // by field id: the primitive fields in no list or map
+  std::shared_ptr<const EncodedSample> sample;  // of those that have values; may be null
 };
 
 }  // namespace skipstone::stats

@@ -131,7 +131,7 @@ Statistics decode(const std::shared_ptr<arrow::Buffer>& file, const std::string&
                   const iceberg::Schema& schema, bool with_sketches) try {
   Statistics statistics;
   int64_t sampled = 0;
-  std::shared_ptr<Sample> sample;
+  std::shared_ptr<EncodedSample> sample;
   // A field's own blob comes before its other two.
   for (const iceberg::BlobMetadata& blob :
        iceberg::parse_puffin_footer(std::string_view(*file), location).blobs) {
@@ -147,7 +147,7 @@ Statistics decode(const std::shared_ptr<arrow::Buffer>& file, const std::string&
     } else if (column != statistics.columns.end() && blob.type == kThetaBlob && with_sketches) {
       column->second.theta_sketch = read();
     } else if (column != statistics.columns.end() && blob.type == kSampleBlob) {
-      if (!sample) statistics.sample = sample = std::make_shared<Sample>(sampled);
+      if (!sample) statistics.sample = sample = std::make_shared<EncodedSample>(sampled);
       sample->add(field->id, [read, type = field->type, rows = sample->rows()] {
         return decode_sample(read(), type, rows);
       });
