@@ -1,6 +1,12 @@
 #include "session/parameters.h"
 
 #include <duckdb/function/table/arrow.hpp>
+#include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/parser/query_node/insert_query_node.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/statement/create_statement.hpp>
+#include <duckdb/parser/statement/insert_statement.hpp>
+#include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "base/error.h"
 
@@ -34,23 +40,35 @@ duckdb::Value value_of(duckdb::ClientContext& context, const Argument& argument)
              : text.DefaultCastAs(duckdb::UnboundType::TryParseAndDefaultBind(argument.type));
 }
 
-duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> take_stream(uintptr_t address,
-                                                                duckdb::ArrowStreamParameters& /*wanted*/) {
-  auto& stream = *std::bit_cast<ArrowArrayStream*>(address);
-  if (stream.release == nullptr) fail(ErrorKind::kInvalidInput, "The stream of rows has already been read");
-  auto taken = duckdb::make_uniq<duckdb::ArrowArrayStreamWrapper>();
-  taken->arrow_array_stream = stream;
-  stream.release = nullptr;
-  return taken;
-}
+class StreamOnce : public duckdb::ArrowScanFactory {
+ public:
+  explicit StreamOnce(ArrowArrayStream& stream) : stream_(stream) {}
 
-void get_schema(ArrowArrayStream* stream, ArrowSchema& schema) {
-  if (stream->release == nullptr) fail(ErrorKind::kInvalidInput, "The stream of rows has already been read");
-  if (stream->get_schema(stream, &schema) == 0) return;
-  const char* cause = stream->get_last_error(stream);
-  fail(ErrorKind::kInvalidInput, "Cannot get the columns of the rows: {}",
-       cause != nullptr ? cause : "no cause is given");
-}
+  void GetSchema(ArrowSchema& schema) override {
+    require_unread();
+    if (stream_.get_schema(&stream_, &schema) == 0) return;
+    const char* cause = stream_.get_last_error(&stream_);
+    fail(ErrorKind::kInvalidInput, "Cannot get the columns of the rows: {}",
+         cause != nullptr ? cause : "no cause is given");
+  }
+
+  duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> ProduceStream(
+      duckdb::ArrowStreamParameters& /*wanted*/) override {
+    require_unread();
+    auto taken = duckdb::make_uniq<duckdb::ArrowArrayStreamWrapper>();
+    taken->arrow_array_stream = stream_;
+    stream_.release = nullptr;
+    return taken;
+  }
+
+ private:
+  void require_unread() const {
+    if (stream_.release == nullptr)
+      fail(ErrorKind::kInvalidInput, "The stream of rows has already been read");
+  }
+
+  ArrowArrayStream& stream_;
+};
 
 }  // namespace
 
@@ -72,11 +90,13 @@ ParameterValues values_of(duckdb::ClientContext& context, const std::vector<Argu
   return values;
 }
 
-ParameterValues values_of(ArrowArrayStream& stream) {
-  const auto pointer = [](auto* address) {
-    return duckdb::BoundParameterData(duckdb::Value::POINTER(reinterpret_cast<uintptr_t>(address)));
-  };
-  return {{"1", pointer(&stream)}, {"2", pointer(&take_stream)}, {"3", pointer(&get_schema)}};
+void read_from_stream(duckdb::SQLStatement& statement, ArrowArrayStream& stream) {
+  const auto& query =
+      statement.type == duckdb::StatementType::INSERT_STATEMENT
+          ? statement.Cast<duckdb::InsertStatement>().node->select_statement
+          : statement.Cast<duckdb::CreateStatement>().info->Cast<duckdb::CreateTableInfo>().query;
+  query->node->Cast<duckdb::SelectNode>().from_table->Cast<duckdb::TableFunctionRef>().bind_info =
+      duckdb::make_shared_ptr<StreamOnce>(stream);
 }
 
 }  // namespace skipstone::sql

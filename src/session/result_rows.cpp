@@ -22,9 +22,9 @@ constexpr duckdb::idx_t kBatchRows = 32768;
 constexpr duckdb::idx_t kBatchBytes = duckdb::idx_t{16} << 20;
 
 ResultKind kind_of(const duckdb::QueryResult& result) {
-  if (result.statement_type == duckdb::StatementType::EXPLAIN_STATEMENT) return ResultKind::kPlan;
-  if (result.statement_type == duckdb::StatementType::INVALID_STATEMENT) return ResultKind::kNothing;
-  switch (result.properties.return_type) {
+  if (result.GetStatementType() == duckdb::StatementType::EXPLAIN_STATEMENT) return ResultKind::kPlan;
+  if (result.GetStatementType() == duckdb::StatementType::INVALID_STATEMENT) return ResultKind::kNothing;
+  switch (result.GetStatementProperties().return_type) {
     case duckdb::StatementReturnType::QUERY_RESULT:
       return ResultKind::kRows;
     case duckdb::StatementReturnType::CHANGED_ROWS:
@@ -116,7 +116,7 @@ struct ResultRows::State {
         duckdb::VectorOperations::Cast(*context, chunk.data[i], texts.data[i], chunk.size());
       }
     }
-    texts.SetCardinality(chunk);
+    texts.SetChildCardinality(chunk.size());
     appender.Append(texts, 0, texts.size(), texts.size());
   }
 
@@ -139,9 +139,9 @@ struct ResultRows::State {
 };
 
 ResultRows::ResultRows(std::shared_ptr<duckdb::ClientContext> context, duckdb::QueryResult& materialized)
-    : ResultRows(std::unique_ptr<State>(new State{
-          std::move(context), kind_of(materialized), materialized.client_properties, materialized.names,
-          materialized.Cast<duckdb::MaterializedQueryResult>().TakeCollection()})) {}
+    : ResultRows(std::unique_ptr<State>(
+          new State{std::move(context), kind_of(materialized), materialized.client_properties,
+                    duckdb::IdentifiersToStrings(materialized.GetNames()), materialized.TakeCollection()})) {}
 
 ResultRows::ResultRows(std::unique_ptr<State> state) : state_(std::move(state)) {
   state_->rows_left = state_->rows->Count();

@@ -1,15 +1,15 @@
 #include "session/session.h"
 
-#include <duckdb/common/http_util.hpp>
+#include <duckdb/main/http/http_util.hpp>
 #include <duckdb/main/valid_checker.hpp>
 #include <duckdb/parser/statement/load_statement.hpp>
 #include <duckdb/parser/statement/transaction_statement.hpp>
 #include <duckdb/transaction/meta_transaction.hpp>
 
+#include "advisor/layout_choice.h"
 #include "base/text.h"
 #include "dialect/lexer.h"
 #include "ingest/fetch/passwords.h"
-#include "rewrite/optimize.h"
 #include "session/parameters.h"
 #include "session/result_rows.h"
 #include "sql/catalog/target.h"
@@ -41,6 +41,9 @@ duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment)
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
+  config.SetOptionByName("lambda_syntax", "ENABLE_SINGLE_ARROW");
+  config.SetOptionByName("error_on_division_by_zero", false);
+  config.SetOptionByName("default_transaction_invalidation_policy", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE");
   if (options.threads > 0) config.options.maximum_threads = options.threads;
   if (options.memory_limit > 0) config.options.maximum_memory = options.memory_limit;
   // DuckDB makes this folder when it first spills, and removes it when it closes.
@@ -66,15 +69,15 @@ bool is_install(const duckdb::SQLStatement& statement) {
 // While other threads hold all of a statement's tasks, DuckDB's own loop spins, and so takes a core from work
 // that starts threads of its own, such as OPTIMIZE. This one sleeps for a small share of the time that it
 // has already waited.
-void work_until_done(duckdb::PendingQueryResult& pending) {
+void work_until_done(duckdb::QueryResult& pending) {
+  pending.Materialize();
   using Clock = std::chrono::steady_clock;
   constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
   constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
   constexpr int kWaitPerSleep = 32;
   std::optional<Clock::time_point> idle_since;
-  for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
-       state = pending.ExecuteTask()) {
-    if (state == duckdb::PendingExecutionResult::RESULT_NOT_READY) {
+  for (auto state = pending.ExecuteTask(); !duckdb::IsTerminal(state); state = pending.ExecuteTask()) {
+    if (state == duckdb::QueryResultState::NOT_READY) {
       idle_since.reset();
       continue;
     }
@@ -130,9 +133,13 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
   }
 
   void optimize_after_write(const table::Table& table) const {
-    const auto done = rewrite::optimize_after_write(table, resources_of(context));
-    const auto& notify = environment->options().on_notice;
-    if (notify && done && done->note.starts_with("The write is committed")) notify(done->note);
+    try {
+      if (table.boolean_property("skipstone.optimize.after-write", false))
+        advisor::optimize(table, {.is_after_write = true}, resources_of(context));
+    } catch (const std::exception& error) {
+      if (const auto& notify = environment->options().on_notice)
+        notify(fmt::format("The write is committed, but the OPTIMIZE after it failed: {}", error.what()));
+    }
   }
 
   // DuckDB makes several statements of a few, such as PIVOT.
@@ -142,12 +149,11 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
       running.extras = std::move(translated->extras);
       statements.push_back(std::move(translated->statement));
     } else {
-      duckdb::Parser parser(context.GetParserOptions());
+      duckdb::Parser parser(context);
       parser.ParseQuery(std::string(text));
       statements = std::move(parser.statements);
     }
     for (auto& statement : statements) fit_to_target(context, running.extras, statement);
-    context.HandlePragmaStatements(statements);
     return statements;
   }
 
@@ -172,29 +178,26 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
     const bool commits_failure = is_commit(*statement) && context.transaction.HasActiveTransaction() &&
                                  duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
     running.is_drop = statement->type == duckdb::StatementType::DROP_STATEMENT;
-    duckdb::QueryParameters spillable;
-    spillable.memory_type = duckdb::QueryResultMemoryType::BUFFER_MANAGED;
-
-    const auto pending = context.PendingQuery(std::move(statement), values, spillable);
-    if (pending->HasError()) fail_to_plan(pending->GetErrorObject());
+    auto result = context.Submit(std::move(statement), values,
+                                 duckdb::QueryParameters(duckdb::ChunkFormat::BufferManaged()));
+    if (result->HasError()) fail_to_plan(result->GetErrorObject());
     // DuckDB has just forgotten any interrupt that came before the statement was planned.
     if (interrupted) context.Interrupt();
-    work_until_done(*pending);
-    if (pending->HasError()) {
+    work_until_done(*result);
+    if (result->HasError()) {
       // DuckDB goes on after some kinds of error, though half of the statement's changes may be staged.
-      if (context.transaction.HasActiveTransaction() && !pending->properties.IsReadOnly())
+      if (context.transaction.HasActiveTransaction() && result->MetadataAvailable() &&
+          !result->GetStatementProperties().modified_databases.empty())
         duckdb::ValidChecker::Invalidate(context.ActiveTransaction(), "A statement failed");
-      throw to_error(pending->GetErrorObject());
+      throw to_error(result->GetErrorObject());
     }
-    auto result = pending->Execute();
-    if (result->HasError()) throw to_error(result->GetErrorObject());
     if (commits_failure)
       fail(ErrorKind::kInvalidInput, "The transaction was rolled back, because one of its statements failed");
     return result;
   }
 
   Rows run(std::string_view script, const ParameterValues& parameters,
-           const rewrite::Cluster* cluster = nullptr) {
+           const rewrite::Cluster* cluster = nullptr, ArrowArrayStream* stream = nullptr) {
     forget_interrupts();
     // DuckDB would take it for the end, and so run a DELETE without its WHERE.
     if (script.find('\0') != std::string_view::npos)
@@ -208,7 +211,10 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
     for (const std::string_view statement : statements) {
       as_statement(statement, [&] {
         running.cluster = cluster;
-        for (auto& part : parse(statement)) result = execute(std::move(part), parameters);
+        for (auto& part : parse(statement)) {
+          if (stream != nullptr) read_from_stream(*part, *stream);
+          result = execute(std::move(part), parameters);
+        }
       });
     }
     if (!result) result = connection.Query("");
@@ -255,7 +261,7 @@ Session::Rows Session::run_with(std::string_view script, const std::vector<Argum
 }
 
 Session::Rows Session::run_on_stream(std::string_view start, ArrowArrayStream& stream) {
-  return engine_->run(fmt::format("{} {}", start, kStreamQuery), values_of(stream));
+  return engine_->run(fmt::format("{} {}", start, kStreamQuery), {}, nullptr, &stream);
 }
 
 Session::Rows Session::run_on_cluster(std::string_view script, const rewrite::Cluster& cluster) {

@@ -15,8 +15,8 @@ namespace {
 
 std::string current_namespace(duckdb::ClientContext& context) {
   const auto& current = duckdb::ClientData::Get(context).catalog_search_path->GetDefault();
-  const bool ours = current.catalog.empty() || equals_ignoring_case(current.catalog, kDatabaseName);
-  return ours ? current.schema : std::string(catalog::kDefaultNamespace);
+  const bool ours = current.GetCatalog().empty() || current.GetCatalog() == duckdb::Identifier(kDatabaseName);
+  return ours ? current.GetSchema().GetIdentifierName() : std::string(catalog::kDefaultNamespace);
 }
 
 }  // namespace
@@ -52,15 +52,17 @@ void require_no_transaction(duckdb::ClientContext& context, std::string_view wha
 
 TableName resolve_name(duckdb::ClientContext& context, std::string_view sql_name) {
   const auto parsed = duckdb::QualifiedName::Parse(std::string(sql_name));
-  if (parsed.name.empty()) fail(ErrorKind::kInvalidInput, "{} is not a table name", quote_string(sql_name));
-  if (!parsed.catalog.empty() && !equals_ignoring_case(parsed.catalog, kDatabaseName))
+  const std::string& database = parsed.Catalog().GetIdentifierName();
+  const std::string& space = parsed.Schema().GetIdentifierName();
+  if (parsed.Name().empty()) fail(ErrorKind::kInvalidInput, "{} is not a table name", quote_string(sql_name));
+  if (parsed.Path().size() > 3 || (!database.empty() && !equals_ignoring_case(database, kDatabaseName)))
     fail(ErrorKind::kInvalidInput, "{} is not a table of the warehouse", sql_name);
 
   auto& transaction = WarehouseTransaction::of(context);
-  TableName name{parsed.schema.empty() ? current_namespace(context) : parsed.schema, parsed.name};
-  if (const auto space = transaction.find_namespace(name.space)) {
-    name.space = *space;
-  } else if (parsed.catalog.empty() && equals_ignoring_case(name.space, kDatabaseName)) {
+  TableName name{space.empty() ? current_namespace(context) : space, parsed.Name().GetIdentifierName()};
+  if (const auto found = transaction.find_namespace(name.space)) {
+    name.space = *found;
+  } else if (database.empty() && equals_ignoring_case(name.space, kDatabaseName)) {
     name.space = current_namespace(context);
   }
   const auto table = transaction.find_table(name);

@@ -31,6 +31,10 @@ bool has_column(const iceberg::Schema& schema, const ColumnPath& column) {
   }
 }
 
+ColumnPath path_of(const duckdb::vector<duckdb::Identifier>& parts) {
+  return duckdb::IdentifiersToStrings(parts);
+}
+
 std::string text_of(const duckdb::Value& comment) { return comment.IsNull() ? "" : comment.ToString(); }
 
 void rename_table(ClientContext& context, const TableName& from, const std::string& new_name) {
@@ -54,7 +58,8 @@ class Alteration {
     }
     if (info.type == duckdb::AlterType::SET_COLUMN_COMMENT) {
       const auto& change = info.Cast<duckdb::SetColumnCommentInfo>();
-      return changes_.change_schema(table::SetComment{{change.column_name}, text_of(change.comment_value)});
+      return changes_.change_schema(
+          table::SetComment{path_of({change.column_name}), text_of(change.comment_value)});
     }
     if (info.type != duckdb::AlterType::ALTER_TABLE) refuse(info);
     apply(info.Cast<duckdb::AlterTableInfo>());
@@ -73,33 +78,35 @@ class Alteration {
       }
       case AlterTableType::ADD_FIELD: {
         const auto& add = info.Cast<duckdb::AddFieldInfo>();
-        return add_column(add.column_path, add.new_field, add.if_field_not_exists);
+        return add_column(path_of(add.column_path), add.new_field, add.if_field_not_exists);
       }
       case AlterTableType::REMOVE_COLUMN: {
         const auto& drop = info.Cast<duckdb::RemoveColumnInfo>();
-        return drop_column({drop.removed_column}, drop.if_column_exists);
+        return drop_column(path_of({drop.removed_column}), drop.if_column_exists);
       }
       case AlterTableType::REMOVE_FIELD: {
         const auto& drop = info.Cast<duckdb::RemoveFieldInfo>();
-        return drop_column(drop.column_path, drop.if_column_exists);
+        return drop_column(path_of(drop.column_path), drop.if_column_exists);
       }
       case AlterTableType::RENAME_COLUMN: {
         const auto& rename = info.Cast<duckdb::RenameColumnInfo>();
-        return changes_.change_schema(table::RenameColumn{{rename.old_name}, rename.new_name});
+        return changes_.change_schema(
+            table::RenameColumn{path_of({rename.old_name}), rename.new_name.GetIdentifierName()});
       }
       case AlterTableType::RENAME_FIELD: {
         const auto& rename = info.Cast<duckdb::RenameFieldInfo>();
-        return changes_.change_schema(table::RenameColumn{rename.column_path, rename.new_name});
+        return changes_.change_schema(
+            table::RenameColumn{path_of(rename.column_path), rename.new_name.GetIdentifierName()});
       }
       case AlterTableType::ALTER_COLUMN_TYPE:
         return widen_column(info.Cast<duckdb::ChangeColumnTypeInfo>());
       case AlterTableType::SET_DEFAULT:
         return set_default(info.Cast<duckdb::SetDefaultInfo>());
       case AlterTableType::SET_NOT_NULL:
-        return require_column({info.Cast<duckdb::SetNotNullInfo>().column_name});
+        return require_column(path_of(info.Cast<duckdb::SetNotNullInfo>().column_path));
       case AlterTableType::DROP_NOT_NULL:
         return changes_.change_schema(
-            table::SetRequired{{info.Cast<duckdb::DropNotNullInfo>().column_name}, false});
+            table::SetRequired{path_of(info.Cast<duckdb::DropNotNullInfo>().column_path), false});
       case AlterTableType::SET_PARTITIONED_BY:
         return changes_.set_partitioning(
             partition_terms(info.Cast<duckdb::SetPartitionedByInfo>().partition_keys));
@@ -109,8 +116,8 @@ class Alteration {
         return set_properties(info.Cast<duckdb::SetTableOptionsInfo>().table_options);
       case AlterTableType::RESET_TABLE_OPTIONS: {
         std::vector<std::string> keys;
-        for (const std::string& key : info.Cast<duckdb::ResetTableOptionsInfo>().table_options)
-          keys.push_back(property_key(context_, key, table_->schema()));
+        for (const duckdb::Identifier& key : info.Cast<duckdb::ResetTableOptionsInfo>().table_options)
+          keys.push_back(property_key(context_, key.GetIdentifierName(), table_->schema()));
         return changes_.set_properties({}, std::move(keys));
       }
       default:
@@ -129,7 +136,7 @@ class Alteration {
 
   void add_column(const ColumnPath& parent, const duckdb::ColumnDefinition& column, bool if_not_exists) {
     ColumnPath path = parent;
-    path.push_back(column.Name());
+    path.push_back(column.Name().GetIdentifierName());
     if (if_not_exists && has_column(table_->schema(), path)) return;
     int last_field_id = 0;
     iceberg::Field field = field_of(context_, column, last_field_id);
@@ -143,19 +150,21 @@ class Alteration {
 
   void widen_column(const duckdb::ChangeColumnTypeInfo& info) {
     const auto* cast = dynamic_cast<const duckdb::CastExpression*>(info.expression.get());
-    if (cast == nullptr || !cast->child->Equals(duckdb::ColumnRefExpression(info.column_name))) {
+    if (cast == nullptr || !cast->Child().Equals(duckdb::ColumnRefExpression(info.column_path))) {
       fail(ErrorKind::kUnsupported,
            "ALTER COLUMN ... USING would rewrite the table. Add a column, UPDATE it, and drop the old one");
     }
     int last_field_id = 0;
-    changes_.change_schema(table::WidenColumn{{info.column_name},
-                                              to_iceberg(info.target_type, info.column_name, last_field_id)});
+    changes_.change_schema(table::WidenColumn{
+        path_of(info.column_path),
+        to_iceberg(info.target_type, info.column_path.back().GetIdentifierName(), last_field_id)});
   }
 
   void set_default(const duckdb::SetDefaultInfo& info) {
-    const iceberg::Field& column = table::find_column(table_->schema(), {info.column_name});
-    changes_.change_schema(table::SetDefault{
-        {info.column_name}, info.expression ? default_value(context_, *info.expression, column) : Value()});
+    const iceberg::Field& column = table::find_column(table_->schema(), path_of(info.column_path));
+    changes_.change_schema(
+        table::SetDefault{path_of(info.column_path),
+                          info.expression ? default_value(context_, *info.expression, column) : Value()});
   }
 
   void require_column(const ColumnPath& path) {
@@ -183,7 +192,7 @@ class Alteration {
 
 void alter_table(ClientContext& context, const TableName& name, duckdb::AlterInfo& info) {
   if (const auto* rename = dynamic_cast<const duckdb::RenameTableInfo*>(&info))
-    return rename_table(context, name, rename->new_table_name);
+    return rename_table(context, name, rename->new_table_name.GetIdentifierName());
   Alteration(context, name).apply(info);
 }
 

@@ -57,23 +57,27 @@ std::optional<TransformKind> transform_named(const std::string& name) {
 table::PartitionTerm term_of(const ParsedExpression& key, std::string_view clause) {
   const auto column_of = [&](const ParsedExpression& column) {
     if (column.GetExpressionClass() != ExpressionClass::COLUMN_REF) refuse_key(key, clause);
-    return fmt::to_string(fmt::join(column.Cast<duckdb::ColumnRefExpression>().column_names, "."));
+    return fmt::to_string(fmt::join(
+        duckdb::IdentifiersToStrings(column.Cast<duckdb::ColumnRefExpression>().ColumnNames()), "."));
   };
   if (key.GetExpressionClass() != ExpressionClass::FUNCTION) return {.column = column_of(key)};
 
   const auto& call = key.Cast<duckdb::FunctionExpression>();
-  const auto kind = transform_named(call.function_name);
+  const auto& arguments = call.GetArguments();
+  const auto kind = transform_named(call.FunctionName().GetIdentifierName());
   const bool has_number = kind == TransformKind::kBucket || kind == TransformKind::kTruncate;
-  if (!kind || call.children.size() != (has_number ? 2 : 1)) refuse_key(key, clause);
-  if (!has_number) return {column_of(*call.children[0]), {*kind}};
+  if (!kind || arguments.size() != (has_number ? 2 : 1)) refuse_key(key, clause);
+  if (!has_number) return {column_of(arguments[0].GetExpression()), {*kind}};
 
-  const size_t number_at = call.children[0]->GetExpressionClass() == ExpressionClass::CONSTANT ? 0 : 1;
-  if (call.children[number_at]->GetExpressionClass() != ExpressionClass::CONSTANT) refuse_key(key, clause);
-  const duckdb::Value& number = call.children[number_at]->Cast<duckdb::ConstantExpression>().value;
+  const size_t number_at =
+      arguments[0].GetExpression().GetExpressionClass() == ExpressionClass::CONSTANT ? 0 : 1;
+  const ParsedExpression& constant = arguments[number_at].GetExpression();
+  if (constant.GetExpressionClass() != ExpressionClass::CONSTANT) refuse_key(key, clause);
+  const duckdb::Value number = constant.Cast<duckdb::ConstantExpression>().GetLiteral().ToValue();
   if (number.type() != duckdb::LogicalType::INTEGER || number.GetValue<int32_t>() < 1)
     fail(ErrorKind::kInvalidInput, "In {}, the number must be a whole one from 1 to 2147483647",
          key.ToString());
-  return {column_of(*call.children[1 - number_at]), {*kind, number.GetValue<int32_t>()}};
+  return {column_of(arguments[1 - number_at].GetExpression()), {*kind, number.GetValue<int32_t>()}};
 }
 
 void apply_constraint(const duckdb::Constraint& constraint, std::vector<iceberg::Field>& columns) {
@@ -125,19 +129,18 @@ Value default_value(duckdb::ClientContext& context, const ParsedExpression& expr
   // It is refused as a value in a row would be.
   duckdb::DataChunk row;
   row.InitializeEmpty({value.type()});
-  row.data[0].Reference(value);
-  row.SetCardinality(1);
+  row.data[0].Reference(value, duckdb::count_t(1));
   if (!value.IsNull()) BatchBuilder({.fields = {column}}).append(row);
   return from_duckdb(value, column.type);
 }
 
 iceberg::Field field_of(duckdb::ClientContext& context, const duckdb::ColumnDefinition& column,
                         int& last_field_id) {
+  const std::string& name = column.Name().GetIdentifierName();
   if (column.Generated())
-    fail(ErrorKind::kUnsupported, "Column \"{}\" is generated, which Iceberg does not support",
-         column.Name());
-  iceberg::Field field{.id = ++last_field_id, .name = column.Name()};
-  field.type = to_iceberg(column.Type(), column.Name(), last_field_id);
+    fail(ErrorKind::kUnsupported, "Column \"{}\" is generated, which Iceberg does not support", name);
+  iceberg::Field field{.id = ++last_field_id, .name = name};
+  field.type = to_iceberg(column.Type(), name, last_field_id);
   if (column.HasDefaultValue())
     field.initial_default = field.write_default = default_value(context, column.DefaultValue(), field);
   return field;

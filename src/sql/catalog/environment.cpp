@@ -63,7 +63,7 @@ Resources Environment::resources(duckdb::ClientContext& context) {
   const auto limit = static_cast<int64_t>(buffers.GetMaxMemory() / 2);
   const std::scoped_lock lock(mutex_);
   if (!memory_ || memory_->limit() != limit) memory_ = std::make_shared<SharedBudget>(buffers, limit);
-  return {.threads = duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads(),
+  return {.threads = static_cast<int>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads()),
           .memory = memory_,
           .temp_dir = options_.temp_dir,
           .progress = progress_};

@@ -38,10 +38,11 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
     return guarded([&]() -> TableEntry* {
       const auto at = lookup.GetAtClause();
       if (!at) return find_entry(context, lookup.GetEntryName(), RunningStatement::of(context).is_drop);
-      const auto table = find_table(context, {name, lookup.GetEntryName()});
+      const auto table = find_table(context, {space(), lookup.GetEntryName()});
       if (!table) return nullptr;
-      return &WarehouseTransaction::of(context).keep(TableEntry::make(
-          *this, table->name().table, version_at(context, table, at->Unit(), at->GetValue())));
+      return &WarehouseTransaction::of(context).keep(
+          TableEntry::make(*this, table->name().table,
+                           version_at(context, table, at->Unit().GetIdentifierName(), at->GetValue())));
     });
   }
 
@@ -49,7 +50,7 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
             const std::function<void(duckdb::CatalogEntry&)>& visit) override {
     if (type != CatalogType::TABLE_ENTRY) return;
     guarded([&] {
-      for (const std::string& table : WarehouseTransaction::of(context).table_names(name)) {
+      for (const std::string& table : WarehouseTransaction::of(context).table_names(space())) {
         if (TableEntry* entry = find_entry(context, table, /*even_if_unreadable=*/true)) visit(*entry);
       }
     });
@@ -62,11 +63,11 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
                                               const duckdb::EntryLookupInfo& lookup) override {
     duckdb::SimilarCatalogEntry best;
     if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return best;
-    for (const std::string& table : WarehouseTransaction::of(transaction.GetContext()).table_names(name)) {
+    for (const std::string& table : WarehouseTransaction::of(transaction.GetContext()).table_names(space())) {
       const double score = duckdb::StringUtil::SimilarityRating(table, lookup.GetEntryName());
       if (score <= best.score) continue;
       best.score = score;
-      best.name = table;
+      best.name = duckdb::Identifier(table);
     }
     return best;
   }
@@ -75,7 +76,7 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
     ClientContext& context = transaction.GetContext();
     const duckdb::CreateTableInfo& info = bound.Base();
     guarded([&] {
-      const TableName table{name, info.table};
+      const TableName table{space(), info.GetTableName().GetIdentifierName()};
       if (info.on_conflict == duckdb::OnCreateConflict::IGNORE_ON_CONFLICT && find_table(context, table))
         return;
       create_table(context, table, table_definition(context, info),
@@ -86,7 +87,8 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
 
   void DropEntry(ClientContext& context, duckdb::DropInfo& info) override {
     guarded([&] {
-      const TableEntry& entry = *find_entry(context, info.name, /*even_if_unreadable=*/true);
+      const TableEntry& entry = *find_entry(context, info.GetQualifiedName().Name().GetIdentifierName(),
+                                            /*even_if_unreadable=*/true);
       const TableName table = entry.table_name();
       table::drop_table(change_catalog(context, "DROP TABLE"), table,
                         RunningStatement::of(context).extras.purge);
@@ -98,7 +100,12 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
 
   void Alter(CatalogTransaction transaction, duckdb::AlterInfo& info) override {
     ClientContext& context = transaction.GetContext();
-    guarded([&] { alter_table(context, read_table(context, TableName{name, info.name})->name(), info); });
+    guarded([&] {
+      alter_table(
+          context,
+          read_table(context, TableName{space(), info.GetQualifiedName().Name().GetIdentifierName()})->name(),
+          info);
+    });
   }
 
   Entry CreateView(CatalogTransaction /*transaction*/, duckdb::CreateViewInfo& /*info*/) override {
@@ -117,31 +124,18 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
                     duckdb::TableCatalogEntry& /*table*/) override {
     refuse("indexes");
   }
-  Entry CreateTableFunction(CatalogTransaction /*transaction*/,
-                            duckdb::CreateTableFunctionInfo& /*info*/) override {
-    refuse("functions");
-  }
-  Entry CreateCopyFunction(CatalogTransaction /*transaction*/,
-                           duckdb::CreateCopyFunctionInfo& /*info*/) override {
-    refuse("functions");
-  }
-  Entry CreatePragmaFunction(CatalogTransaction /*transaction*/,
-                             duckdb::CreatePragmaFunctionInfo& /*info*/) override {
-    refuse("functions");
-  }
-  Entry CreateCollation(CatalogTransaction /*transaction*/, duckdb::CreateCollationInfo& /*info*/) override {
-    refuse("collations");
-  }
 
  private:
+  const std::string& space() const { return name.GetIdentifierName(); }
+
   // A table whose metadata cannot be read is still listed, and can be dropped: its entry has no columns.
   TableEntry* find_entry(ClientContext& context, const std::string& table_name, bool even_if_unreadable) {
     auto& transaction = WarehouseTransaction::of(context);
     try {
-      const auto table = transaction.find_table({name, table_name});
+      const auto table = transaction.find_table({space(), table_name});
       return table ? &transaction.keep(entry_of(table)) : nullptr;
     } catch (const std::runtime_error&) {
-      if (!even_if_unreadable || !catalog_of(context)->table_exists({name, table_name})) throw;
+      if (!even_if_unreadable || !catalog_of(context)->table_exists({space(), table_name})) throw;
       return &transaction.keep(TableEntry::make(*this, table_name, {}));
     }
   }
@@ -165,7 +159,7 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
 std::unique_ptr<duckdb::SchemaCatalogEntry> make_namespace_entry(duckdb::Catalog& warehouse,
                                                                  const std::string& name) {
   duckdb::CreateSchemaInfo info;
-  info.schema = name;
+  info.SetQualifiedName(duckdb::QualifiedName({duckdb::Identifier(name)}, duckdb::Identifier()));
   info.internal = name == catalog::kDefaultNamespace;  // or EXPORT DATABASE would create it again
   return std::make_unique<NamespaceEntry>(warehouse, info);
 }

@@ -23,10 +23,9 @@ void add_column(duckdb::CreateTableInfo& info, const iceberg::Field& field) {
     info.constraints.push_back(duckdb::make_uniq<duckdb::NotNullConstraint>(
         duckdb::LogicalIndex(info.columns.LogicalColumnCount())));
   }
-  duckdb::ColumnDefinition column(field.name, to_duckdb(field.type));
+  duckdb::ColumnDefinition column(duckdb::Identifier(field.name), to_duckdb(field.type));
   if (!field.write_default.is_null())
-    column.SetDefaultValue(
-        duckdb::make_uniq<duckdb::ConstantExpression>(to_duckdb(field.write_default, field.type)));
+    column.SetDefaultValue(duckdb::ConstantExpression::FromValue(to_duckdb(field.write_default, field.type)));
   if (!field.doc.empty()) column.SetComment(field.doc);
   info.columns.AddColumn(std::move(column));
 }
@@ -68,7 +67,7 @@ ScanTarget scan_target_of(const TableVersion& version, std::string name) {
 
 std::shared_ptr<TableEntry> TableEntry::make(duckdb::SchemaCatalogEntry& schema, const std::string& name,
                                              TableVersion version) {
-  duckdb::CreateTableInfo info(schema, name);
+  duckdb::CreateTableInfo info(schema, duckdb::Identifier(name));
   if (version.table) {
     for (const iceberg::Field& field : version.schema->fields) add_column(info, field);
     if (const std::string comment = version.table->property("comment"); !comment.empty())
@@ -79,9 +78,13 @@ std::shared_ptr<TableEntry> TableEntry::make(duckdb::SchemaCatalogEntry& schema,
 
 TableEntry::TableEntry(duckdb::SchemaCatalogEntry& schema, duckdb::CreateTableInfo& info,
                        TableVersion version)
-    : TableCatalogEntry(schema.ParentCatalog(), schema, info), version_(std::move(version)) {}
+    : TableCatalogEntry(schema.ParentCatalog(), schema, info),
+      columns_(std::move(info.columns)),
+      version_(std::move(version)) {}
 
-TableName TableEntry::table_name() const { return {schema.name, name}; }
+TableName TableEntry::table_name() const {
+  return {ParentSchema().name.GetIdentifierName(), name.GetIdentifierName()};
+}
 
 duckdb::TableFunction TableEntry::GetScanFunction(duckdb::ClientContext& context,
                                                   duckdb::unique_ptr<duckdb::FunctionData>& bind_data) {

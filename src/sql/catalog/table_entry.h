@@ -36,6 +36,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
   TableName table_name() const;
   const TableVersion& version() const { return version_; }
 
+  const duckdb::ColumnList& GetColumns() const override { return columns_; }
   using TableCatalogEntry::GetScanFunction;
   duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
                                         duckdb::unique_ptr<duckdb::FunctionData>& bind_data) override;
@@ -49,6 +50,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
                              duckdb::ClientContext& context) override;
 
  private:
+  duckdb::ColumnList columns_;
   TableVersion version_;
 };
 

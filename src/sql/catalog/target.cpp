@@ -2,6 +2,7 @@
 
 #include <duckdb/parser/parsed_data/alter_table_info.hpp>
 #include <duckdb/parser/qualified_name.hpp>
+#include <duckdb/parser/query_node/insert_query_node.hpp>
 #include <duckdb/parser/statement/alter_statement.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
@@ -22,13 +23,12 @@ using duckdb::StatementType;
 }
 
 // False when there is none, which is for DuckDB to report.
-bool is_plain_table(ClientContext& context, std::string database, std::string schema,
-                    const std::string& name) {
+bool is_plain_table(ClientContext& context, duckdb::QualifiedName name) {
   bool plain = false;
   context.RunFunctionInTransaction([&] {
-    duckdb::Binder::BindSchemaOrCatalog(context, database, schema);
+    duckdb::Binder::BindSchemaOrCatalog(context, name);
     auto entry =
-        duckdb::Catalog::GetEntry(context, database, schema, {duckdb::CatalogType::TABLE_ENTRY, name},
+        duckdb::Catalog::GetEntry(context, duckdb::EntryLookupInfo(duckdb::CatalogType::TABLE_ENTRY, name),
                                   duckdb::OnEntryNotFound::RETURN_NULL);
     plain = entry && dynamic_cast<TableEntry*>(entry.get()) == nullptr;
   });
@@ -37,13 +37,15 @@ bool is_plain_table(ClientContext& context, std::string database, std::string sc
 
 bool alters_plain_table(ClientContext& context, const duckdb::SQLStatement& statement) {
   const duckdb::AlterInfo& info = *statement.Cast<duckdb::AlterStatement>().info;
-  return is_plain_table(context, info.catalog, info.schema, info.name);
+  return is_plain_table(context, info.GetQualifiedName());
 }
 
 void rejoin_add_column(ClientContext& context, duckdb::unique_ptr<duckdb::SQLStatement>& statement) {
   auto& parts = statement->Cast<duckdb::MultiStatement>().statements;
   if (parts.front()->type != StatementType::ALTER_STATEMENT || alters_plain_table(context, *parts.front()))
     return;
+  // The other expansions add a constraint, which the table takes or refuses as it would any other.
+  if (parts.size() != 3 || parts[1]->type != StatementType::UPDATE_STATEMENT) return;
   auto& add = parts.front()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
   auto& set_default = parts.back()->Cast<duckdb::AlterStatement>().info->Cast<duckdb::SetDefaultInfo>();
   add.new_column.SetDefaultValue(std::move(set_default.expression));
@@ -62,7 +64,7 @@ bool changes_plain_table(ClientContext& context, const duckdb::SQLStatement& sta
       return alters_plain_table(context, statement);
     case StatementType::INSERT_STATEMENT: {
       const auto& insert = statement.Cast<duckdb::InsertStatement>();
-      return is_plain_table(context, insert.catalog, insert.schema, insert.table);
+      return is_plain_table(context, insert.node->qualified_name);
     }
     default:
       return false;
@@ -73,7 +75,7 @@ bool changes_plain_table(ClientContext& context, const duckdb::SQLStatement& sta
 
 void refuse_plain_table(ClientContext& context, const std::string& sql_name) {
   const auto name = duckdb::QualifiedName::Parse(sql_name);
-  if (is_plain_table(context, name.catalog, name.schema, name.name)) refuse("This statement");
+  if (is_plain_table(context, name)) refuse("This statement");
 }
 
 void fit_to_target(ClientContext& context, const StatementExtras& extras,

@@ -52,7 +52,7 @@ WarehouseTransaction::WarehouseTransaction(duckdb::TransactionManager& manager,
     : Transaction(manager, context), catalog_(catalog_of(context)) {}
 
 WarehouseTransaction& WarehouseTransaction::of(duckdb::ClientContext& context) {
-  auto& warehouse = duckdb::Catalog::GetCatalog(context, std::string(kDatabaseName));
+  auto& warehouse = duckdb::Catalog::GetCatalog(context, duckdb::Identifier(kDatabaseName));
   auto* transaction = dynamic_cast<WarehouseTransaction*>(&Get(context, warehouse));
   if (transaction == nullptr) fail(ErrorKind::kNotFound, "The warehouse has been detached");
   return *transaction;

@@ -55,12 +55,13 @@ class WarehouseCatalog : public duckdb::Catalog {
                                                           duckdb::CreateSchemaInfo& info) override {
     return guarded([&] {
       ClientContext& context = transaction.GetContext();
-      if (const auto space = WarehouseTransaction::of(context).find_namespace(info.schema)) {
+      if (const auto space =
+              WarehouseTransaction::of(context).find_namespace(info.SchemaName().GetIdentifierName())) {
         if (info.on_conflict == duckdb::OnCreateConflict::IGNORE_ON_CONFLICT) return &entry_of(*space);
         fail(ErrorKind::kInvalidInput, "Schema {} already exists", *space);
       }
-      change_catalog(context, "CREATE SCHEMA")->create_namespace(info.schema);
-      return &entry_of(info.schema);
+      change_catalog(context, "CREATE SCHEMA")->create_namespace(info.SchemaName().GetIdentifierName());
+      return &entry_of(info.SchemaName().GetIdentifierName());
     });
   }
 
@@ -112,14 +113,15 @@ class WarehouseCatalog : public duckdb::Catalog {
  private:
   void DropSchema(ClientContext& context, duckdb::DropInfo& info) override {
     guarded([&] {
-      const auto space = WarehouseTransaction::of(context).find_namespace(info.name);
+      const std::string& name = info.GetQualifiedName().Name().GetIdentifierName();
+      const auto space = WarehouseTransaction::of(context).find_namespace(name);
       if (!space && info.if_not_found == duckdb::OnEntryNotFound::RETURN_NULL) return;
-      if (!space) fail(ErrorKind::kNotFound, "Schema {} does not exist", info.name);
+      if (!space) fail(ErrorKind::kNotFound, "Schema {} does not exist", name);
       if (*space == catalog::kDefaultNamespace)
         fail(ErrorKind::kInvalidInput, "Cannot drop schema {}", *space);
       const auto& tables = change_catalog(context, "DROP SCHEMA");
       if (info.cascade) {
-        for (const std::string& name : tables->list_tables(*space)) table::drop_table(tables, {*space, name});
+        for (const std::string& each : tables->list_tables(*space)) table::drop_table(tables, {*space, each});
       }
       tables->drop_namespace(*space);
     });

@@ -1,7 +1,7 @@
 #include "sql/dml/change_operator.h"
 
 #include <duckdb/execution/expression_executor.hpp>
-#include <duckdb/parser/statement/merge_into_statement.hpp>
+#include <duckdb/parser/query_node/merge_query_node.hpp>
 #include <map>
 
 #include "scan/batch_reader.h"
@@ -32,8 +32,9 @@ class ReturnedRows {
     named.InitializeEmpty(rows_.Types());
     for (size_t column = 0; column < table_columns_; ++column)
       named.data[column].Reference(rows.data[column]);
-    if (named.ColumnCount() > table_columns_) named.data.back().Reference(duckdb::Value(action));
-    named.SetCardinality(rows);
+    if (named.ColumnCount() > table_columns_)
+      named.data.back().Reference(duckdb::Value(action), duckdb::count_t(rows.size()));
+    named.SetCardinalityUnsafe(rows.size());
     const std::scoped_lock lock(mutex_);
     rows_.Append(named);
   }
@@ -100,7 +101,7 @@ class ThreadState : public duckdb::LocalSinkState {
       duckdb::vector<duckdb::LogicalType> types;
       for (const auto& value : clause.values) {
         evaluators.values.AddExpression(*value);
-        types.push_back(value->return_type);
+        types.push_back(value->GetReturnType());
       }
       if (!types.empty()) evaluators.output.Initialize(context, types);
     }
@@ -108,10 +109,9 @@ class ThreadState : public duckdb::LocalSinkState {
 
   void take(DataChunk& chunk) {
     duckdb::UnifiedVectorFormat addresses;
-    chunk.data[plan_.address_column].ToUnifiedFormat(chunk.size(), addresses);
+    chunk.data[plan_.address_column].ToUnifiedFormat(addresses);
     duckdb::UnifiedVectorFormat markers;
-    if (plan_.source_marker_column)
-      chunk.data[*plan_.source_marker_column].ToUnifiedFormat(chunk.size(), markers);
+    if (plan_.source_marker_column) chunk.data[*plan_.source_marker_column].ToUnifiedFormat(markers);
 
     std::array<std::vector<duckdb::sel_t>, 3> by_match;
     for (idx_t row = 0; row < chunk.size(); ++row) {
@@ -149,7 +149,7 @@ class ThreadState : public duckdb::LocalSinkState {
 
   void slice(const DataChunk& chunk, std::vector<duckdb::sel_t>& rows, DataChunk& out) const {
     out.InitializeEmpty(input_types_);
-    out.Slice(chunk, SelectionVector(rows.data()), rows.size());
+    out.Slice(chunk, SelectionVector(rows.data(), rows.size()), rows.size());
   }
 
   // Takes from `waiting` the rows that meet the clause's condition.
@@ -206,7 +206,7 @@ class ThreadState : public duckdb::LocalSinkState {
     }
     if (clause.action == MergeActionType::MERGE_ERROR) {
       fail(ErrorKind::kInvalidInput, "MERGE reached its ERROR action {}{}",
-           duckdb::MergeIntoStatement::ActionConditionToString(clause.when),
+           duckdb::MergeQueryNode::ActionConditionToString(clause.when),
            clause.values.empty() ? "" : ": " + output.GetValue(0, 0).ToString());
     }
     if (shared_.returned) {
@@ -292,8 +292,7 @@ duckdb::SourceResultType ChangeOperator::GetDataInternal(duckdb::ExecutionContex
     return shared.returned->next(chunk) ? duckdb::SourceResultType::HAVE_MORE_OUTPUT
                                         : duckdb::SourceResultType::FINISHED;
   }
-  chunk.SetCardinality(1);
-  chunk.SetValue(0, 0, duckdb::Value::BIGINT(shared.changed_rows));
+  chunk.data[0].Append(duckdb::Value::BIGINT(shared.changed_rows));
   return duckdb::SourceResultType::FINISHED;
 }
 

@@ -46,7 +46,7 @@ class Insertion : public duckdb::GlobalSinkState {
 
   // A batch of the source's part `part`, whose earlier batches have been added.
   void add(idx_t part, Batch batch) {
-    const auto lock = Lock();
+    const std::scoped_lock guard(lock);
     waiting_bytes_ += arrow::util::TotalBufferSize(*batch);
     waiting_[part].push_back(std::move(batch));
   }
@@ -54,10 +54,10 @@ class Insertion : public duckdb::GlobalSinkState {
   // All parts before `first_open_part` are complete. Writes what may follow them, unless another thread is
   // already doing so.
   void write_in_order(idx_t first_open_part) {
-    auto lock = Lock();
+    std::unique_lock guard(lock);
     if (first_open_part > first_open_part_) {
       first_open_part_ = first_open_part;
-      UnblockTasks(lock);
+      UnblockTasks();
     }
     if (std::exchange(writing_, true)) return;
     while (!waiting_.empty() && waiting_.begin()->first <= first_open_part_) {
@@ -65,20 +65,19 @@ class Insertion : public duckdb::GlobalSinkState {
       const Batch batch = std::move(batches.front());
       batches.pop_front();
       if (batches.empty()) waiting_.erase(waiting_.begin());
-      lock.unlock();
+      guard.unlock();
       writer.write(batch);
-      lock.lock();
+      guard.lock();
       waiting_bytes_ -= arrow::util::TotalBufferSize(*batch);
-      UnblockTasks(lock);
+      UnblockTasks();
     }
     writing_ = false;
   }
 
   // Pauses a thread while too many rows wait, unless they wait for that very thread.
   bool pause(idx_t part, const duckdb::InterruptState& thread) {
-    const auto lock = Lock();
-    return waiting_bytes_ > waiting_limit_ && (part > first_open_part_ || writing_) &&
-           BlockTask(lock, thread);
+    const std::scoped_lock guard(lock);
+    return waiting_bytes_ > waiting_limit_ && (part > first_open_part_ || writing_) && BlockTask(thread);
   }
 
   table::Transaction& changes;
@@ -200,8 +199,7 @@ class Insert : public duckdb::PhysicalOperator {
                                            duckdb::OperatorSourceInput& input) const override {
     const auto& insertion = sink_state->Cast<Insertion>();
     if (!insertion.returned) {
-      chunk.SetCardinality(1);
-      chunk.SetValue(0, 0, duckdb::Value::BIGINT(insertion.rows));
+      chunk.data[0].Append(duckdb::Value::BIGINT(insertion.rows));
     } else if (insertion.returned->Scan(input.global_state.Cast<ReturnedRows>().scan, chunk)) {
       return duckdb::SourceResultType::HAVE_MORE_OUTPUT;
     }
@@ -241,8 +239,7 @@ duckdb::PhysicalOperator& add_insert(ClientContext& context, duckdb::PhysicalPla
 duckdb::PhysicalOperator& plan_insert(ClientContext& context, duckdb::PhysicalPlanGenerator& planner,
                                       duckdb::LogicalInsert& op, duckdb::PhysicalOperator& rows) {
   const auto& entry = op.table.Cast<TableEntry>();
-  return add_insert(context, planner, op,
-                    op.column_index_map.empty() ? rows : planner.ResolveDefaultsProjection(op, rows),
+  return add_insert(context, planner, op, rows,
                     {.table = entry.table_name(),
                      .overwrite = RunningStatement::of(context).extras.overwrite,
                      .returning = op.return_chunk},
@@ -253,7 +250,7 @@ duckdb::PhysicalOperator& plan_create_table_as(ClientContext& context, duckdb::P
                                                duckdb::LogicalCreateTable& op,
                                                duckdb::PhysicalOperator& rows) {
   const duckdb::CreateTableInfo& info = op.info->Base();
-  InsertPlan plan{.table = {op.schema.name, info.table},
+  InsertPlan plan{.table = {op.schema.name.GetIdentifierName(), info.GetTableName().GetIdentifierName()},
                   .definition = table_definition(context, info),
                   .or_replace = info.on_conflict == duckdb::OnCreateConflict::REPLACE_ON_CONFLICT};
   const bool table_sorts = !plan.definition->sort_order.empty();

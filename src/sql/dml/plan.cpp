@@ -42,12 +42,8 @@ Expressions updated_row(Expressions row, const duckdb::vector<duckdb::PhysicalIn
   return row;
 }
 
-Expressions inserted_row(Expressions row, duckdb::BoundMergeIntoAction& insert, size_t column_count) {
-  for (size_t column = 0; column < column_count; ++column) {
-    const idx_t given =
-        insert.column_index_map.empty() ? column : insert.column_index_map[duckdb::PhysicalIndex(column)];
-    if (given < insert.expressions.size()) row[column] = std::move(insert.expressions[given]);
-  }
+Expressions inserted_row(Expressions row, Expressions values) {
+  std::ranges::move(values, row.begin());
   return row;
 }
 
@@ -57,7 +53,8 @@ std::vector<table::FileTask> take_whole_files(duckdb::LogicalOperator& input) {
     return take_whole_files(*input.children[0]);
   if (input.type != duckdb::LogicalOperatorType::LOGICAL_GET) return {};
   auto& get = input.Cast<duckdb::LogicalGet>();
-  if (!is_table_scan(get.bind_data.get()) || !get.table_filters.filters.empty() || get.dynamic_filters)
+  if (!is_table_scan(get.bind_data.get()) || get.table_filters.HasFilters() ||
+      get.table_filters.HasMultiColumnFilters() || get.dynamic_filters)
     return {};
   return guarded([&] { return take_matching_files(*get.bind_data); });
 }
@@ -82,7 +79,7 @@ void take_computation(duckdb::unique_ptr<duckdb::Expression>& expression, duckdb
         *expression, [&](duckdb::unique_ptr<duckdb::Expression>& child) { take_computation(child, input); });
     return;
   }
-  duckdb::ColumnBinding& binding = expression->Cast<duckdb::BoundColumnRefExpression>().binding;
+  duckdb::ColumnBinding& binding = expression->Cast<duckdb::BoundColumnRefExpression>().BindingMutable();
   if (binding.table_index == input.table_index) {
     expression = input.expressions[binding.column_index]->Copy();
     take_computation(expression, input);
@@ -92,7 +89,7 @@ void take_computation(duckdb::unique_ptr<duckdb::Expression>& expression, duckdb
                                            [&](const auto& passed) { return passed->Equals(*expression); }) -
                       input.expressions.begin();
   if (index == input.expressions.size()) input.expressions.push_back(expression->Copy());
-  binding = {input.table_index, index};
+  binding = {input.table_index, duckdb::ProjectionIndex(index)};
 }
 
 void compute_in_clauses(duckdb::OptimizerExtensionInput& optimizer,
@@ -108,7 +105,7 @@ void compute_in_clauses(duckdb::OptimizerExtensionInput& optimizer,
   // The places stay, since the row's address and the source's marker are known by theirs.
   for (auto& passed : input.expressions) {
     if (is_column(*passed) &&
-        passed->Cast<duckdb::BoundColumnRefExpression>().binding.table_index != input.table_index)
+        passed->Cast<duckdb::BoundColumnRefExpression>().Binding().table_index != input.table_index)
       continue;
     passed = duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(duckdb::LogicalType::BOOLEAN));
   }
@@ -125,7 +122,7 @@ void register_merge_pass(duckdb::DatabaseInstance& database) {
 duckdb::PhysicalOperator& plan_delete(duckdb::ClientContext& /*context*/,
                                       duckdb::PhysicalPlanGenerator& planner, duckdb::LogicalDelete& op) {
   ChangePlan plan{.operation = rewrite::RowOperation::kDelete,
-                  .address_column = op.expressions[0]->Cast<duckdb::BoundReferenceExpression>().index,
+                  .address_column = op.expressions[0]->Cast<duckdb::BoundReferenceExpression>().Index(),
                   .returning = op.return_chunk};
   plan.clauses.push_back({.action = MergeActionType::MERGE_DELETE});
   if (!op.return_chunk) plan.whole_files = take_whole_files(*op.children[0]);
@@ -160,7 +157,7 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& /*context*/,
                                     std::move(action->expressions));
       } else if (clause.action == MergeActionType::MERGE_INSERT) {
         clause.values =
-            inserted_row(default_row(op.table, op.bound_defaults), *action, op.bound_defaults.size());
+            inserted_row(default_row(op.table, op.bound_defaults), std::move(action->expressions));
       } else {
         clause.values = std::move(action->expressions);
       }
@@ -173,14 +170,12 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& /*context*/,
 void bind_update_constraints(duckdb::TableCatalogEntry& table, duckdb::LogicalGet& get,
                              duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update) {
   const auto keep = [&](duckdb::column_t source, idx_t target, const duckdb::LogicalType& type) {
-    const auto& scanned = get.GetColumnIds();
-    const idx_t index =
-        std::ranges::find(scanned, source, [](const auto& id) { return id.GetPrimaryIndex(); }) -
-        scanned.begin();
-    if (index == scanned.size()) get.AddColumnId(source);
+    duckdb::ProjectionIndex index = get.TryGetProjectionIndex(source);
+    if (!index.IsValid()) index = get.AddColumnId(source);
     update.columns.emplace_back(target);
     update.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
-        type, duckdb::ColumnBinding(projection.table_index, projection.expressions.size())));
+        type, duckdb::ColumnBinding(projection.table_index,
+                                    duckdb::ProjectionIndex(projection.expressions.size()))));
     projection.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
         type, duckdb::ColumnBinding(get.table_index, index)));
   };

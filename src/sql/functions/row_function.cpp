@@ -30,7 +30,7 @@ struct Output : duckdb::GlobalTableFunctionState {
 duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
                                               duckdb::TableFunctionBindInput& input,
                                               duckdb::vector<duckdb::LogicalType>& types,
-                                              duckdb::vector<std::string>& names) {
+                                              duckdb::vector<duckdb::Identifier>& names) {
   return guarded([&] {
     auto call = duckdb::make_uniq<Call>();
     const RowFunction& function = input.info->Cast<Definition>().function;
@@ -40,11 +40,11 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
       call->arguments.positional.push_back(value);
     }
     for (const auto& [name, value] : input.named_parameters) {
-      if (!value.IsNull()) call->arguments.named.emplace(to_lower(name), value);
+      if (!value.IsNull()) call->arguments.named.emplace(to_lower(name.GetIdentifierName()), value);
     }
     for (const auto& [name, type] :
          function.bind_columns ? function.bind_columns(context, call->arguments) : function.columns) {
-      names.push_back(name);
+      names.emplace_back(name);
       types.push_back(type);
     }
     return call;
@@ -64,9 +64,9 @@ void produce(duckdb::ClientContext& context, duckdb::TableFunctionInput& input, 
   for (size_t row = 0; row < count; ++row) {
     const Row& values = (*output.rows)[output.next++];
     for (size_t column = 0; column < chunk.ColumnCount(); ++column)
-      chunk.SetValue(column, row, values.at(column));
+      chunk.data[column].Append(values.at(column));
   }
-  chunk.SetCardinality(count);
+  chunk.CheckCardinality(count);
 }
 
 }  // namespace
@@ -80,12 +80,13 @@ std::optional<duckdb::Value> Arguments::find(const std::string& name) const {
 void register_row_function(duckdb::ExtensionLoader& loader, RowFunction function) {
   const auto definition = duckdb::make_shared_ptr<Definition>(std::move(function));
   const RowFunction& defined = definition->function;
-  duckdb::TableFunctionSet overloads(defined.name);
+  duckdb::TableFunctionSet overloads{duckdb::Identifier(defined.name)};
   for (size_t left_out = 0; left_out <= defined.optional_arguments; ++left_out) {
     const duckdb::vector<duckdb::LogicalType> arguments(
         defined.arguments.begin(), defined.arguments.end() - static_cast<ptrdiff_t>(left_out));
-    duckdb::TableFunction overload(defined.name, arguments, produce, bind, start);
-    for (const auto& [name, type] : defined.named_arguments) overload.named_parameters[name] = type;
+    duckdb::TableFunction overload(arguments, produce, bind, start);
+    for (const auto& [name, type] : defined.named_arguments)
+      overload.GetSignature().AddKeywordOnly(duckdb::Identifier(name), type, duckdb::Value());
     overload.function_info = definition;
     overloads.AddFunction(std::move(overload));
   }

@@ -1,6 +1,7 @@
 #include "rewrite/optimize.h"
 
 #include "advisor/advice.h"
+#include "advisor/layout_choice.h"
 #include "base/error.h"
 #include "sql/catalog/environment.h"
 #include "sql/functions/statements/handlers.h"

@@ -23,7 +23,7 @@ using duckdb::LogicalType;
 using iceberg::TransformKind;
 
 duckdb::Value evaluate(duckdb::ClientContext& context, const std::string& text) {
-  auto parsed = duckdb::Parser::ParseExpressionList(text, context.GetParserOptions());
+  auto parsed = duckdb::Parser(context).ParseExpressionList(text);
   const auto binder = duckdb::Binder::CreateBinder(context);
   const auto bound = duckdb::ConstantBinder(*binder, context, "A partition value").Bind(parsed[0]);
   return duckdb::ExpressionExecutor::EvaluateScalar(context, *bound, true);
@@ -33,9 +33,8 @@ duckdb::Value evaluate(duckdb::ClientContext& context, const std::string& text) 
 std::optional<Value> exactly_as(duckdb::ClientContext& context, const duckdb::Value& given,
                                 const iceberg::Type& type) {
   const auto cast = [&](const duckdb::Value& value, const LogicalType& target) {
-    duckdb::Value result;
     std::string problem;
-    return value.TryCastAs(context, target, result, &problem) ? result : duckdb::Value(target);
+    return value.TryCastAs(context, target, &problem).value_or(duckdb::Value(target));
   };
   const LogicalType target = to_duckdb(type);
   const duckdb::Value value = cast(given, target);
@@ -61,12 +60,11 @@ std::optional<Value> period_value(const duckdb::Value& given, const iceberg::Tra
   }
   const bool has_zone =
       source.id == iceberg::TypeId::kTimestampTz || source.id == iceberg::TypeId::kTimestampTzNs;
-  duckdb::Value instant;
   std::string problem;
-  if (!duckdb::Value(text).DefaultTryCastAs(has_zone ? LogicalType::TIMESTAMP_TZ : LogicalType::TIMESTAMP,
-                                            instant, &problem))
-    return std::nullopt;
-  const auto start = instant.GetValueUnsafe<int64_t>();
+  const auto instant = duckdb::Value(text).DefaultTryCastAs(
+      has_zone ? LogicalType::TIMESTAMP_TZ : LogicalType::TIMESTAMP, &problem);
+  if (!instant) return std::nullopt;
+  const auto start = instant->GetValueUnsafe<int64_t>();
   const iceberg::Type timestamp{.id = iceberg::TypeId::kTimestamp};
   Value period = transform.apply(Value::integer(start), timestamp);
   if (transform.apply(Value::integer(start - 1), timestamp) == period) return std::nullopt;
@@ -108,7 +106,7 @@ Value partition_value(duckdb::ClientContext& context, const duckdb::Value& given
 const iceberg::PartitionField& find_key(duckdb::ClientContext& context, const table::Table& table,
                                         const std::string& text) {
   const table::PartitionTerm term =
-      partition_terms(duckdb::Parser::ParseExpressionList(text, context.GetParserOptions())).front();
+      partition_terms(duckdb::Parser(context).ParseExpressionList(text)).front();
   const iceberg::TableMetadata& metadata = table.metadata();
   std::vector<const iceberg::PartitionSpec*> specs = {&metadata.spec()};
   for (auto spec = metadata.specs.rbegin(); spec != metadata.specs.rend(); ++spec) specs.push_back(&*spec);

@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include <duckdb/parser/keyword_helper.hpp>
+#include <duckdb/common/sql_identifier.hpp>
 
 #include "base/text.h"
 #include "iceberg/metadata/name_mapping.h"
@@ -13,7 +13,7 @@
 namespace skipstone::sql {
 namespace {
 
-std::string spelled(const std::string& name) { return duckdb::KeywordHelper::WriteOptionallyQuoted(name); }
+std::string spelled(const std::string& name) { return duckdb::SQLIdentifier::ToString(name); }
 
 std::string column_definition(const iceberg::Field& field) {
   std::string text = fmt::format("{} {}", spelled(field.name), to_duckdb(field.type).ToString());

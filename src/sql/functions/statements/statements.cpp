@@ -20,7 +20,7 @@ constexpr std::string_view kRunner = "skipstone_statement";
 
 duckdb::unique_ptr<duckdb::SQLStatement> parse_native(duckdb::ClientContext& context,
                                                       const std::string& text) {
-  duckdb::Parser parser(context.GetParserOptions());
+  duckdb::Parser parser(context);
   parser.ParseQuery(text);
   if (parser.statements.size() != 1) fail(ErrorKind::kInvalidInput, "Expected one statement: {}", text);
   return std::move(parser.statements.front());
@@ -106,9 +106,8 @@ std::optional<TranslatedStatement> translate_statement(duckdb::ClientContext& co
     result.extras.purge = true;
   } else if (const auto* create = std::get_if<dialect::CreateSorted>(&*statement)) {
     native = create->native;
-    pointing_at(text, create->keys.offset, [&] {
-      result.extras.sorted_by = duckdb::Parser::ParseOrderList(create->keys.text, context.GetParserOptions());
-    });
+    pointing_at(text, create->keys.offset,
+                [&] { result.extras.sorted_by = duckdb::Parser(context).ParseOrderList(create->keys.text); });
   } else if (const auto* explain = std::get_if<dialect::ExplainSkipping>(&*statement)) {
     native = fmt::format("FROM skipstone_explain_skipping({})", quote_string(explain->query.text));
   } else {

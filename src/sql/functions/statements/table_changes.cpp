@@ -37,7 +37,7 @@ std::optional<int64_t> snapshot_argument(const duckdb::vector<duckdb::Value>& ar
 duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
                                               duckdb::TableFunctionBindInput& input,
                                               duckdb::vector<LogicalType>& types,
-                                              duckdb::vector<std::string>& names) {
+                                              duckdb::vector<duckdb::Identifier>& names) {
   return guarded([&] {
     auto call = duckdb::make_uniq<Call>();
     call->table = read_table(context, input.inputs[0].ToString());
@@ -53,7 +53,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
     call->schema = to_id ? &table.metadata().schema_of(*to) : &table.schema();
 
     types = column_types(*call->schema);
-    names = column_names(*call->schema);
+    for (const iceberg::Field& field : call->schema->fields) names.emplace_back(field.name);
     types.insert(types.end(), {LogicalType::VARCHAR, LogicalType::INTEGER, LogicalType::BIGINT});
     names.insert(names.end(), {"_change_type", "_change_ordinal", "_commit_snapshot_id"});
     return call;
@@ -96,10 +96,10 @@ void produce(duckdb::ClientContext& /*context*/, duckdb::TableFunctionInput& inp
     if (cursor.columns[i] < fields) {
       to_vector(*changed.rows->column(arrays_used++), cursor.next_row, count, chunk.data[i]);
     } else {
-      chunk.data[i].Reference(labels.at(cursor.columns[i] - fields));
+      chunk.data[i].Reference(labels.at(cursor.columns[i] - fields), duckdb::count_t(count));
     }
   }
-  chunk.SetCardinality(count);
+  chunk.SetChildCardinality(count);
   cursor.next_row += count;
 }
 
@@ -110,7 +110,7 @@ void register_table_changes(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction function({LogicalType::VARCHAR}, produce, bind, start);
   function.projection_pushdown = true;
   for (int snapshots = 1; snapshots <= 2; ++snapshots) {
-    function.arguments.emplace_back(LogicalType::BIGINT);
+    function.GetSignature().AddParameter(LogicalType::BIGINT);
     overloads.AddFunction(function);
   }
   loader.RegisterFunction(std::move(overloads));
