@@ -204,7 +204,7 @@ FileReader::FileReader(std::shared_ptr<io::Storage> storage, std::string locatio
   try {
     footer_ = read_footer(opened);
   } catch (...) {
-    blame();
+    rethrow_with_location();
   }
 }
 
@@ -212,7 +212,7 @@ FileReader::~FileReader() {
   if (footer_->bytes != cached_bytes_) storage_->cache()->insert(cache_key_, footer_, footer_->bytes);
 }
 
-void FileReader::blame() const {
+void FileReader::rethrow_with_location() const {
   try {
     throw;
   } catch (const Error& error) {

@@ -75,7 +75,7 @@ class FileReader {
   const uint8_t* read(ByteRange range, Scratch& into) const;
 
   // Throws the exception being handled as an Error that names the file.
-  [[noreturn]] void blame() const;
+  [[noreturn]] void rethrow_with_location() const;
 
  private:
   const uint8_t* read_index(ByteRange range, Scratch& into) const;

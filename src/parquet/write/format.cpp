@@ -104,7 +104,7 @@ std::shared_ptr<arrow::ArrayData> retyped(const std::shared_ptr<arrow::ArrayData
 
 }  // namespace
 
-Format::Format(iceberg::Schema schema, const write::Properties& properties, bool with_lineage)
+Format::Format(iceberg::Schema schema, const iceberg::Properties& properties, bool with_lineage)
     : schema_(with_lineage ? with_lineage_fields(std::move(schema)) : std::move(schema)),
       arrow_schema_(iceberg::to_arrow(schema_)),
       settings_(settings_of(properties)),
@@ -117,7 +117,7 @@ Format::Format(iceberg::Schema schema, const write::Properties& properties, bool
 }
 
 void Format::add_leaves(const std::vector<iceberg::Field>& fields, const Leaf& parent,
-                        const write::Properties& properties) {
+                        const iceberg::Properties& properties) {
   for (size_t i = 0; i < fields.size(); ++i) {
     const iceberg::Field& field = fields[i];
     Leaf leaf = parent;

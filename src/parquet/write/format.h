@@ -32,7 +32,7 @@ struct Leaf {
 
 class Format {
  public:
-  Format(iceberg::Schema schema, const write::Properties& properties, bool with_lineage);
+  Format(iceberg::Schema schema, const iceberg::Properties& properties, bool with_lineage);
   Format(const Format&) = delete;
   Format& operator=(const Format&) = delete;
 
@@ -48,7 +48,7 @@ class Format {
 
  private:
   void add_leaves(const std::vector<iceberg::Field>& fields, const Leaf& parent,
-                  const write::Properties& properties);
+                  const iceberg::Properties& properties);
 
   iceberg::Schema schema_;
   std::shared_ptr<arrow::Schema> arrow_schema_;

@@ -17,14 +17,14 @@ using iceberg::boolean_property;
 using iceberg::integer_property;
 
 // In lower case. Another engine may have set it, so it is validated again.
-std::optional<std::string> valid_text(const write::Properties& properties, const std::string& key) {
+std::optional<std::string> valid_text(const iceberg::Properties& properties, const std::string& key) {
   const auto found = properties.find(key);
   if (found == properties.end()) return std::nullopt;
   iceberg::validate_property(key, found->second);
   return to_lower(found->second);
 }
 
-MetricsMode metrics_mode(const write::Properties& properties, const std::string& key, MetricsMode fallback) {
+MetricsMode metrics_mode(const iceberg::Properties& properties, const std::string& key, MetricsMode fallback) {
   const std::optional<std::string> mode = valid_text(properties, key);
   if (!mode) return fallback;
   if (mode == "none") return {.counts = false, .bounds = false};
@@ -33,7 +33,7 @@ MetricsMode metrics_mode(const write::Properties& properties, const std::string&
   return {.bound_length = std::stoll(mode->substr(mode->find('(') + 1))};
 }
 
-double probability(const write::Properties& properties, const std::string& key, double fallback) {
+double probability(const iceberg::Properties& properties, const std::string& key, double fallback) {
   const std::optional<std::string> text = valid_text(properties, key);
   if (!text) return fallback;
   double number = 0;
@@ -45,7 +45,7 @@ double probability(const write::Properties& properties, const std::string& key, 
   return number;
 }
 
-void read_compression(const write::Properties& properties, WriteSettings& settings) {
+void read_compression(const iceberg::Properties& properties, WriteSettings& settings) {
   using arrow::Compression;
   using arrow::util::Codec;
   static const std::map<std::string, Compression::type> codecs = {
@@ -67,7 +67,7 @@ void read_compression(const write::Properties& properties, WriteSettings& settin
 
 }  // namespace
 
-WriteSettings settings_of(const write::Properties& properties) {
+WriteSettings settings_of(const iceberg::Properties& properties) {
   constexpr int64_t kSmallestBloomFilter = 32;
   WriteSettings settings;
   const auto read = [&](const char* key, int64_t& value) {
@@ -86,7 +86,7 @@ WriteSettings settings_of(const write::Properties& properties) {
   return settings;
 }
 
-ColumnSettings column_settings_of(const write::Properties& properties, const std::string& name, int ordinal) {
+ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name, int ordinal) {
   const std::string column = ".column." + name;
   MetricsMode mode;
   if (ordinal >=
@@ -107,7 +107,7 @@ ColumnSettings column_settings_of(const write::Properties& properties, const std
   return settings;
 }
 
-void check_write_properties(const write::Properties& properties) {
+void check_write_properties(const iceberg::Properties& properties) {
   settings_of(properties);
   constexpr std::string_view kMarker = ".column.";
   for (const auto& [key, value] : properties) {

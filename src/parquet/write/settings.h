@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "write/target.h"
+#include "iceberg/metadata/table_metadata.h"
 
 namespace skipstone::parquet {
 
@@ -41,11 +41,11 @@ struct ColumnSettings {
   std::optional<int64_t> bloom_filter_ndv;
 };
 
-WriteSettings settings_of(const write::Properties& properties);
+WriteSettings settings_of(const iceberg::Properties& properties);
 // `name` is dotted. `ordinal` is the column's place among the schema's primitive fields.
-ColumnSettings column_settings_of(const write::Properties& properties, const std::string& name, int ordinal);
+ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name, int ordinal);
 
 // Refuses properties that would make every later write fail.
-void check_write_properties(const write::Properties& properties);
+void check_write_properties(const iceberg::Properties& properties);
 
 }  // namespace skipstone::parquet

@@ -192,7 +192,7 @@ const OpenFile::Resolved& OpenFile::resolved(int field_id) const {
     auto stats = derive_stats(source);
     return fields_.emplace(field_id, Resolved{std::move(source), std::move(stats)}).first->second;
   } catch (...) {
-    parquet_.blame();
+    parquet_.rethrow_with_location();
   }
 }
 
@@ -204,7 +204,7 @@ const prune::ColumnIndex* OpenFile::row_group_stats(int field_id) const {
   try {
     return &parquet_.row_group_stats(source.leaf(), *source.type, source.without_nans);
   } catch (...) {
-    parquet_.blame();
+    parquet_.rethrow_with_location();
   }
 }
 
@@ -214,7 +214,7 @@ const prune::ColumnIndex* OpenFile::page_stats(int row_group, int field_id) cons
   try {
     return parquet_.page_stats(row_group, source.leaf(), *source.type, source.without_nans);
   } catch (...) {
-    parquet_.blame();
+    parquet_.rethrow_with_location();
   }
 }
 

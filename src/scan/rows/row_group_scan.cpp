@@ -94,7 +94,7 @@ void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
   try {
     estimate_costs();
   } catch (...) {
-    file_->parquet().blame();
+    file_->parquet().rethrow_with_location();
   }
   order_steps();
 }
@@ -256,7 +256,7 @@ size_t RowGroupScan::next() try {
   }
   return 0;
 } catch (...) {
-  file_->parquet().blame();
+  file_->parquet().rethrow_with_location();
 }
 
 parquet::Cells& RowGroupScan::cells(size_t column) { return columns_.at(request_.columns[column].id).cells; }

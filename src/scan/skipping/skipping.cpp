@@ -199,7 +199,7 @@ RowChoice choose_rows(const OpenFile& file, const Filter& filter, RowGroupChoice
   if (choice.ruled_out_whole) choice.spans.clear();
   return choice;
 } catch (...) {
-  file.parquet().blame();
+  file.parquet().rethrow_with_location();
 }
 
 RowChoice all_rows(const OpenFile& file, int row_group, uint64_t unproven) {

@@ -94,7 +94,7 @@ Counts count_file(const OpenFile& file, const Filter& filter, const std::vector<
   }
   return counts;
 } catch (...) {
-  file.parquet().blame();
+  file.parquet().rethrow_with_location();
 }
 
 // Of `tried` files spread over the plan.
