@@ -1,7 +1,7 @@
 // Shows the scan's cells to DuckDB as vectors, without copying where the layouts agree.
 #pragma once
 
-#include <duckdb/common/types/vector.hpp>
+#include <duckdb/common/vector/dictionary_vector.hpp>
 
 #include "parquet/read/cells.h"
 
@@ -22,7 +22,7 @@ class CellVectors {
   bool keeps_codes_;
   bool shows_null_ = false;
   std::shared_ptr<const parquet::Dictionary> dictionary_;
-  duckdb::buffer_ptr<duckdb::VectorChildBuffer> dictionary_vector_;
+  duckdb::buffer_ptr<duckdb::DictionaryEntry> dictionary_vector_;
 };
 
 }  // namespace skipstone::sql

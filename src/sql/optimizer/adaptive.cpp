@@ -1,6 +1,11 @@
 #include "sql/optimizer/adaptive.h"
 
+#include <duckdb/planner/operator/logical_aggregate.hpp>
+#include <duckdb/planner/operator/logical_comparison_join.hpp>
+#include <duckdb/planner/operator/logical_projection.hpp>
+
 #include "sql/context.h"
+#include "sql/scan/expressions.h"
 #include "sql/scan/row_tests.h"
 
 namespace skipstone::sql {
@@ -54,7 +59,7 @@ std::map<uint64_t, Passed> run_filter(duckdb::ClientContext& context, const Scan
     parquet::Scratch mask;
     const std::vector<iceberg::Field> fields = scan.fields_read(source, filter.get());
     while (const auto morsel = queue.next(fields)) {
-      if (context.interrupted) throw duckdb::InterruptException();
+      context.InterruptCheck();
       Passed passed{.task = morsel->task, .keys = std::vector<std::vector<Value>>(keys.size())};
       scan.start(morsel->file, scan::choose_rows(*morsel->file, *filter, morsel->group), filter);
       while (const size_t count = scan.next()) {
@@ -106,13 +111,14 @@ Stage run_stage(duckdb::ClientContext& context, const ScanBinding& binding) {
 
 // The column that an expression passes on unchanged in value.
 std::optional<ColumnBinding> same_values(const duckdb::Expression& expression) {
-  if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CAST &&
-      expression.return_type == duckdb::LogicalType::BIGINT) {
-    const duckdb::Expression& narrow = *expression.Cast<duckdb::BoundCastExpression>().child;
-    return narrow.return_type == duckdb::LogicalType::INTEGER ? same_values(narrow) : std::nullopt;
-  }
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return std::nullopt;
-  return expression.Cast<duckdb::BoundColumnRefExpression>().binding;
+  const duckdb::Expression* narrow = cast_operand(expression);
+  const bool widens = narrow != nullptr && narrow->GetReturnType() == duckdb::LogicalType::INTEGER &&
+                      expression.GetReturnType() == duckdb::LogicalType::BIGINT;
+  return column_of(widens ? *narrow : expression);
+}
+
+bool is_equality(const duckdb::JoinCondition& condition) {
+  return condition.IsComparison() && condition.GetComparisonType() == duckdb::ExpressionType::COMPARE_EQUAL;
 }
 
 using ScanVisitor = std::function<void(ScanBinding&, const iceberg::Field&)>;
@@ -151,9 +157,9 @@ void visit_equals(LogicalOperator& op, ColumnBinding column, const ScanVisitor& 
   if (matches_all || type == JoinType::RIGHT || type == JoinType::RIGHT_ANTI)
     visit_equals(*op.children[1], column, visit);
   for (const duckdb::JoinCondition& condition : join.conditions) {
-    if (!matches_all || condition.comparison != duckdb::ExpressionType::COMPARE_EQUAL) continue;
-    if (same_values(*condition.left) == column) follow(*condition.right, 1);
-    if (same_values(*condition.right) == column) follow(*condition.left, 0);
+    if (!matches_all || !is_equality(condition)) continue;
+    if (same_values(condition.GetLHS()) == column) follow(condition.GetRHS(), 1);
+    if (same_values(condition.GetRHS()) == column) follow(condition.GetLHS(), 0);
   }
 }
 
@@ -193,7 +199,7 @@ bool try_stage(duckdb::ClientContext& context, const ScanBinding& binding, const
     binding.stage = std::make_shared<const Stage>(std::move(stage));
     return true;
   } catch (const std::exception&) {
-    if (context.interrupted) throw;
+    context.InterruptCheck();
     // The query may never reach the row that failed. If it does, it fails there.
     binding.rows_of_largest = 0;
     return false;
@@ -207,9 +213,10 @@ void pass_on_staged_keys(LogicalOperator& plan) {
   const JoinType type = join.join_type;
   const bool matches_all = type == JoinType::INNER || type == JoinType::SEMI || type == JoinType::RIGHT_SEMI;
   for (const duckdb::JoinCondition& condition : join.conditions) {
-    const auto left = same_values(*condition.left);
-    const auto right = same_values(*condition.right);
-    if (condition.comparison != duckdb::ExpressionType::COMPARE_EQUAL || !left || !right) continue;
+    if (!is_equality(condition)) continue;
+    const auto left = same_values(condition.GetLHS());
+    const auto right = same_values(condition.GetRHS());
+    if (!left || !right) continue;
     if (matches_all || type == JoinType::RIGHT || type == JoinType::RIGHT_ANTI)
       pass_keys(*plan.children[1], *right, *plan.children[0], *left);
     if (matches_all || type == JoinType::LEFT || type == JoinType::ANTI)

@@ -1,11 +1,13 @@
 #include "sql/optimizer/estimates.h"
 
+#include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/storage/statistics/base_statistics.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
 #include "base/error.h"
 #include "sql/convert/types.h"
 #include "sql/optimizer/adaptive.h"
+#include "sql/scan/expressions.h"
 #include "sql/scan/fallible.h"
 
 namespace skipstone::sql {
@@ -22,11 +24,11 @@ std::optional<std::vector<size_t>> select_rows(duckdb::ClientContext& context, c
   for (const int id : filter.field_ids) types.push_back(to_duckdb(schema.find(id)->type));
   duckdb::DataChunk chunk;
   chunk.Initialize(context, types);
-  chunk.SetCardinality(columns[0].size());
+  chunk.SetChildCardinality(columns[0].size());
   for (size_t column = 0; column < columns.size(); ++column) {
     const iceberg::Type& type = schema.find(filter.field_ids[column])->type;
     for (size_t row = 0; row < chunk.size(); ++row)
-      chunk.SetValue(column, row, to_duckdb(*columns[column][row], type));
+      chunk.data[column].SetValue(row, to_duckdb(*columns[column][row], type));
   }
   duckdb::SelectionVector selection(STANDARD_VECTOR_SIZE);
   const size_t count =
@@ -47,13 +49,13 @@ stats::Expression describe_filter(duckdb::ClientContext& context, const EngineFi
   stats::Expression described{
       .field_ids = filter.field_ids, .shadow = filter.shadow, .can_fail = can_fail(*filter.expression)};
   described.select = [&](const auto& columns) { return select_rows(context, filter, schema, columns); };
-  if (filter.expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COMPARISON ||
-      filter.field_ids.size() != 2)
+  if (!duckdb::BoundComparisonExpression::IsComparison(*filter.expression) || filter.field_ids.size() != 2)
     return described;
-  const auto& both = filter.expression->Cast<duckdb::BoundComparisonExpression>();
-  if (both.left->type != ExpressionType::BOUND_REF || both.right->type != ExpressionType::BOUND_REF)
+  const auto& both = filter.expression->Cast<duckdb::BoundFunctionExpression>();
+  if (both.GetChildren()[0]->GetExpressionType() != ExpressionType::BOUND_REF ||
+      both.GetChildren()[1]->GetExpressionType() != ExpressionType::BOUND_REF)
     return described;
-  const auto is = [&](auto... types) { return ((both.type == types) || ...); };
+  const auto is = [&](auto... types) { return ((both.GetExpressionType() == types) || ...); };
   if (is(ExpressionType::COMPARE_EQUAL, ExpressionType::COMPARE_NOT_DISTINCT_FROM)) {
     described.comparison = Comparison::kEqual;
   } else {
@@ -83,13 +85,13 @@ void apply_filter(const Predicate& exact, int field_id, ColumnSummary& stats) {
 }  // namespace
 
 // Statistics are advice, so a query does without those that cannot be read. table_stats says why.
-const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding) {
+const stats::TableStatistics& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding) {
   if (binding.knowledge) return *binding.knowledge;
   try {
     const bool is_wanted = binding.is_weighed && is_switched_on(context, kStatisticsSetting);
     return binding.knowledge.emplace(
-        is_wanted ? stats::knowledge_of(*binding.target.table, binding.snapshot(), *binding.target.schema)
-                  : stats::Knowledge());
+        is_wanted ? stats::statistics_of(*binding.target.table, binding.snapshot(), *binding.target.schema)
+                  : stats::TableStatistics());
   } catch (const Error&) {
     return binding.knowledge.emplace();
   }

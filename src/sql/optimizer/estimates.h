@@ -15,6 +15,6 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
                                                            const ScanBinding& binding,
                                                            duckdb::column_t column);
 
-const stats::Knowledge& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding);
+const stats::TableStatistics& knowledge_of(duckdb::ClientContext& context, const ScanBinding& binding);
 
 }  // namespace skipstone::sql

@@ -2,7 +2,10 @@
 
 #include <duckdb/common/render_tree.hpp>
 #include <duckdb/main/query_profiler.hpp>
+#include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
+#include <duckdb/planner/operator/logical_explain.hpp>
+#include <duckdb/planner/operator/logical_projection.hpp>
 #include <duckdb/planner/planner.hpp>
 
 #include "base/error.h"
@@ -11,13 +14,14 @@
 #include "sql/functions/row_function.h"
 #include "sql/optimizer/optimizer.h"
 #include "sql/scan/binding.h"
+#include "sql/scan/expressions.h"
 
 namespace skipstone::sql {
 namespace {
 
 duckdb::unique_ptr<duckdb::LogicalOperator> optimized_plan(duckdb::ClientContext& context,
                                                            const std::string& text) {
-  duckdb::Parser parser(context.GetParserOptions());
+  duckdb::Parser parser(context);
   parser.ParseQuery(text);
   if (parser.statements.size() != 1) fail(ErrorKind::kInvalidInput, "EXPLAIN SKIPPING takes one statement");
   duckdb::Planner planner(context);
@@ -66,27 +70,25 @@ std::vector<Row> explain_skipping(duckdb::ClientContext& context, const Argument
 
 void add_estimates(duckdb::ProfilingNode& node) {
   for (const auto& child : node.children) add_estimates(*child);
-  duckdb::ProfilingInfo& info = node.GetProfilingInfo();
-  if (!info.metrics.contains(duckdb::MetricType::EXTRA_INFO)) return;
-  auto lines =
-      info.GetMetricValue<duckdb::InsertionOrderPreservingMap<std::string>>(duckdb::MetricType::EXTRA_INFO);
+  auto lines = node.GetOperatorMetrics().GetExtraInfo();
   const auto estimate = lines.find(duckdb::RenderTreeNode::ESTIMATED_CARDINALITY);
   if (estimate == lines.end() || estimate->second == "0") return;
   lines["Estimated Rows"] = std::string(estimate->second);
-  info.metrics[duckdb::MetricType::EXTRA_INFO] = duckdb::Value::MAP(lines);
+  node.GetOperatorMetrics().SetExtraInfo(std::move(lines));
 }
 
 // Runs above the operator that has rendered the profile, and renders it again.
 void render_with_estimates(duckdb::DataChunk& input, duckdb::ExpressionState& state, duckdb::Vector& out) {
   duckdb::QueryProfiler& profiler = duckdb::QueryProfiler::Get(state.GetContext());
-  auto root = profiler.GetRoot();
+  duckdb::optional_ptr<duckdb::ProfilingNode> root;
+  profiler.GetRootUnderLock([&](auto node) { root = node; });
   if (!root || root->children.empty() || root->children[0]->children.empty())
     return out.Reference(input.data[0]);
   // Our own projection is left out meanwhile. The profiler still refers to it.
   auto projection = std::move(root->children[0]);
   root->children[0] = std::move(projection->children[0]);
   add_estimates(*root->children[0]);
-  out.Reference(duckdb::Value(profiler.QueryTreeToString()));
+  out.Reference(duckdb::Value(profiler.QueryTreeToString()), duckdb::count_t(input.size()));
   projection->children[0] = std::move(root->children[0]);
   root->children[0] = std::move(projection);
 }
@@ -96,8 +98,8 @@ void render_with_estimates(duckdb::DataChunk& input, duckdb::ExpressionState& st
 void show_estimates(duckdb::Optimizer& optimizer, duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
   if (plan->type != duckdb::LogicalOperatorType::LOGICAL_EXPLAIN) return;
   const auto& explain = plan->Cast<duckdb::LogicalExplain>();
-  const bool is_text = explain.explain_format == duckdb::ExplainFormat::TEXT ||
-                       (explain.explain_format == duckdb::ExplainFormat::DEFAULT &&
+  const bool is_text = explain.format == duckdb::ProfilerPrintFormat::Text() ||
+                       (explain.format == duckdb::ProfilerPrintFormat::Default() &&
                         !duckdb::ClientConfig::GetConfig(optimizer.context).enable_profiler);
   if (explain.explain_type != duckdb::ExplainType::EXPLAIN_ANALYZE || !is_text) return;
   const duckdb::LogicalType text = duckdb::LogicalType::VARCHAR;
@@ -107,8 +109,8 @@ void show_estimates(duckdb::Optimizer& optimizer, duckdb::unique_ptr<duckdb::Log
   arguments.push_back(
       duckdb::make_uniq<duckdb::BoundColumnRefExpression>(text, plan->GetColumnBindings()[1]));
   const duckdb::ScalarFunction render("with_estimates", {text}, text, render_with_estimates);
-  columns.push_back(
-      duckdb::make_uniq<duckdb::BoundFunctionExpression>(text, render, std::move(arguments), nullptr));
+  columns.push_back(duckdb::make_uniq<duckdb::BoundFunctionExpression>(duckdb::BoundScalarFunction(render),
+                                                                       std::move(arguments), nullptr));
   auto projection =
       duckdb::make_uniq<duckdb::LogicalProjection>(optimizer.binder.GenerateTableIndex(), std::move(columns));
   projection->children.push_back(std::move(plan));

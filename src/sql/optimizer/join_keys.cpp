@@ -1,9 +1,11 @@
 #include "sql/optimizer/join_keys.h"
 
 #include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/operator/logical_comparison_join.hpp>
 
 #include "base/error.h"
 #include "sql/optimizer/estimates.h"
+#include "sql/scan/expressions.h"
 
 namespace skipstone::sql {
 namespace {
@@ -36,7 +38,8 @@ class EquatedColumns {
     } else if (op.type == Type::LOGICAL_COMPARISON_JOIN) {
       const auto& join = op.Cast<duckdb::LogicalComparisonJoin>();
       for (const duckdb::JoinCondition& condition : join.conditions) {
-        compare(condition.comparison, *condition.left, *condition.right,
+        if (!condition.IsComparison()) continue;
+        compare(condition.GetComparisonType(), condition.GetLHS(), condition.GetRHS(),
                 join.join_type == duckdb::JoinType::INNER);
       }
     }
@@ -47,13 +50,13 @@ class EquatedColumns {
 
  private:
   void collect(const Expression& condition) {
-    if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COMPARISON) {
-      const auto& both = condition.Cast<duckdb::BoundComparisonExpression>();
-      compare(both.type, *both.left, *both.right, true);
-    } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_BETWEEN) {
-      const auto& between = condition.Cast<duckdb::BoundBetweenExpression>();
-      compare(between.LowerComparisonType(), *between.input, *between.lower, true);
-      compare(between.UpperComparisonType(), *between.input, *between.upper, true);
+    using Between = duckdb::BoundBetweenExpression;
+    const duckdb::BoundFunctionExpression* call = as_call(condition);
+    if (duckdb::BoundComparisonExpression::IsComparison(condition)) {
+      compare(condition.GetExpressionType(), *call->GetChildren()[0], *call->GetChildren()[1], true);
+    } else if (is_between(condition)) {
+      compare(Between::LowerComparisonType(*call), Between::Input(*call), Between::LowerBound(*call), true);
+      compare(Between::UpperComparisonType(*call), Between::Input(*call), Between::UpperBound(*call), true);
     } else if (condition.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CONJUNCTION) {
       duckdb::ExpressionIterator::EnumerateChildren(condition,
                                                     [&](const Expression& child) { collect(child); });
@@ -77,11 +80,8 @@ class EquatedColumns {
   }
 
   void add_origins(const Expression& expression, std::vector<ScannedColumn>& origins) const {
-    if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CAST) {
-      add_origins(*expression.Cast<duckdb::BoundCastExpression>().child, origins);
-    } else if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COLUMN_REF) {
-      add_origins(expression.Cast<duckdb::BoundColumnRefExpression>().binding, origins);
-    }
+    if (const Expression* operand = cast_operand(expression)) add_origins(*operand, origins);
+    if (const auto column = column_of(expression)) add_origins(*column, origins);
   }
 
   void add_mentioned(const Expression& expression, std::vector<ScannedColumn>& origins) const {
@@ -121,7 +121,7 @@ class EquatedColumns {
     }
   }
 
-  std::map<duckdb::idx_t, LogicalOperator*> sources_;
+  std::map<duckdb::TableIndex, LogicalOperator*> sources_;
   std::map<ScannedColumn, std::vector<Partner>> partners_;
   std::vector<ScannedColumn> unequal_;
 };

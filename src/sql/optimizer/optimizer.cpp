@@ -2,13 +2,21 @@
 
 #include <duckdb/execution/operator/join/join_filter_pushdown.hpp>
 #include <duckdb/optimizer/join_filter_pushdown_optimizer.hpp>
+#include <duckdb/planner/expression/bound_aggregate_expression.hpp>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
-#include <duckdb/planner/filter/constant_filter.hpp>
+#include <duckdb/planner/operator/logical_aggregate.hpp>
+#include <duckdb/planner/operator/logical_comparison_join.hpp>
+#include <duckdb/planner/operator/logical_distinct.hpp>
+#include <duckdb/planner/operator/logical_explain.hpp>
+#include <duckdb/planner/operator/logical_projection.hpp>
+#include <duckdb/planner/operator/logical_top_n.hpp>
 #include <ranges>
 
 #include "sql/optimizer/adaptive.h"
 #include "sql/optimizer/join_keys.h"
 #include "sql/scan/binding.h"
+#include "sql/scan/expressions.h"
 #include "sql/scan/fallible.h"
 
 namespace skipstone::sql {
@@ -26,16 +34,10 @@ void for_each_operator(LogicalOperator& op, const Visit& visit) {
   for (const auto& child : op.children) for_each_operator(*child, visit);
 }
 
-std::optional<ColumnBinding> binding_of(const Expression& expression) {
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return std::nullopt;
-  return expression.Cast<duckdb::BoundColumnRefExpression>().binding;
-}
-
 // Joins
 
 bool chooses_among_rows(const LogicalOperator& op) {
-  return op.type == Type::LOGICAL_LIMIT || op.type == Type::LOGICAL_TOP_N ||
-         (op.type == Type::LOGICAL_DISTINCT &&
+  return (op.type == Type::LOGICAL_DISTINCT &&
           op.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
 }
 
@@ -45,23 +47,13 @@ bool filters_rows(LogicalOperator& plan) {
   });
 }
 
-// The scan whose rows flow through `op` in one pipeline, if there is one.
-const duckdb::LogicalGet* streamed_scan(const LogicalOperator& op) {
-  if (op.type == Type::LOGICAL_GET) return &op.Cast<duckdb::LogicalGet>();
-  duckdb::idx_t ranges = 0;
-  const bool is_hash_join = op.type == Type::LOGICAL_COMPARISON_JOIN &&
-                            op.Cast<duckdb::LogicalComparisonJoin>().HasEquality(ranges);
-  const bool streams = is_hash_join || op.type == Type::LOGICAL_PROJECTION || op.type == Type::LOGICAL_FILTER;
-  return streams ? streamed_scan(*op.children[0]) : nullptr;
-}
-
 void correct_join_filters(duckdb::LogicalComparisonJoin& join) {
   if (!join.filter_pushdown || join.filter_pushdown->probe_info.empty()) return;
   // DuckDB builds a Bloom filter only where it sees that the keys were filtered.
   const bool builds_on_left = join.children[1]->type == Type::LOGICAL_DELIM_GET;
   if (filters_rows(*join.children[builds_on_left ? 0 : 1]))
     join.filter_pushdown->build_side_has_filter = true;
-  // It also pushes keys below a LIMIT, which would then choose other rows.
+  // It also pushes keys below a DISTINCT ON, which would then choose other rows.
   for_each_operator(*join.children[0], [&](LogicalOperator& op) {
     if (!chooses_among_rows(op)) return;
     for (const duckdb::LogicalGet* get : scans_in(op)) {
@@ -70,13 +62,6 @@ void correct_join_filters(duckdb::LogicalComparisonJoin& join) {
       });
     }
   });
-  // And it publishes the Bloom filter before filling it. Only the join's own pipeline waits for that.
-  const duckdb::LogicalGet* waiting = streamed_scan(*join.children[0]);
-  for (const duckdb::JoinFilterPushdownFilter& probe : join.filter_pushdown->probe_info) {
-    if (waiting == nullptr || probe.dynamic_filters != waiting->dynamic_filters) {
-      join.filter_pushdown->build_side_has_filter = false;
-    }
-  }
 }
 
 void open_to_join_keys(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
@@ -99,7 +84,7 @@ std::pair<duckdb::LogicalGet*, const iceberg::Field*> origin_of(LogicalOperator&
   }
   if (op.type == Type::LOGICAL_PROJECTION &&
       op.Cast<duckdb::LogicalProjection>().table_index == column.table_index) {
-    const auto below = binding_of(*op.expressions[column.column_index]);
+    const auto below = column_of(*op.expressions[column.column_index]);
     if (below) return origin_of(*op.children[0], *below);
   }
   const bool keeps_left_rows = op.type == Type::LOGICAL_COMPARISON_JOIN &&
@@ -111,7 +96,7 @@ std::pair<duckdb::LogicalGet*, const iceberg::Field*> origin_of(LogicalOperator&
 void rank_scan(duckdb::LogicalTopN& top) {
   using duckdb::ExpressionType;
   const duckdb::BoundOrderByNode& order = top.orders[0];
-  const auto column = binding_of(*order.expression);
+  const auto column = column_of(*order.expression);
   if (!column || top.dynamic_filter) return;
   const auto [get, field] = origin_of(*top.children[0], *column);
   if (field == nullptr || field->type.is_nested()) return;
@@ -119,9 +104,8 @@ void rank_scan(duckdb::LogicalTopN& top) {
   const auto strict = descending ? ExpressionType::COMPARE_GREATERTHAN : ExpressionType::COMPARE_LESSTHAN;
   const auto with_ties =
       descending ? ExpressionType::COMPARE_GREATERTHANOREQUALTO : ExpressionType::COMPARE_LESSTHANOREQUALTO;
-  top.dynamic_filter = duckdb::make_shared_ptr<duckdb::DynamicFilterData>();
   // The constant is replaced before the filter counts as initialized.
-  top.dynamic_filter->filter = duckdb::make_uniq<duckdb::ConstantFilter>(
+  top.dynamic_filter = duckdb::make_shared_ptr<duckdb::DynamicFilterData>(
       top.orders.size() == 1 ? strict : with_ties, duckdb::Value(0));
   ScanBinding::of(*get)->top = TopN{
       {field->id, descending, order.null_order == duckdb::OrderByNullType::NULLS_FIRST}, top.dynamic_filter};
@@ -131,7 +115,7 @@ void rank_scan(duckdb::LogicalTopN& top) {
 void hint_scans(duckdb::ClientContext& context, LogicalOperator& filter) {
   for (const duckdb::LogicalGet* get : scans_in(filter)) {
     const FieldOfColumn field_of = [&](const Expression& reference) -> const iceberg::Field* {
-      const auto [origin, field] = origin_of(*filter.children[0], *binding_of(reference));
+      const auto [origin, field] = origin_of(*filter.children[0], *column_of(reference));
       return origin == get ? field : nullptr;
     };
     std::vector<prune::Predicate>& hints = ScanBinding::of(*get)->hints;
@@ -191,14 +175,18 @@ class AggregatedScan {
     std::vector<std::pair<duckdb::unique_ptr<Expression>*, Need>> counts;
     for (auto& expression : aggregate_.expressions) {
       const auto& call = expression->Cast<duckdb::BoundAggregateExpression>();
-      const std::string& name = call.function.name;
-      if (call.filter || call.order_bys || call.IsDistinct() || call.children.size() > 1) return;
-      if (name == "count_star" || (name == "count" && call.children.empty())) {
+      const duckdb::Identifier& name = call.Function().GetName();
+      if (call.GetFilter() || call.GetOrderBys() ||
+          call.StateExportMode() != duckdb::AggregateStateExportMode::NONE || call.IsDistinct() ||
+          call.GetChildren().size() > 1)
+        return;
+      if (name == "count_star" || (name == "count" && call.GetChildren().empty())) {
         counts.emplace_back(&expression, Need{Need::Kind::kRowCount});
         continue;
       }
       const bool is_extreme = name == "min" || name == "max";
-      const auto column = is_extreme || name == "count" ? plain_column(*call.children[0], 0) : std::nullopt;
+      const auto column =
+          is_extreme || name == "count" ? plain_column(*call.GetChildren()[0], 0) : std::nullopt;
       if (!column) return;
       if (is_extreme) needs_[*column] = {Need::Kind::kExtremes, field_at(*column)};
       if (!is_extreme) counts.emplace_back(&expression, Need{Need::Kind::kValueCount, field_at(*column)});
@@ -220,15 +208,16 @@ class AggregatedScan {
 
   // The scan's primitive column that an expression above projection `depth` merely passes on.
   std::optional<size_t> plain_column(const Expression& expression, size_t depth) const {
-    const auto column = binding_of(expression);
+    const auto column = column_of(expression);
     if (!column) return std::nullopt;
     if (depth < projections_.size())
       return plain_column(*projections_[depth]->expressions[column->column_index], depth + 1);
-    return field_at(column->column_index) != nullptr ? std::optional(column->column_index) : std::nullopt;
+    return field_at(column->column_index) != nullptr ? std::optional<size_t>(column->column_index)
+                                                     : std::nullopt;
   }
 
   bool require_one_value(const Expression& expression, size_t depth) {
-    if (const auto column = binding_of(expression)) {
+    if (const auto column = column_of(expression)) {
       const size_t place = column->column_index;
       if (depth < projections_.size()) {
         grouped_.insert(projections_[depth]->expressions[place].get());
@@ -247,7 +236,7 @@ class AggregatedScan {
   bool computes_only_groups() const {
     return std::ranges::all_of(projections_, [&](const duckdb::LogicalProjection* projection) {
       return std::ranges::all_of(projection->expressions, [&](const auto& expression) {
-        return binding_of(*expression) || grouped_.contains(expression.get()) || expression->IsFoldable();
+        return column_of(*expression) || grouped_.contains(expression.get()) || expression->IsFoldable();
       });
     });
   }
@@ -255,22 +244,23 @@ class AggregatedScan {
   duckdb::unique_ptr<Expression> add_up(const Need& need) {
     const duckdb::LogicalType type = duckdb::LogicalType::BIGINT;
     const duckdb::column_t id = kFirstCountColumn + needs_.size();
-    ColumnBinding column(get_->table_index, needs_.size());
+    ColumnBinding column(get_->table_index, duckdb::ProjectionIndex(needs_.size()));
     get_->virtual_columns.emplace(id, duckdb::TableColumn("count", type));
     get_->AddColumnId(id);
     needs_.push_back(need);
     for (duckdb::LogicalProjection* projection : projections_ | std::views::reverse) {
       projection->expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, column));
-      column = {projection->table_index, projection->expressions.size() - 1};
+      column = {projection->table_index, duckdb::ProjectionIndex(projection->expressions.size() - 1)};
     }
     auto function =
         duckdb::AggregateFunction::UnaryAggregate<int64_t, int64_t, int64_t, AddCounts>(type, type);
-    function.name = "add_counts";
-    function.order_dependent = duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT;
+    function.SetName("add_counts");
+    function.SetOrderDependent(duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT);
     duckdb::vector<duckdb::unique_ptr<Expression>> arguments;
     arguments.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, column));
-    return duckdb::make_uniq<duckdb::BoundAggregateExpression>(function, std::move(arguments), nullptr,
-                                                               nullptr, duckdb::AggregateType::NON_DISTINCT);
+    return duckdb::make_uniq<duckdb::BoundAggregateExpression>(duckdb::BoundAggregateFunction(function),
+                                                               std::move(arguments), nullptr, nullptr,
+                                                               duckdb::AggregateType::NON_DISTINCT);
   }
 
   duckdb::LogicalAggregate& aggregate_;
@@ -285,13 +275,10 @@ class AggregatedScan {
 void shield_try_casts(duckdb::unique_ptr<Expression>& expression) {
   duckdb::ExpressionIterator::EnumerateChildren(
       *expression, [](duckdb::unique_ptr<Expression>& child) { shield_try_casts(child); });
-  if (expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST ||
-      !expression->Cast<duckdb::BoundCastExpression>().try_cast) {
-    return;
-  }
+  if (!is_try_cast(*expression)) return;
   auto shield = duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_COALESCE,
-                                                                   expression->return_type);
-  shield->children.push_back(std::move(expression));
+                                                                   expression->GetReturnType());
+  shield->GetChildrenMutable().push_back(std::move(expression));
   expression = std::move(shield);
 }
 
@@ -331,7 +318,9 @@ std::vector<duckdb::LogicalGet*> scans_in(LogicalOperator& plan) {
 void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
   const std::vector<duckdb::LogicalGet*> scans = scans_in(plan);
   for (duckdb::LogicalGet* get : scans) {
-    get->table_filters.filters.erase(duckdb::COLUMN_IDENTIFIER_EMPTY);
+    const duckdb::ProjectionIndex shown = get->TryGetProjectionIndex(duckdb::COLUMN_IDENTIFIER_EMPTY);
+    if (shown.IsValid() && get->table_filters.HasFilter(shown))
+      get->table_filters.RemoveFilterByColumnIndex(shown);
     ScanBinding::of(*get)->rows_of_largest = 0;  // too late for a stage to help
   }
   if (scans.empty()) return;

@@ -3,10 +3,13 @@
 #include <duckdb/common/serializer/deserializer.hpp>
 #include <duckdb/common/serializer/serializer.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
-#include <duckdb/planner/filter/list.hpp>
+#include <duckdb/planner/filter/expression_filter.hpp>
+#include <shared_mutex>
 
 #include "scan/batch_reader.h"
+#include "sql/scan/expressions.h"
 #include "sql/scan/fallible.h"
 #include "sql/scan/translate.h"
 #include "table/table.h"
@@ -29,8 +32,8 @@ bool refer_to_fields(duckdb::unique_ptr<Expression>& expression, const FieldOfCo
   if (const iceberg::Field* field = named_field(*expression, field_of)) {
     const size_t place = std::ranges::find(field_ids, field->id) - field_ids.begin();
     if (place == field_ids.size()) field_ids.push_back(field->id);
-    expression =
-        duckdb::make_uniq<duckdb::BoundReferenceExpression>(field->name, expression->return_type, place);
+    expression = duckdb::make_uniq<duckdb::BoundReferenceExpression>(duckdb::Identifier(field->name),
+                                                                     expression->GetReturnType(), place);
     return !field->type.is_nested();
   }
   bool usable = expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF;
@@ -39,8 +42,8 @@ bool refer_to_fields(duckdb::unique_ptr<Expression>& expression, const FieldOfCo
     usable = usable && refer_to_fields(child, field_of, field_ids);
     ++children;
   });
-  const bool tests_list = expression->type == duckdb::ExpressionType::COMPARE_IN ||
-                          expression->type == duckdb::ExpressionType::COMPARE_NOT_IN;
+  const bool tests_list = expression->GetExpressionType() == duckdb::ExpressionType::COMPARE_IN ||
+                          expression->GetExpressionType() == duckdb::ExpressionType::COMPARE_NOT_IN;
   return usable && (!tests_list || children <= kMaxEvaluatedList + 1);
 }
 
@@ -57,8 +60,12 @@ bool EngineFilter::operator==(const EngineFilter& other) const {
 
 Predicate TopN::current_bound(const iceberg::Schema& schema) const {
   if (!bound->initialized) return Predicate::always();
-  const std::scoped_lock lock(bound->lock);
-  Predicate values = implied_by(*bound->filter, *schema.find(ranking.field_id));
+  const iceberg::Field& field = *schema.find(ranking.field_id);
+  const duckdb::Value last = [&] {
+    const std::shared_lock lock(bound->lock);
+    return bound->constant;
+  }();
+  Predicate values = compared_with(field, bound->comparison_type, last);
   return ranking.nulls_first ? Predicate::any_of({std::move(values), Predicate::is_null(ranking.field_id)})
                              : values;
 }
@@ -85,15 +92,19 @@ void ScanBinding::push_filters(duckdb::ClientContext& context, duckdb::LogicalGe
   const FieldOfColumn field_of_column = [&](const Expression& reference) -> const iceberg::Field* {
     if (reference.GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return nullptr;
     const auto& column = reference.Cast<duckdb::BoundColumnRefExpression>();
-    if (column.depth > 0 || column.binding.table_index != get.table_index) return nullptr;
-    return field_of(get.GetColumnIds()[column.binding.column_index]);
+    if (column.Depth() > 0 || column.Binding().table_index != get.table_index) return nullptr;
+    return field_of(get.GetColumnIds()[column.Binding().column_index]);
   };
   const size_t offered = filters.size();
   take_filters(context, field_of_column, filters);
-  if (shows_filter && filters.size() < offered && get.table_filters.filters.empty()) {
-    get.AddColumnId(duckdb::COLUMN_IDENTIFIER_EMPTY);
-    get.table_filters.filters[duckdb::COLUMN_IDENTIFIER_EMPTY] =
-        duckdb::make_uniq<duckdb::OptionalFilter>(duckdb::make_uniq<duckdb::IsNullFilter>());
+  if (shows_filter && filters.size() < offered && !get.table_filters.HasFilters()) {
+    const duckdb::LogicalType type = duckdb::LogicalType::BOOLEAN;
+    auto is_null = duckdb::ExpressionFilter::CreateNullCheckExpression(
+        duckdb::make_uniq<duckdb::BoundReferenceExpression>(type, 0),
+        duckdb::ExpressionType::OPERATOR_IS_NULL);
+    get.table_filters.PushFilter(get.AddColumnId(duckdb::COLUMN_IDENTIFIER_EMPTY),
+                                 duckdb::make_uniq<duckdb::ExpressionFilter>(
+                                     duckdb::CreateOptionalFilterExpression(std::move(is_null), type)));
   }
 }
 
@@ -167,7 +178,7 @@ std::shared_ptr<const table::ScanPlan> ScanBinding::plan(const Predicate& by, in
 const table::ScanPlan& ScanBinding::plan(duckdb::ClientContext& context) const {
   Predicate by = is_switched_on(context, kSkippingSetting) ? filter() : Predicate::always();
   if (!planned || by != planned_by) {
-    planned = plan(by, duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+    planned = plan(by, static_cast<int>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads()));
     planned_by = std::move(by);
   }
   return *planned;
@@ -183,7 +194,7 @@ table::ScanPlan ScanBinding::survey(size_t most_files) const {
 }
 
 void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> bind_data,
-                       const duckdb::TableFunction&) {
+                       const duckdb::BoundTableFunction&) {
   const auto& binding = bind_data->Cast<ScanBinding>();
   const auto equal = std::ranges::find_if(serialized_bindings,
                                           [&](const ScanBinding& other) { return binding.Equals(other); });
@@ -195,7 +206,7 @@ void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duck
 }
 
 duckdb::unique_ptr<duckdb::FunctionData> deserialize_binding(duckdb::Deserializer& deserializer,
-                                                             duckdb::TableFunction&) {
+                                                             duckdb::BoundTableFunction&) {
   return serialized_bindings.at(deserializer.ReadProperty<uint64_t>(100, "place")).Copy();
 }
 

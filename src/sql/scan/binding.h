@@ -1,7 +1,7 @@
 // What the optimizer has settled about one scan of a table: its bind data. Not changed once the query runs.
 #pragma once
 
-#include <duckdb/planner/filter/dynamic_filter.hpp>
+#include <duckdb/planner/filter/table_filter_functions.hpp>
 #include <set>
 
 #include "scan/morsel_queue.h"
@@ -98,7 +98,7 @@ struct ScanBinding final : duckdb::TableFunctionData {
   std::vector<scan::Need> needs;  // for each column; empty unless statistics may stand in for rows
 
   bool is_weighed = false;  // its size may decide the plan, or is shown, so statistics are worth loading
-  mutable std::optional<stats::Knowledge> knowledge;
+  mutable std::optional<stats::TableStatistics> knowledge;
   mutable std::optional<stats::Estimate> estimate;  // of the filters so far
 
   mutable int64_t rows_of_largest = 0;  // table in the query; 0 unless the scan may be staged
@@ -113,9 +113,9 @@ struct ScanBinding final : duckdb::TableFunctionData {
 // DuckDB copies and compares plans by serializing them. Bind data is written as its place in a list that the
 // planning thread keeps, equal ones sharing a place, until forget_serialized_bindings().
 void serialize_binding(duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> bind_data,
-                       const duckdb::TableFunction& function);
+                       const duckdb::BoundTableFunction& function);
 duckdb::unique_ptr<duckdb::FunctionData> deserialize_binding(duckdb::Deserializer& deserializer,
-                                                             duckdb::TableFunction& function);
+                                                             duckdb::BoundTableFunction& function);
 void forget_serialized_bindings();
 
 }  // namespace skipstone::sql

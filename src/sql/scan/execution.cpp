@@ -1,6 +1,9 @@
 #include "sql/scan/execution.h"
 
+#include <duckdb/common/vector/constant_vector.hpp>
+#include <duckdb/common/vector/flat_vector.hpp>
 #include <duckdb/main/client_context_state.hpp>
+#include <duckdb/main/profiler/profiling_node.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 
 #include "sql/context.h"
@@ -81,28 +84,24 @@ const table::FileTask& numbered_file(duckdb::ClientContext& context, int64_t fil
   return FileNumbers::of(context).task(file_number);
 }
 
-Predicate SharedScan::take_join_filters(const duckdb::TableFunctionInitInput& input) {
+Predicate SharedScan::take_join_filters(duckdb::ClientContext& context,
+                                        const duckdb::TableFunctionInitInput& input) {
   std::vector<Predicate> parts;
   for (const StagedKeys& keys : binding_.staged_keys)
     parts.push_back(Predicate::column(keys.field_id, *keys.values));
   if (!input.filters || !skipping_) return Predicate::all_of(std::move(parts));
-  for (const auto& [place, filter] : input.filters->filters) {
-    const iceberg::Field* field = binding_.field_of(input.column_indexes[place]);
-    if (field == nullptr || field->type.is_nested()) continue;
-    parts.push_back(implied_by(*filter, *field));
-    std::vector<const duckdb::BFTableFilter*> found;
-    find_join_keys(*filter, found);
-    for (const duckdb::BFTableFilter* keys : found) {
-      if (keys->GetKeyType() == to_duckdb(field->type)) join_keys_.emplace_back(keys, field);
-    }
+  for (const auto& entry : *input.filters) {
+    const iceberg::Field* field = binding_.field_of(input.column_indexes[entry.GetIndex()]);
+    if (field != nullptr && !field->type.is_nested()) join_filters_.add(context, entry.Filter(), *field);
   }
+  std::ranges::copy(join_filters_.predicates, std::back_inserter(parts));
   return Predicate::all_of(std::move(parts));
 }
 
 SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& binding,
                        const duckdb::TableFunctionInitInput& input)
     : binding_(binding), source_(binding.source()), skipping_(is_switched_on(context, kSkippingSetting)) {
-  const Predicate joined = take_join_filters(input);
+  const Predicate joined = take_join_filters(context, input);
   std::vector<scan::Conjunct> conjuncts = binding.conjuncts();
   const size_t own = conjuncts.size();
   scan::add_conjuncts(joined, Use::kOptional, conjuncts);
@@ -115,7 +114,7 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
   const bool changes_rows = std::ranges::count(input.column_ids, duckdb::COLUMN_IDENTIFIER_ROW_ID) > 0;
   if (binding.target.on_query && !changes_rows) binding.target.on_query(wanted);
   plan_ = binding.plan(skipping_ ? wanted : Predicate::always(),
-                       duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+                       static_cast<int>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads()));
 
   std::vector<const table::FileTask*> tasks;
   for (const table::FileTask& task : plan_->tasks) {
@@ -139,13 +138,11 @@ SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& bindin
   max_threads_ = std::max<size_t>(queue_->most_morsels(), 1);
 }
 
-duckdb::InsertionOrderPreservingMap<std::string> SharedScan::work_done() const {
-  duckdb::InsertionOrderPreservingMap<std::string> work;
-  work["Files Read"] = std::to_string(queue_->files_opened());
-  work["Row Groups Read"] = std::to_string(row_groups_read_);
-  work["Rows Read"] = std::to_string(rows_read_);
-  if (!binding_.needs.empty()) work["Blocks Answered"] = std::to_string(blocks_answered_);
-  return work;
+void SharedScan::report_work(duckdb::OperatorMetrics& metrics) const {
+  metrics.AddExtraInfo("Files Read", std::to_string(queue_->files_opened()));
+  metrics.AddExtraInfo("Row Groups Read", std::to_string(row_groups_read_));
+  metrics.AddExtraInfo("Rows Read", std::to_string(rows_read_));
+  if (!binding_.needs.empty()) metrics.AddExtraInfo("Blocks Answered", std::to_string(blocks_answered_));
 }
 
 ThreadScan::Output ThreadScan::plan_output(const duckdb::ColumnIndex& column, const scan::Need* need,
@@ -174,8 +171,8 @@ ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
     outputs_.push_back(plan_output(columns[i], binding.needs.empty() ? nullptr : &binding.needs[i], request));
   }
   request.tests = expression_tests(context, binding, binding.stage ? binding.stage->engine_filters : 0);
-  for (const auto& [keys, field] : shared.join_keys_)
-    request.tests.push_back(join_key_test(context, *keys, *field));
+  for (const JoinFilters::KeySet& keys : shared.join_filters_.key_sets)
+    request.tests.push_back(join_key_test(context, keys, *binding.target.schema));
   scan_.emplace(std::move(request));
   fields_ = scan_->fields_read(shared.source_, filter_.get());
 }
@@ -193,13 +190,12 @@ bool ThreadScan::answer_from_statistics(duckdb::DataChunk& out) {
       if (value.is_null()) {
         duckdb::FlatVector::SetNull(out.data[column], row, true);
       } else {
-        out.SetValue(
-            column, row,
-            counts ? duckdb::Value::BIGINT(value.as_integer()) : to_duckdb(value, needs[column].field->type));
+        out.data[column].SetValue(row, counts ? duckdb::Value::BIGINT(value.as_integer())
+                                              : to_duckdb(value, needs[column].field->type));
       }
     }
   }
-  out.SetCardinality(2);
+  out.SetChildCardinality(2);
   ++shared_.blocks_answered_;
   return true;
 }
@@ -249,13 +245,13 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
     case Output::Kind::kNested:
       return to_vector(*scan_->array(output.place), static_cast<int64_t>(shown_rows_), count, out);
     case Output::Kind::kFilePath:
-      return out.Reference(duckdb::Value(morsel_.task->file().path));
+      return out.Reference(duckdb::Value(morsel_.task->file().path), duckdb::count_t(count));
     case Output::Kind::kRowCount:
       return show_constant(1, out);
     case Output::Kind::kValueCount: {
       const parquet::Cells& cells = scan_->cells(output.place);
       if (!cells.has_nulls) return show_constant(1, out);
-      std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetData<int64_t>(out));
+      std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetDataMutable<int64_t>(out));
       return;
     }
     case Output::Kind::kAddress: {
@@ -263,7 +259,7 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
         file_number_ = FileNumbers::of(context_).number(shared_.binding_.snapshot(), *morsel_.task);
       const int64_t* positions = scan_->cells(output.place).values.as<int64_t>() + shown_rows_;
       const int64_t file = *file_number_ << RowAddress::kPositionBits;
-      std::transform(positions, positions + count, duckdb::FlatVector::GetData<int64_t>(out),
+      std::transform(positions, positions + count, duckdb::FlatVector::GetDataMutable<int64_t>(out),
                      [file](int64_t position) { return file | position; });
     }
   }
@@ -271,7 +267,7 @@ void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
 
 void ThreadScan::fill(duckdb::DataChunk& out) {
   while (shown_rows_ == batch_rows_ && !take_batch()) {
-    if (context_.interrupted) throw duckdb::InterruptException();
+    context_.InterruptCheck();
     auto morsel = shared_.queue_->next(fields_);
     if (!morsel) return;
     morsel_ = *std::move(morsel);
@@ -280,7 +276,7 @@ void ThreadScan::fill(duckdb::DataChunk& out) {
   }
   const size_t count = std::min<size_t>(STANDARD_VECTOR_SIZE, batch_rows_ - shown_rows_);
   for (size_t column = 0; column < outputs_.size(); ++column) show(outputs_[column], count, out.data[column]);
-  out.SetCardinality(count);
+  out.SetChildCardinality(count);
   shown_rows_ += count;
 }
 

@@ -4,11 +4,10 @@
 // are optional.
 #pragma once
 
-#include <duckdb/planner/filter/bloom_filter.hpp>
-
 #include "scan/rows/row_group_scan.h"
 #include "sql/convert/vectors.h"
 #include "sql/scan/binding.h"
+#include "sql/scan/join_filters.h"
 
 namespace skipstone::sql {
 
@@ -19,19 +18,20 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
 
   duckdb::idx_t MaxThreads() const override { return max_threads_; }
   double progress() const { return queue_->progress(); }
-  duckdb::InsertionOrderPreservingMap<std::string> work_done() const;
+  void report_work(duckdb::OperatorMetrics& metrics) const;
 
  private:
   friend class ThreadScan;
 
-  prune::Predicate take_join_filters(const duckdb::TableFunctionInitInput& input);
+  prune::Predicate take_join_filters(duckdb::ClientContext& context,
+                                     const duckdb::TableFunctionInitInput& input);
 
   const ScanBinding& binding_;
   scan::Source source_;
   bool skipping_;
   std::shared_ptr<const table::ScanPlan> plan_;
   std::shared_ptr<const scan::Filter> filter_;
-  std::vector<std::pair<const duckdb::BFTableFilter*, const iceberg::Field*>> join_keys_;
+  JoinFilters join_filters_;
   std::optional<scan::MorselQueue> queue_;
   duckdb::idx_t max_threads_ = 1;
   std::atomic<int64_t> row_groups_read_ = 0;

@@ -1,10 +1,13 @@
 #include "sql/scan/monotone.h"
 
 #include <duckdb/function/function_binder.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <set>
 
 #include "prune/ordered_keys.h"
 #include "sql/convert/types.h"
+#include "sql/scan/expressions.h"
 
 namespace skipstone::sql {
 namespace {
@@ -48,16 +51,17 @@ struct Chain {
         "floor", "ceil",     "ceiling",  "round",    "trunc", "year", "decade",
         "epoch", "epoch_ms", "epoch_us", "epoch_ns", "/",     "//"};
     static const std::set<std::string, std::less<>> by_second{"date_trunc", "datetrunc", "time_bucket"};
-    const std::string& name = call.function.name;
+    const std::string& name = name_of(call);
     std::optional<size_t> varying;
-    for (size_t i = 0; i < call.children.size(); ++i) {
-      if (call.children[i]->GetExpressionClass() != ExpressionClass::BOUND_CONSTANT) {
+    for (size_t i = 0; i < call.GetChildren().size(); ++i) {
+      if (call.GetChildren()[i]->GetExpressionClass() != ExpressionClass::BOUND_CONSTANT) {
         if (varying) return std::nullopt;
         varying = i;
         continue;
       }
-      const duckdb::Value& constant = call.children[i]->Cast<duckdb::BoundConstantExpression>().value;
-      if (!is_ordinary(constant) || call.children.size() > 2) return std::nullopt;
+      const duckdb::Value& constant =
+          call.GetChildren()[i]->Cast<duckdb::BoundConstantExpression>().GetValue();
+      if (!is_ordinary(constant) || call.GetChildren().size() > 2) return std::nullopt;
       const bool shifts = name == "+" || name == "-";
       if (shifts && constant.type().id() == LogicalTypeId::INTERVAL &&
           duckdb::IntervalValue::Get(constant).months != 0) {
@@ -71,7 +75,7 @@ struct Chain {
   }
 
   bool replace_column(duckdb::unique_ptr<Expression>& term) {
-    const duckdb::LogicalType& type = term->return_type;
+    const duckdb::LogicalType& type = term->GetReturnType();
     if (!type.IsNumeric() && !is_instant(type)) return false;
     is_bent = is_bent || type.id() == LogicalTypeId::TIMESTAMP_TZ;
     field = field_of(*term);
@@ -79,30 +83,29 @@ struct Chain {
       term = duckdb::make_uniq<duckdb::BoundReferenceExpression>(type, 0);
       return true;
     }
-    if (term->GetExpressionClass() == ExpressionClass::BOUND_CAST) {
-      auto& cast = term->Cast<duckdb::BoundCastExpression>();
-      return !cast.try_cast && is_instant(type) == is_instant(cast.child->return_type) &&
-             replace_column(cast.child);
-    }
-    if (term->GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return false;
+    if (as_call(*term) == nullptr) return false;
     auto& call = term->Cast<duckdb::BoundFunctionExpression>();
+    if (const Expression* operand = cast_operand(call))
+      return is_instant(type) == is_instant(operand->GetReturnType()) &&
+             replace_column(duckdb::BoundCastExpression::ChildMutable(call));
     const auto varying = varying_argument(call);
     if (!varying) return false;
     ++calls;
-    return replace_column(call.children[*varying]) && check_overflow(term);
+    return replace_column(call.GetChildrenMutable()[*varying]) && check_overflow(term);
   }
 
   // DuckDB takes the check off arithmetic that the column's bounds make safe, but the search goes beyond
   // them.
   bool check_overflow(duckdb::unique_ptr<Expression>& term) {
     auto& call = term->Cast<duckdb::BoundFunctionExpression>();
-    const std::string name = call.function.name;
+    const std::string name = name_of(call);
     if (name != "+" && name != "-" && name != "*") return true;
     duckdb::ErrorData error;
-    auto checked = duckdb::FunctionBinder(context).BindScalarFunction(DEFAULT_SCHEMA, name,
-                                                                      std::move(call.children), error, true);
+    auto checked = duckdb::FunctionBinder(context).BindScalarFunction(
+        duckdb::Identifier::DefaultSchema(), duckdb::Identifier(name), std::move(call.GetChildrenMutable()),
+        error, true);
     if (!checked) return false;
-    term = duckdb::BoundCastExpression::AddCastToType(context, std::move(checked), call.return_type);
+    term = duckdb::BoundCastExpression::AddCastToType(context, std::move(checked), call.GetReturnType());
     return true;
   }
 };
@@ -158,7 +161,7 @@ MonotoneTerm::MonotoneTerm(duckdb::ClientContext& context, duckdb::unique_ptr<Ex
                            const iceberg::Field& field, int64_t slack)
     : term_(std::move(term)), field_(field), slack_(slack), executor_(context, *term_) {
   input_.Initialize(context, {to_duckdb(field.type)}, 1);
-  output_.Initialize(context, {term_->return_type});
+  output_.Initialize(context, {term_->GetReturnType()});
 }
 
 Value MonotoneTerm::value_of(Int128 key) const {
@@ -168,8 +171,8 @@ Value MonotoneTerm::value_of(Int128 key) const {
 }
 
 duckdb::Value MonotoneTerm::evaluate(Int128 key) {
-  input_.data[0].Reference(to_duckdb(value_of(key), field_.type));
-  input_.SetCardinality(1);
+  input_.data[0].Reference(to_duckdb(value_of(key), field_.type), duckdb::count_t(1));
+  input_.SetChildCardinality(1);
   output_.Reset();
   executor_.Execute(input_, output_);
   return output_.GetValue(0, 0);

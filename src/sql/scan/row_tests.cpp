@@ -1,7 +1,7 @@
 #include "sql/scan/row_tests.h"
 
-#include <duckdb/planner/filter/list.hpp>
-#include <duckdb/planner/table_filter_state.hpp>
+#include <duckdb/execution/expression_executor.hpp>
+#include <duckdb/planner/expression.hpp>
 
 #include "sql/convert/types.h"
 #include "sql/convert/vectors.h"
@@ -26,7 +26,7 @@ class ChunkedTest {
       const size_t rows = std::min<size_t>(STANDARD_VECTOR_SIZE, count - offset);
       chunk_.Reset();
       for (size_t i = 0; i < columns.size(); ++i) vectors_[i].show(*columns[i], offset, rows, chunk_.data[i]);
-      chunk_.SetCardinality(rows);
+      chunk_.SetChildCardinality(rows);
       const size_t passed = select_(chunk_, selection_);
       uint8_t* marks = passes + offset;
       std::memset(marks, passed == rows ? 1 : 0, rows);
@@ -72,31 +72,12 @@ std::vector<scan::RowTest> expression_tests(duckdb::ClientContext& context, cons
   return tests;
 }
 
-scan::RowTest join_key_test(duckdb::ClientContext& context, const duckdb::BFTableFilter& keys,
-                            const iceberg::Field& field) {
-  const auto state = std::make_shared<duckdb::BFTableFilterState>(keys.GetKeyType());
-  const auto select = [state, &keys](duckdb::DataChunk& chunk, duckdb::SelectionVector& selection) {
-    duckdb::idx_t count = chunk.size();
-    duckdb::SelectionVector found;
-    keys.Filter(chunk.data[0], found, count, *state);
-    if (found.IsSet()) selection.Initialize(found);
-    return count;
-  };
-  return {.field_ids = {field.id},
-          .optional = true,
-          .can_fail = false,
-          .run = in_chunks(context, {keys.GetKeyType()}, select)};
-}
-
-void find_join_keys(const duckdb::TableFilter& filter, std::vector<const duckdb::BFTableFilter*>& found) {
-  if (filter.filter_type == duckdb::TableFilterType::BLOOM_FILTER) {
-    found.push_back(&filter.Cast<duckdb::BFTableFilter>());
-  } else if (filter.filter_type == duckdb::TableFilterType::OPTIONAL_FILTER) {
-    find_join_keys(*filter.Cast<duckdb::OptionalFilter>().child_filter, found);
-  } else if (filter.filter_type == duckdb::TableFilterType::CONJUNCTION_AND) {
-    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters)
-      find_join_keys(*child, found);
-  }
+scan::RowTest join_key_test(duckdb::ClientContext& context, const JoinFilters::KeySet& keys,
+                            const iceberg::Schema& schema) {
+  scan::RowTest test = expression_test(context, {keys.probe, {keys.field_id}}, schema);
+  test.optional = true;
+  test.can_fail = false;
+  return test;
 }
 
 }  // namespace skipstone::sql

@@ -48,9 +48,8 @@ void add_planning(duckdb::TableFunction& function) {
   function.statistics = [](ClientContext& context, const FunctionData* data, duckdb::column_t column) {
     return guarded([&] { return describe_column(context, data->Cast<ScanBinding>(), column); });
   };
-  function.get_bind_info = [](duckdb::optional_ptr<FunctionData> data) {
-    auto entry = data->Cast<ScanBinding>().target.entry;
-    return entry ? duckdb::BindInfo(*entry) : duckdb::BindInfo(duckdb::ScanType::EXTERNAL);
+  function.get_table_entry = [](duckdb::optional_ptr<const FunctionData> data) {
+    return data->Cast<ScanBinding>().target.entry;
   };
   function.get_virtual_columns = [](ClientContext&, duckdb::optional_ptr<FunctionData>) {
     return scan_virtual_columns();
@@ -84,8 +83,8 @@ void add_execution(duckdb::TableFunction& function) {
                                     const duckdb::GlobalTableFunctionState* shared) {
     return 100 * shared->Cast<SharedScan>().progress();
   };
-  function.dynamic_to_string = [](duckdb::TableFunctionDynamicToStringInput& input) {
-    return input.global_state->Cast<SharedScan>().work_done();
+  function.get_metrics = [](duckdb::TableFunctionGetMetricsInput& input) {
+    input.global_state->Cast<SharedScan>().report_work(input.operator_metrics);
   };
 }
 
@@ -93,7 +92,7 @@ void add_execution(duckdb::TableFunction& function) {
 
 duckdb::TableFunction table_scan_function() {
   duckdb::TableFunction function;
-  function.name = "skipstone_scan";
+  function.SetName("skipstone_scan");
   add_planning(function);
   add_execution(function);
   return function;
@@ -114,7 +113,7 @@ void register_scan(duckdb::ExtensionLoader& loader) {
   // DuckDB finds the function by its name when it copies a plan.
   duckdb::TableFunction function = table_scan_function();
   function.bind = [](ClientContext&, duckdb::TableFunctionBindInput&, duckdb::vector<duckdb::LogicalType>&,
-                     duckdb::vector<std::string>&) -> duckdb::unique_ptr<FunctionData> {
+                     duckdb::vector<duckdb::Identifier>&) -> duckdb::unique_ptr<FunctionData> {
     throw duckdb::BinderException(
         "skipstone_scan cannot be called. Name a table, or use iceberg_scan('path').");
   };

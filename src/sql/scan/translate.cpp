@@ -3,11 +3,17 @@
 #include <duckdb/function/scalar/struct_utils.hpp>
 #include <duckdb/optimizer/expression_rewriter.hpp>
 #include <duckdb/optimizer/rule/constant_folding.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/planner/binder.hpp>
+#include <duckdb/planner/expression/bound_conjunction_expression.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/expression_binder/where_binder.hpp>
-#include <duckdb/planner/filter/list.hpp>
+#include <duckdb/planner/operator/logical_filter.hpp>
 
 #include "base/error.h"
 #include "sql/convert/types.h"
+#include "sql/scan/expressions.h"
 #include "sql/scan/monotone.h"
 
 namespace skipstone::sql {
@@ -102,7 +108,7 @@ class Translator {
 
   std::optional<duckdb::Value> constant_of(const Expression& expression) const {
     if (expression.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT) {
-      return expression.Cast<duckdb::BoundConstantExpression>().value;
+      return expression.Cast<duckdb::BoundConstantExpression>().GetValue();
     }
     duckdb::Value value;
     if (!expression.IsFoldable() ||
@@ -126,19 +132,12 @@ class Translator {
     switch (filter.GetExpressionClass()) {
       case ExpressionClass::BOUND_CONJUNCTION: {
         std::vector<Predicate> parts;
-        for (const auto& child : filter.Cast<duckdb::BoundConjunctionExpression>().children) {
+        for (const auto& child : filter.Cast<duckdb::BoundConjunctionExpression>().GetChildren()) {
           parts.push_back(translate(*child, negated));
         }
-        return combine(std::move(parts), (filter.type == ExpressionType::CONJUNCTION_AND) != negated);
+        return combine(std::move(parts),
+                       (filter.GetExpressionType() == ExpressionType::CONJUNCTION_AND) != negated);
       }
-      case ExpressionClass::BOUND_COMPARISON: {
-        const auto& both = filter.Cast<duckdb::BoundComparisonExpression>();
-        if (constant_of(*both.right)) return compare(filter, *both.left, filter.type, *both.right, negated);
-        return compare(filter, *both.right, duckdb::FlipComparisonExpression(filter.type), *both.left,
-                       negated);
-      }
-      case ExpressionClass::BOUND_BETWEEN:
-        return between(filter.Cast<duckdb::BoundBetweenExpression>(), negated);
       case ExpressionClass::BOUND_OPERATOR:
         return translate_operator(filter.Cast<duckdb::BoundOperatorExpression>(), negated);
       case ExpressionClass::BOUND_FUNCTION:
@@ -152,14 +151,14 @@ class Translator {
     return all ? Predicate::all_of(std::move(parts)) : Predicate::any_of(std::move(parts));
   }
 
-  std::optional<Predicate> between(const duckdb::BoundBetweenExpression& range, bool negated) {
-    const auto lower = range.lower_inclusive ? ExpressionType::COMPARE_GREATERTHANOREQUALTO
-                                             : ExpressionType::COMPARE_GREATERTHAN;
-    const auto upper =
-        range.upper_inclusive ? ExpressionType::COMPARE_LESSTHANOREQUALTO : ExpressionType::COMPARE_LESSTHAN;
-    const Predicate unknown = opaque(range, negated);
-    return combine({compare(range, *range.input, lower, *range.lower, negated).value_or(unknown),
-                    compare(range, *range.input, upper, *range.upper, negated).value_or(unknown)},
+  std::optional<Predicate> between(const duckdb::BoundFunctionExpression& range, bool negated) {
+    using Between = duckdb::BoundBetweenExpression;
+    const auto end = [&](ExpressionType comparison, const Expression& bound) {
+      return compare(range, Between::Input(range), comparison, bound, negated)
+          .value_or(opaque(range, negated));
+    };
+    return combine({end(Between::LowerComparisonType(range), Between::LowerBound(range)),
+                    end(Between::UpperComparisonType(range), Between::UpperBound(range))},
                    !negated);
   }
 
@@ -170,7 +169,7 @@ class Translator {
     const bool same = comparison == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
     const bool null_safe = same || comparison == ExpressionType::COMPARE_DISTINCT_FROM;
     if (constant->IsNull()) return null_safe ? test_null(term, same != negated) : Predicate::never();
-    if (constant->type() != term.return_type) return std::nullopt;
+    if (constant->type() != term.GetReturnType()) return std::nullopt;
     const bool matches_null = null_safe && same == negated;
     if (const iceberg::Field* field = primitive_field(term)) {
       const auto truth = solve_for_column(comparison, constant_for(*field, *constant));
@@ -192,8 +191,8 @@ class Translator {
   std::optional<Predicate> test_membership(const Expression& filter, const Expression& term,
                                            std::vector<duckdb::Value> list, bool negated) {
     std::erase_if(list, [](const duckdb::Value& value) { return value.IsNull(); });
-    if (std::ranges::any_of(list,
-                            [&](const duckdb::Value& value) { return value.type() != term.return_type; })) {
+    if (std::ranges::any_of(
+            list, [&](const duckdb::Value& value) { return value.type() != term.GetReturnType(); })) {
       return std::nullopt;
     }
     if (const iceberg::Field* field = primitive_field(term))
@@ -215,37 +214,46 @@ class Translator {
 
   std::optional<Predicate> translate_operator(const duckdb::BoundOperatorExpression& operation,
                                               bool negated) {
-    const ExpressionType type = operation.type;
-    if (type == ExpressionType::OPERATOR_NOT) return translate(*operation.children[0], !negated);
+    const ExpressionType type = operation.GetExpressionType();
+    if (type == ExpressionType::OPERATOR_NOT) return translate(*operation.GetChildren()[0], !negated);
     if (type == ExpressionType::OPERATOR_IS_NULL || type == ExpressionType::OPERATOR_IS_NOT_NULL) {
-      return test_null(*operation.children[0], (type == ExpressionType::OPERATOR_IS_NULL) != negated);
+      return test_null(*operation.GetChildren()[0], (type == ExpressionType::OPERATOR_IS_NULL) != negated);
     }
     if (type != ExpressionType::COMPARE_IN && type != ExpressionType::COMPARE_NOT_IN) return std::nullopt;
     const bool excludes = (type == ExpressionType::COMPARE_NOT_IN) != negated;
     std::vector<duckdb::Value> list;
-    for (size_t i = 1; i < operation.children.size(); ++i) {
-      auto constant = constant_of(*operation.children[i]);
+    for (size_t i = 1; i < operation.GetChildren().size(); ++i) {
+      auto constant = constant_of(*operation.GetChildren()[i]);
       if (!constant) return std::nullopt;
       if (constant->IsNull() && excludes) return Predicate::never();
       list.push_back(*std::move(constant));
     }
-    return test_membership(operation, *operation.children[0], std::move(list), excludes);
+    return test_membership(operation, *operation.GetChildren()[0], std::move(list), excludes);
   }
 
   std::optional<Predicate> translate_call(const duckdb::BoundFunctionExpression& call, bool negated) {
-    const std::string& name = call.function.name;
-    if (call.children.size() != 2) return std::nullopt;
+    if (is_between(call)) return between(call, negated);
+    if (duckdb::BoundComparisonExpression::IsComparison(call)) {
+      const Expression& left = duckdb::BoundComparisonExpression::Left(call);
+      const Expression& right = duckdb::BoundComparisonExpression::Right(call);
+      const ExpressionType comparison = call.GetExpressionType();
+      return constant_of(right)
+                 ? compare(call, left, comparison, right, negated)
+                 : compare(call, right, duckdb::FlipComparisonExpression(comparison), left, negated);
+    }
+    const std::string& name = name_of(call);
+    if (call.GetChildren().size() != 2) return std::nullopt;
     if (name == "contains" || name == "list_contains") {
-      const auto list = constant_of(*call.children[0]);
+      const auto list = constant_of(*call.GetChildren()[0]);
       if (!list || list->IsNull() || list->type().id() != duckdb::LogicalTypeId::LIST) return std::nullopt;
-      return test_membership(call, *call.children[1], duckdb::ListValue::GetChildren(*list), negated);
+      return test_membership(call, *call.GetChildren()[1], duckdb::ListValue::GetChildren(*list), negated);
     }
     const bool like = name == "~~" || name == "!~~";
     if (!like && name != "prefix" && name != "starts_with" && name != "^@") return std::nullopt;
-    const iceberg::Field* field = primitive_field(*call.children[0]);
-    const auto pattern = constant_of(*call.children[1]);
+    const iceberg::Field* field = primitive_field(*call.GetChildren()[0]);
+    const auto pattern = constant_of(*call.GetChildren()[1]);
     if (field == nullptr || !pattern || pattern->IsNull() || field->type.id != iceberg::TypeId::kString ||
-        !duckdb::StringType::GetCollation(call.children[1]->return_type).empty()) {
+        !duckdb::StringType::GetCollation(call.GetChildren()[1]->GetReturnType()).empty()) {
       return std::nullopt;
     }
     const std::string& text = duckdb::StringValue::Get(*pattern);
@@ -268,10 +276,10 @@ const iceberg::Field* named_field(const Expression& expression, const FieldOfCol
     return field_of(expression);
   if (kind != ExpressionClass::BOUND_FUNCTION) return nullptr;
   const auto& call = expression.Cast<duckdb::BoundFunctionExpression>();
-  if (call.function.name != "struct_extract" && call.function.name != "struct_extract_at") return nullptr;
-  const iceberg::Field* parent = named_field(*call.children[0], field_of);
+  if (name_of(call) != "struct_extract" && name_of(call) != "struct_extract_at") return nullptr;
+  const iceberg::Field* parent = named_field(*call.GetChildren()[0], field_of);
   if (parent == nullptr || parent->type.id != iceberg::TypeId::kStruct) return nullptr;
-  return &parent->type.children.at(call.bind_info->Cast<duckdb::StructExtractBindData>().index);
+  return &parent->type.children.at(call.BindInfo()->Cast<duckdb::StructExtractBindData>().index);
 }
 
 Predicate translate_filter(duckdb::ClientContext& context, const Expression& filter,
@@ -279,48 +287,22 @@ Predicate translate_filter(duckdb::ClientContext& context, const Expression& fil
   return Translator(context, field_of).translate(filter, false);
 }
 
-Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& column) {
-  const auto fits = [&](const duckdb::Value& value) {
-    return !value.IsNull() && value.type() == to_duckdb(column.type);
-  };
-  switch (filter.filter_type) {
-    case duckdb::TableFilterType::CONSTANT_COMPARISON: {
-      const auto& comparison = filter.Cast<duckdb::ConstantFilter>();
-      if (!fits(comparison.constant) || comparison.comparison_type == ExpressionType::COMPARE_DISTINCT_FROM)
-        break;
-      const auto truth =
-          solve_for_column(comparison.comparison_type, constant_for(column, comparison.constant));
-      return truth ? Predicate::column(column.id, truth->maybe) : Predicate::always();
-    }
-    case duckdb::TableFilterType::IN_FILTER: {
-      const auto& values = filter.Cast<duckdb::InFilter>().values;
-      if (!std::ranges::all_of(values, fits)) break;
-      return Predicate::column(column.id, any_of(column, values).maybe);
-    }
-    case duckdb::TableFilterType::CONJUNCTION_AND: {
-      std::vector<Predicate> parts;
-      for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) {
-        parts.push_back(implied_by(*child, column));
-      }
-      return Predicate::all_of(std::move(parts));
-    }
-    case duckdb::TableFilterType::OPTIONAL_FILTER:
-      return implied_by(*filter.Cast<duckdb::OptionalFilter>().child_filter, column);
-    default:
-      break;
-  }
-  return Predicate::always();
+Predicate compared_with(const iceberg::Field& column, ExpressionType comparison,
+                        const duckdb::Value& constant) {
+  return Predicate::column(column.id,
+                           solve_for_column(comparison, constant_for(column, constant)).value().maybe);
 }
 
 duckdb::vector<duckdb::unique_ptr<Expression>> bind_condition(duckdb::ClientContext& context,
                                                               const std::string& condition,
                                                               const iceberg::Schema& schema) {
-  auto parsed = duckdb::Parser::ParseExpressionList(condition, context.GetParserOptions());
+  auto parsed = duckdb::Parser(context).ParseExpressionList(condition);
   if (parsed.size() != 1 || parsed[0]->HasSubquery()) {
     fail(ErrorKind::kInvalidInput, "Expected one condition on the table's columns, not: {}", condition);
   }
   const auto binder = duckdb::Binder::CreateBinder(context);
-  binder->bind_context.AddGenericBinding(binder->GenerateTableIndex(), "t", column_names(schema),
+  binder->bind_context.AddGenericBinding(binder->GenerateTableIndex(), "t",
+                                         duckdb::StringsToIdentifiers(column_names(schema)),
                                          column_types(schema));
   auto bound = duckdb::WhereBinder(*binder, context).Bind(parsed[0]);
   duckdb::LogicalFilter folded;
@@ -334,7 +316,7 @@ duckdb::vector<duckdb::unique_ptr<Expression>> bind_condition(duckdb::ClientCont
 
 FieldOfColumn columns_of(const iceberg::Schema& schema) {
   return [&schema](const Expression& reference) {
-    return &schema.fields.at(reference.Cast<duckdb::BoundColumnRefExpression>().binding.column_index);
+    return &schema.fields.at(reference.Cast<duckdb::BoundColumnRefExpression>().Binding().column_index);
   };
 }
 

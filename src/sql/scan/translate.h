@@ -5,7 +5,6 @@
 #pragma once
 
 #include <duckdb/planner/expression.hpp>
-#include <duckdb/planner/table_filter.hpp>
 #include <functional>
 #include <string>
 
@@ -22,8 +21,9 @@ prune::Predicate translate_filter(duckdb::ClientContext& context, const duckdb::
 // The field that a column reference, or a path into a struct, names; null for any other expression.
 const iceberg::Field* named_field(const duckdb::Expression& expression, const FieldOfColumn& field_of);
 
-// An exact predicate that every row passing a join's or a top-N's filter on a primitive column passes too.
-prune::Predicate implied_by(const duckdb::TableFilter& filter, const iceberg::Field& column);
+// The rows whose primitive `column` compares so with a constant of its type that is not NULL.
+prune::Predicate compared_with(const iceberg::Field& column, duckdb::ExpressionType comparison,
+                               const duckdb::Value& constant);
 
 // A condition on the columns of `schema` as a user types it, such as the WHERE of OPTIMIZE: its conjuncts,
 // whose references columns_of() resolves, or else as a predicate.
