@@ -1,6 +1,7 @@
-// What files of every kind share when they are read: a known size, a position, and the counting. Internal to
-// this layer.
+// What files of every kind share when they are read: a known size, a position, a version and the counting.
 #pragma once
+
+#include <mutex>
 
 #include "io/storage.h"
 
@@ -30,8 +31,19 @@ class InputFile : public arrow::io::RandomAccessFile {
   }
   bool closed() const final { return is_closed_; }
 
+  // Changes whenever the file is rewritten, and may change when it is only touched. A local file has it once
+  // it is open; an object has that of the last answer to a read.
+  std::string version() const {
+    const std::scoped_lock lock(version_mutex_);
+    return version_;
+  }
+
  protected:
   const std::string& location() const { return location_; }
+  void set_version(std::string version) {
+    const std::scoped_lock lock(version_mutex_);
+    version_ = std::move(version);
+  }
 
  private:
   // At least one byte, all within the file. Thread-safe.
@@ -43,6 +55,14 @@ class InputFile : public arrow::io::RandomAccessFile {
   int64_t position_ = 0;
   bool is_closed_ = false;
   std::shared_ptr<Counters> counters_;
+  mutable std::mutex version_mutex_;
+  std::string version_;
 };
+
+// Of a file that a Storage opened. Empty if the store keeps none.
+inline std::string version_of(const arrow::io::RandomAccessFile& file) {
+  const auto* input = dynamic_cast<const InputFile*>(&file);
+  return input != nullptr ? input->version() : std::string();
+}
 
 }  // namespace skipstone::io

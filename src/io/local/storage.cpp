@@ -36,8 +36,13 @@ std::string describe(std::string_view verb, std::string_view location, int code)
 
 class LocalInput final : public InputFile {
  public:
-  LocalInput(Descriptor file, std::string location, int64_t size, std::shared_ptr<Counters> counters)
-      : InputFile(std::move(location), size, std::move(counters)), file_(std::move(file)) {}
+  LocalInput(Descriptor file, std::string location, const struct stat& status,
+             std::shared_ptr<Counters> counters)
+      : InputFile(std::move(location), status.st_size, std::move(counters)), file_(std::move(file)) {
+    // Unlike the time of modification, that of the last change cannot be set back.
+    set_version(fmt::format("{}:{}:{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                            status.st_ctim.tv_nsec));
+  }
 
  private:
   arrow::Result<int64_t> read_range(int64_t position, int64_t bytes, void* out) override {
@@ -165,7 +170,7 @@ class LocalStorage final : public Storage {
     struct stat status{};
     if (!file || ::fstat(file.get(), &status) != 0) fail_to("open", location);
     if (S_ISDIR(status.st_mode)) fail_to("open", location, EISDIR);
-    return std::make_shared<LocalInput>(std::move(file), location, status.st_size, counters_);
+    return std::make_shared<LocalInput>(std::move(file), location, status, counters_);
   }
 
   std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) override {

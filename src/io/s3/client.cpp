@@ -259,12 +259,14 @@ std::optional<int64_t> S3Client::size(const std::string& location) const {
   return found.GetContentLength();
 }
 
-int64_t S3Client::read(const std::string& location, int64_t offset, int64_t bytes, void* out) const {
+int64_t S3Client::read(const std::string& location, int64_t offset, int64_t bytes, void* out,
+                       std::string& etag) const {
   auto request = request_for<model::GetObjectRequest>(location);
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + bytes - 1));
   const auto found = sdk_->result(sdk_->client.GetObject(request), "read", location);
   if (offset > 0 && !found.GetContentRange().starts_with(fmt::format("bytes {}-", offset)))
     fail(ErrorKind::kIo, "Cannot read {}: the store sent other bytes than those asked for", location);
+  etag = found.GetETag();
   return found.GetBody().read(static_cast<char*>(out), bytes).gcount();
 }
 

@@ -30,7 +30,8 @@ class S3Client {
   ~S3Client();
 
   std::optional<int64_t> size(const std::string& location) const;  // nothing if there is no such object
-  int64_t read(const std::string& location, int64_t offset, int64_t bytes, void* out) const;
+  int64_t read(const std::string& location, int64_t offset, int64_t bytes, void* out,
+               std::string& etag) const;
   void write(const std::string& location, std::string_view bytes) const;
   void remove(const std::string& location) const;
   // Objects below a folder, over as many pages as it takes to find `enough`.

@@ -26,7 +26,9 @@ class ObjectInput final : public InputFile {
 
  private:
   arrow::Result<int64_t> read_range(int64_t position, int64_t bytes, void* out) override {
-    ARROW_RETURN_NOT_OK(as_status([&] { bytes = client_()->read(location(), position, bytes, out); }));
+    std::string etag;
+    ARROW_RETURN_NOT_OK(as_status([&] { bytes = client_()->read(location(), position, bytes, out, etag); }));
+    set_version(std::move(etag));
     return bytes;
   }
 
