@@ -200,7 +200,8 @@ bool is_ours(const iceberg::StatisticsFile& entry) { return entry.path.ends_with
 
 std::shared_ptr<const Statistics> read_statistics(io::Storage& storage, const iceberg::StatisticsFile& entry,
                                                   const iceberg::Schema& schema) {
-  const std::string key = fmt::format("{}:{}", schema.schema_id, entry.path);
+  const std::string key =
+      fmt::format("{}:{}:{}:{}", schema.schema_id, entry.snapshot_id, entry.file_size, entry.path);
   if (auto cached = storage.cache()->find<Statistics>(key)) return cached;
   const auto file = storage.read(entry.path);
   auto statistics = std::make_shared<const Statistics>(decode(file, entry.path, schema, false));

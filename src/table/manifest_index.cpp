@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "iceberg/manifests/remapped_fields.h"
 #include "iceberg/types/single_value.h"
 #include "table/plan.h"
 
@@ -20,8 +21,10 @@ using prune::ColumnIndex;
 using prune::ColumnSummary;
 using prune::kUnknownCount;
 
-std::string cache_key(const ManifestFile& manifest) {
-  return manifest.path + ':' + std::to_string(manifest.length);
+// A dropped table's paths can be used again, but not its UUID. The name mapping decides which metrics count.
+std::string cache_key(const ManifestFile& manifest, const iceberg::TableMetadata& table) {
+  return fmt::format("{}:{}:{}:{}:{}", manifest.path, manifest.length, manifest.added_snapshot_id,
+                     table.table_uuid, std::hash<std::string_view>()(iceberg::name_mapping_text(table)));
 }
 
 void collect_scalars(const std::vector<iceberg::Field>& fields, bool parent_may_be_null,
@@ -106,7 +109,7 @@ class CachedManifest : public std::enable_shared_from_this<CachedManifest> {
   CachedManifest(std::string_view bytes, const ManifestFile& manifest, const iceberg::TableMetadata& table,
                  const std::shared_ptr<Cache>& cache)
       : reader(bytes, manifest, table, *cache),
-        key_(cache_key(manifest)),
+        key_(cache_key(manifest, table)),
         home_(cache),
         bytes_(reader.memory_bytes()) {}
 
@@ -198,9 +201,9 @@ std::shared_ptr<const ManifestIndex::Entries> ManifestIndex::live_entries(
   });
 }
 
-std::shared_ptr<const CachedManifest> find_cached_manifest(io::Storage& storage,
-                                                           const ManifestFile& manifest) {
-  return storage.cache()->find<CachedManifest>(cache_key(manifest));
+std::shared_ptr<const CachedManifest> find_cached_manifest(io::Storage& storage, const ManifestFile& manifest,
+                                                           const iceberg::TableMetadata& table) {
+  return storage.cache()->find<CachedManifest>(cache_key(manifest, table));
 }
 
 std::shared_ptr<const CachedManifest> read_and_cache_manifest(io::Storage& storage,
@@ -233,7 +236,8 @@ ColumnSummary partition_summary(const iceberg::PartitionSummary& recorded, const
 std::shared_ptr<const std::vector<ManifestFile>> manifests_of(io::Storage& storage,
                                                               const iceberg::Snapshot& snapshot) {
   const std::string& location = snapshot.manifests.empty() ? snapshot.manifest_list : snapshot.manifests[0];
-  const std::string key = fmt::format("{}:{}:{}", location, snapshot.snapshot_id, snapshot.sequence_number);
+  const std::string key = fmt::format("{}:{}:{}:{}", location, snapshot.snapshot_id, snapshot.sequence_number,
+                                      snapshot.timestamp_ms);
   if (auto found = storage.cache()->find<std::vector<ManifestFile>>(key)) return found;
   auto manifests =
       std::make_shared<const std::vector<ManifestFile>>(iceberg::read_manifest_list(storage, snapshot));

@@ -53,7 +53,8 @@ class ManifestIndex final : public prune::BlockStats {
 };
 
 std::shared_ptr<const CachedManifest> find_cached_manifest(io::Storage& storage,
-                                                           const iceberg::ManifestFile& manifest);
+                                                           const iceberg::ManifestFile& manifest,
+                                                           const iceberg::TableMetadata& table);
 std::shared_ptr<const CachedManifest> read_and_cache_manifest(io::Storage& storage,
                                                               const iceberg::ManifestFile& manifest,
                                                               const iceberg::TableMetadata& table);

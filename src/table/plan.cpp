@@ -86,7 +86,8 @@ class Planner {
       const ManifestFile& manifest = (*manifests)[i];
       const bool is_data = manifest.content == ManifestContent::kData;
       if (specs[i] != nullptr) {
-        (is_data ? data : deletes).push_back({&manifest, specs[i], find_cached_manifest(storage_, manifest)});
+        (is_data ? data : deletes)
+            .push_back({&manifest, specs[i], find_cached_manifest(storage_, manifest, table_)});
       } else if (is_data) {
         plan.manifests_total += {1, live_rows(manifest), manifest.length};
         plan.files_total += {live_files(manifest), live_rows(manifest), 0};
@@ -237,7 +238,7 @@ std::vector<std::shared_ptr<const iceberg::ManifestEntry>> live_delete_files(
   const ScalarColumns columns = scalar_columns_of(table.schema());
   for (const ManifestFile& manifest : *manifests) {
     if (manifest.content != ManifestContent::kDeletes || !manifest.may_have_live_files()) continue;
-    std::shared_ptr<const CachedManifest> cached = find_cached_manifest(storage, manifest);
+    std::shared_ptr<const CachedManifest> cached = find_cached_manifest(storage, manifest, table);
     if (cached == nullptr) cached = read_and_cache_manifest(storage, manifest, table);
     const ManifestIndex index(cached, std::make_shared<iceberg::PartitionSpec>(table.spec(manifest.spec_id)),
                               columns);

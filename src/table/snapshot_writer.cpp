@@ -116,7 +116,7 @@ class Inheritance {
 
  private:
   std::shared_ptr<const ManifestReader> open(const ManifestFile& manifest) const {
-    auto cached = find_cached_manifest(*table_.storage(), manifest);
+    auto cached = find_cached_manifest(*table_.storage(), manifest, table_.metadata());
     if (!cached) return ManifestReader::open(*table_.storage(), manifest, table_.metadata());
     const auto index = std::make_shared<const ManifestIndex>(std::move(cached), nullptr, nullptr);
     return {index, &index->reader()};

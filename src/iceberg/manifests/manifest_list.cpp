@@ -6,6 +6,7 @@
 #include "iceberg/avro/avro_schema.h"
 #include "iceberg/encoding/json.h"
 #include "iceberg/manifests/manifest.h"
+#include "iceberg/types/uuid_bounds.h"
 
 namespace skipstone::iceberg {
 namespace {
@@ -163,7 +164,18 @@ std::string list_schema(int version) {
   return record_type("manifest_file", fields);
 }
 
-void write_manifest_file(avro::Encoder& out, int version, const ManifestFile& manifest) {
+void write_summaries(avro::Encoder& out, const std::vector<PartitionSummary>& summaries) {
+  if (!summaries.empty()) out.write_long(std::ssize(summaries));
+  for (const PartitionSummary& summary : summaries) {
+    out.write_boolean(summary.contains_null);
+    if (out.write_presence(summary.contains_nan.has_value())) out.write_boolean(*summary.contains_nan);
+    out.write_optional(summary.lower_bound);
+    out.write_optional(summary.upper_bound);
+  }
+  out.write_long(0);
+}
+
+void write_manifest_file(avro::Encoder& out, int version, const ManifestFile& manifest, bool is_summarized) {
   out.write_bytes(manifest.path);
   for (const int64_t number :
        {manifest.length, int64_t{manifest.spec_id}, static_cast<int64_t>(manifest.content),
@@ -172,17 +184,19 @@ void write_manifest_file(avro::Encoder& out, int version, const ManifestFile& ma
         *manifest.existing_rows, *manifest.deleted_rows}) {
     out.write_long(number);
   }
-  out.write_presence(true);
-  if (!manifest.partitions.empty()) out.write_long(static_cast<int64_t>(manifest.partitions.size()));
-  for (const PartitionSummary& summary : manifest.partitions) {
-    out.write_boolean(summary.contains_null);
-    if (out.write_presence(summary.contains_nan.has_value())) out.write_boolean(*summary.contains_nan);
-    out.write_optional(summary.lower_bound);
-    out.write_optional(summary.upper_bound);
-  }
-  out.write_long(0);
+  // Readers take an empty list for one that has a summary of each partition field.
+  if (out.write_presence(is_summarized)) write_summaries(out, manifest.partitions);
   out.write_optional(manifest.key_metadata);
   if (version >= 3) out.write_optional(manifest.first_row_id);
+}
+
+// A summary without bounds would mean that every value is NULL, so if one has to lose them, all go.
+void make_summaries_portable(const std::vector<Type>& types, std::vector<PartitionSummary>& summaries) {
+  for (size_t i = 0; i < std::min(types.size(), summaries.size()); ++i) {
+    if (types[i].id == TypeId::kUuid &&
+        !widen_for_signed_order(summaries[i].lower_bound, summaries[i].upper_bound))
+      summaries.clear();
+  }
 }
 
 // Counts are required from version 2 on, but a manifest from before an upgrade may have none.
@@ -246,6 +260,7 @@ void write_manifest_list(io::Storage& storage, const TableMetadata& table, Snaps
   // One block, so that a list which is cut short never passes for a shorter one.
   avro::Writer writer(list_schema(version), std::move(header), kMaxManifestBytes);
   int64_t next_row_id = table.next_row_id;
+  std::map<int, std::vector<Type>> types_by_spec;
   for (ManifestFile& manifest : manifests) {
     complete_counts(storage, table, manifest);
     if (manifest.sequence_number == kUnassignedSequence) manifest.sequence_number = snapshot.sequence_number;
@@ -255,7 +270,11 @@ void write_manifest_list(io::Storage& storage, const TableMetadata& table, Snaps
       manifest.first_row_id = next_row_id;
       next_row_id += *manifest.added_rows + *manifest.existing_rows;
     }
-    write_manifest_file(writer.next_record(), version, manifest);
+    const auto [types, is_new] = types_by_spec.try_emplace(manifest.spec_id);
+    if (is_new) types->second = table.partition_types(table.spec(manifest.spec_id));
+    make_summaries_portable(types->second, manifest.partitions);
+    write_manifest_file(writer.next_record(), version, manifest,
+                        manifest.partitions.size() == types->second.size());
   }
   storage.write(snapshot.manifest_list, std::move(writer).finish(kMaxManifestBytes));
   if (version >= 3) {

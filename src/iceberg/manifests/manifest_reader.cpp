@@ -7,6 +7,7 @@
 
 #include "iceberg/avro/avro.h"
 #include "iceberg/encoding/json.h"
+#include "iceberg/manifests/remapped_fields.h"
 #include "iceberg/types/single_value.h"
 
 namespace skipstone::iceberg {
@@ -88,6 +89,8 @@ ManifestReader::ManifestReader(std::string_view bytes, const ManifestFile& manif
     match_partition_fields(spec);
     index_rows(steps);
     check_complete(manifest);
+    if (manifest.content == ManifestContent::kData)
+      remapped_fields_ = remapped_fields(avro::read_header(bytes)[std::string(kRecordedMappingKey)], table);
   });
 }
 
@@ -278,6 +281,7 @@ std::optional<T> ManifestReader::find_in_map(size_t index, Slot slot, int field_
 }
 
 MetricsView ManifestReader::metrics(size_t index, int field_id) const {
+  if (remapped_fields_.contains(field_id)) return {};
   return parsing(location_, [&] {
     return MetricsView{find_in_map<int64_t>(index, kValueCounts, field_id),
                        find_in_map<int64_t>(index, kNullCounts, field_id),
@@ -291,21 +295,23 @@ std::optional<int64_t> ManifestReader::column_size(size_t index, int field_id) c
   return parsing(location_, [&] { return find_in_map<int64_t>(index, kColumnSizes, field_id); });
 }
 
-std::map<int, ColumnMetrics> ManifestReader::read_metrics(size_t index) const {
+std::map<int, ColumnMetrics> ManifestReader::all_metrics(size_t index) const {
   std::map<int, ColumnMetrics> metrics;
   const auto fill = [&]<typename T>(Slot slot, std::optional<T> ColumnMetrics::* figure) {
     using Stored = std::conditional_t<std::is_same_v<T, int64_t>, int64_t, std::string_view>;
     visit_map<Stored>(index, slot, [&](int field_id, const std::optional<Stored>& value) {
-      if (value) (metrics[field_id].*figure).emplace(*value);
+      if (value && !remapped_fields_.contains(field_id)) (metrics[field_id].*figure).emplace(*value);
       return true;
     });
   };
-  fill(kColumnSizes, &ColumnMetrics::size);
-  fill(kValueCounts, &ColumnMetrics::value_count);
-  fill(kNullCounts, &ColumnMetrics::null_count);
-  fill(kNanCounts, &ColumnMetrics::nan_count);
-  fill(kLowerBounds, &ColumnMetrics::lower_bound);
-  fill(kUpperBounds, &ColumnMetrics::upper_bound);
+  parsing(location_, [&] {
+    fill(kColumnSizes, &ColumnMetrics::size);
+    fill(kValueCounts, &ColumnMetrics::value_count);
+    fill(kNullCounts, &ColumnMetrics::null_count);
+    fill(kNanCounts, &ColumnMetrics::nan_count);
+    fill(kLowerBounds, &ColumnMetrics::lower_bound);
+    fill(kUpperBounds, &ColumnMetrics::upper_bound);
+  });
   return metrics;
 }
 
@@ -338,11 +344,13 @@ ManifestEntry ManifestReader::entry(size_t index, const ManifestFile& manifest, 
     }
     if (!stored.file.key_metadata.value_or("").empty())
       fail(ErrorKind::kUnsupported, "encryption is not supported");
-    if (with_metrics) stored.file.metrics = read_metrics(index);
     return stored;
   });
   entry.file.partition = partition(index);
-  if (with_metrics) entry.file.split_offsets = split_offsets(index);
+  if (with_metrics) {
+    entry.file.metrics = all_metrics(index);
+    entry.file.split_offsets = split_offsets(index);
+  }
   inherit(entry, manifest);
   if (manifest.first_row_id && !entry.file.first_row_id && is_live(index) &&
       entry.file.content == FileContent::kData) {

@@ -1,13 +1,15 @@
 // One manifest in memory, from which single entries and single columns' metrics are decoded on request.
 //
 // Opening it finds where each field of each entry starts, and builds nothing else. It holds nothing that a
-// manifest list supplies, so it may be cached by the manifest's location. Immutable, and so thread-safe.
+// manifest list supplies, and leaves out the metrics that remapped_fields.h names. Immutable, and so
+// thread-safe.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +53,7 @@ class ManifestReader {
   PartitionTuple partition(size_t index) const;
   std::vector<int64_t> split_offsets(size_t index) const;
   MetricsView metrics(size_t index, int field_id) const;
+  std::map<int, ColumnMetrics> all_metrics(size_t index) const;
   std::optional<int64_t> column_size(size_t index, int field_id) const;
   const std::vector<Type>& partition_types() const { return partition_types_; }
 
@@ -116,11 +119,11 @@ class ManifestReader {
   template <typename T>
   std::optional<T> find_in_map(size_t index, Slot slot, int field_id) const;
   DataFile read_file(size_t index) const;
-  std::map<int, ColumnMetrics> read_metrics(size_t index) const;
 
   std::string location_;
   int spec_id_;
   std::vector<Type> partition_types_;
+  std::set<int> remapped_fields_;
   std::unique_ptr<const avro::File> file_;
   std::array<const avro::Node*, kSlotCount + 1> types_;  // Avro's null for a field that the file lacks
   std::vector<int> partition_positions_;  // for each stored partition field, its place in the spec or -1

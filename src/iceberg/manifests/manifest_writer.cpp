@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "iceberg/avro/avro.h"
 #include "iceberg/avro/avro_schema.h"
 #include "iceberg/encoding/json.h"
 #include "iceberg/manifests/manifest.h"
+#include "iceberg/manifests/remapped_fields.h"
 #include "iceberg/types/calendar.h"
 #include "iceberg/types/single_value.h"
+#include "iceberg/types/uuid_bounds.h"
 
 namespace skipstone::iceberg {
 namespace {
@@ -20,6 +23,21 @@ std::string avro_name(std::string_view name) {
     result += allowed ? std::string(1, c) : fmt::format("_x{:X}", static_cast<uint8_t>(c));
   }
   return result;
+}
+
+// An escaped name can equal another field's, so it is lengthened until it is free. Valid names stay as they
+// are.
+std::vector<std::string> avro_names(const PartitionSpec& spec) {
+  std::set<std::string> own_names;
+  for (const PartitionField& field : spec.fields) own_names.insert(field.name);
+  std::vector<std::string> names;
+  for (const PartitionField& field : spec.fields) {
+    std::string name = avro_name(field.name);
+    while ((name != field.name && own_names.contains(name)) || std::ranges::count(names, name) > 0)
+      name += '_';
+    names.push_back(std::move(name));
+  }
+  return names;
 }
 
 std::string avro_type(const Type& type, int field_id) {
@@ -54,12 +72,12 @@ std::string avro_type(const Type& type, int field_id) {
 // write_entry() follows this field for field.
 std::string entry_schema(int version, const PartitionSpec& spec, const std::vector<Type>& types) {
   using namespace avro;
+  const std::vector<std::string> names = avro_names(spec);
   std::vector<std::string> partition;
   partition.reserve(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
     const PartitionField& field = spec.fields[i];
-    partition.push_back(
-        optional_field(field.field_id, avro_name(field.name), avro_type(types[i], field.field_id)));
+    partition.push_back(optional_field(field.field_id, names[i], avro_type(types[i], field.field_id)));
   }
   std::vector<std::string> file = {required_field(134, "content", kInt),
                                    required_field(100, "file_path", kString),
@@ -195,6 +213,23 @@ PartitionSummary summarize(std::span<const ManifestEntry> entries, size_t positi
   return summary;
 }
 
+std::set<int> uuid_fields_of(const TableMetadata& table) {
+  std::set<int> ids;
+  for (const Schema& schema : table.schemas) {
+    for (const Field* field : schema.scalar_fields()) {
+      if (field->type.id == TypeId::kUuid) ids.insert(field->id);
+    }
+  }
+  return ids;
+}
+
+ManifestEntry with_portable_bounds(ManifestEntry entry, const std::set<int>& uuid_fields) {
+  for (auto& [field_id, metrics] : entry.file.metrics) {
+    if (uuid_fields.contains(field_id)) widen_for_signed_order(metrics.lower_bound, metrics.upper_bound);
+  }
+  return entry;
+}
+
 void count(const ManifestEntry& entry, ManifestFile& manifest) {
   const int64_t rows = std::max<int64_t>(entry.file.record_count, 0);
   if (entry.status == EntryStatus::kDeleted) {
@@ -257,16 +292,24 @@ ManifestFile write_manifest(io::Storage& storage, const std::string& location, c
   manifest.added_files = manifest.existing_files = manifest.deleted_files = 0;
   manifest.added_rows = manifest.existing_rows = manifest.deleted_rows = 0;
 
-  avro::Writer writer(entry_schema(table.format_version, spec, types),
-                      {{"schema", to_json(table.schema())},
-                       {"schema-id", std::to_string(table.current_schema_id)},
-                       {"partition-spec", dump_json(json_of(spec)["fields"])},
-                       {"partition-spec-id", std::to_string(spec.spec_id)},
-                       {"format-version", std::to_string(table.format_version)},
-                       {"content", holds_data ? "data" : "deletes"}});
+  avro::Header header = {{"schema", to_json(table.schema())},
+                         {"schema-id", std::to_string(table.current_schema_id)},
+                         {"partition-spec", dump_json(json_of(spec)["fields"])},
+                         {"partition-spec-id", std::to_string(spec.spec_id)},
+                         {"format-version", std::to_string(table.format_version)},
+                         {"content", holds_data ? "data" : "deletes"}};
+  if (const std::string_view mapping = name_mapping_text(table); !mapping.empty())
+    header.emplace(kRecordedMappingKey, mapping);
+  avro::Writer writer(entry_schema(table.format_version, spec, types), std::move(header));
+  const std::set<int> uuid_fields = uuid_fields_of(table);
   for (const ManifestEntry& entry : entries) {
     check_belongs(entry, manifest, types);
-    write_entry(writer.next_record(), table.format_version, entry, types);
+    if (uuid_fields.empty()) {
+      write_entry(writer.next_record(), table.format_version, entry, types);
+    } else {
+      write_entry(writer.next_record(), table.format_version, with_portable_bounds(entry, uuid_fields),
+                  types);
+    }
     count(entry, manifest);
   }
   for (size_t i = 0; i < types.size(); ++i) manifest.partitions.push_back(summarize(entries, i, types[i]));
