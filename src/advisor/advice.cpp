@@ -148,9 +148,10 @@ Advice advise(const table::Table& table, const std::vector<table::FileTask>& fil
   if (choice.spec && !choice.spec->field_ids().empty()) advice.spec = std::move(choice.spec);
   const iceberg::Properties& properties = table.metadata().properties;
   const Workload workload = workload::summarize(
-      workload::usable_part(
-          options.workload.empty() && advice.spec ? advice.spec->workload : options.workload, table.schema(),
-          workload::skippable_fields(table.schema(), properties)),
+      workload::usable_part(options.workload.empty() && advice.spec
+                                ? queries_of(*advice.spec, table, files, resources)
+                                : options.workload,
+                            table.schema(), workload::skippable_fields(table.schema(), properties)),
       kMaxQueries);
   if (workload::filtered_fields(workload).empty() || files.empty()) return advice;
   advice.now = measure(table, files, workload, resources);

@@ -35,10 +35,10 @@ struct Scored {
 };
 
 // Lays out a small sample in a few blocks, and scores the result.
-class Trial {
+class Evaluator {
  public:
-  Trial(const workload::Workload& training, const std::vector<int>& fields, const layout::Sample& sample,
-        int64_t blocks)
+  Evaluator(const workload::Workload& training, const std::vector<int>& fields, const layout::Sample& sample,
+            int64_t blocks)
       : schema_(sample.schema),
         fields_(fields),
         training_(workload::merge_equal(layout::widen(training, fields, sample, kWidenedQueries)),
@@ -148,33 +148,23 @@ layout::Sample trial_sample(const layout::Sample& sample) {
           .total_rows = sample.total_rows};
 }
 
-Choice without_queries(const workload::Workload& workload, const iceberg::SortOrder& table_order) {
-  return {.spec = layout::LayoutSpec::sorted_by(table_order),
-          .reason = fmt::format("Nothing was learned, because {}{}.",
-                                workload.empty() ? "there are no queries to learn from"
-                                                 : "no query has a filter that min/max statistics could use",
-                                table_order.fields.empty() ? "" : "; the table's sort order is used"),
-          .is_fallback = true};
-}
-
 Choice without_rows(const workload::Workload& workload, const std::vector<int>& fields) {
   layout::LayoutSpec spec{.method = fields.size() == 1 ? layout::Method::kSort : layout::Method::kHilbert,
                           .workload = workload};
   for (const int field_id : std::span(fields).first(std::min(fields.size(), kMaxTrialColumns))) {
     spec.columns.push_back({.source_id = field_id});
   }
-  return {std::move(spec),
-          "There are no rows to learn from, so the layout simply follows the columns that are filtered most.",
-          true};
+  return {
+      std::move(spec),
+      "There are no rows to learn from, so the layout simply follows the columns that are filtered most."};
 }
 
 }  // namespace
 
-Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
-                     const iceberg::SortOrder& table_order, bool is_partitioned, const Workers& workers) {
+Choice learn_layout(const workload::Workload& workload, const layout::Sample& sample, bool is_partitioned,
+                    const Workers& workers) {
   workload::Workload filtering = workload;
   std::erase_if(filtering, [](const workload::Query& query) { return query.filter.field_ids().empty(); });
-  if (filtering.empty()) return without_queries(workload, table_order);
   std::vector<int> fields = workload::filtered_fields(filtering);
   fields.resize(std::min(fields.size(), layout::kMaxTreeColumns));
   const layout::Sample even = layout::evenly_weighted(sample);
@@ -185,7 +175,7 @@ Choice choose_layout(const workload::Workload& workload, const layout::Sample& s
   const bool has_enough = queries >= kMinQueries && !training.empty() && !held_out.empty();
   // Whatever the table's size, since the layout stays as it grows.
   const int64_t blocks = std::clamp<int64_t>(even.rows->num_rows() / kMinTrialBlockRows, 2, kMaxTrialBlocks);
-  const Trial trial(has_enough ? training : filtering, fields, trial_sample(even), blocks);
+  const Evaluator trial(has_enough ? training : filtering, fields, trial_sample(even), blocks);
 
   Scored sort;
   Scored curve;
@@ -204,8 +194,7 @@ Choice choose_layout(const workload::Workload& workload, const layout::Sample& s
                   fmt::format("Learning a tree takes at least {:.0f} queries with a usable filter, and there "
                               "{} {:.0f}. This is "
                               "the best sort or curve on the columns in use.",
-                              kMinQueries, queries < 1.5 ? "is" : "are", std::floor(queries)),
-                  true};
+                              kMinQueries, queries < 1.5 ? "is" : "are", std::floor(queries))};
     choice.spec.workload = std::move(filtering);
     return choice;
   }

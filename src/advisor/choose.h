@@ -11,16 +11,14 @@ namespace skipstone::advisor {
 
 struct Choice {
   layout::LayoutSpec spec;  // without block sizes
-  // For the user: what it was compared with or, if `is_fallback`, why nothing could be learned.
-  std::string reason;
-  bool is_fallback = false;
+  std::string reason;       // for the user: what it was compared with, or why no tree was learned
 };
 
 // The best of a learned tree, sorts and curves, each scored on queries that it was not built from.
-// `workload` has been through usable_part(), and the sample has its filtered_fields(). With too few queries
-// this is a sort or curve on the columns that they use; with none, the table's sort order or that of arrival.
-Choice choose_layout(const workload::Workload& workload, const layout::Sample& sample,
-                     const iceberg::SortOrder& table_order, bool is_partitioned, const Workers& workers);
+// `workload` has been through usable_part() and filters on some field, and the sample has its
+// filtered_fields(). With too few queries this is a sort or curve on the columns that they use.
+Choice learn_layout(const workload::Workload& workload, const layout::Sample& sample, bool is_partitioned,
+                    const Workers& workers);
 
 // Mean shares of the table's rows that a query reads, for engines that skip at each level.
 struct SharesRead {
@@ -35,7 +33,7 @@ struct SharesRead {
   }
 };
 
-// How many rows are worth sampling for choose_layout(), and for predict().
+// How many rows are worth sampling for learn_layout(), and for predict().
 constexpr int64_t kRowsToChooseOn = 16384;
 int64_t rows_to_predict_on(layout::BlockSizes sizes, int64_t total_rows);
 

@@ -1,9 +1,9 @@
 #include "advisor/layout_choice.h"
 
 #include "advisor/choose.h"
-#include "rewrite/live_constants.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
+#include "table/transaction.h"
 #include "write/target.h"
 
 namespace skipstone::advisor {
@@ -33,34 +33,25 @@ LayoutSpec named_spec(const rewrite::OptimizeOptions& options, const iceberg::Sc
   return spec;
 }
 
-Choice learn(const table::Table& table, const write::Target& target, std::span<const table::FileTask> files,
-             const rewrite::OptimizeOptions& options, const Resources& resources) {
-  resources.progress->begin("Learning the layout", 0);
-  const workload::Workload workload = usable(options.workload, target);
+layout::Sample sample_for(const workload::Workload& workload, const table::Table& table,
+                          std::span<const table::FileTask> files, const Resources& resources) {
   constexpr int64_t kMaxRowsRead = int64_t{4} << 20;
-  const layout::Sample sample =
-      rewrite::sample_files(scan::source_of(table), files, workload::filtered_fields(workload),
-                            kRowsToChooseOn, resources, kMaxRowsRead);
-  return choose_layout(workload, sample, target.sort_order, !target.spec.is_unpartitioned(),
-                       resources.workers());
+  return rewrite::sample_files(scan::source_of(table), files, workload::filtered_fields(workload),
+                               kRowsToChooseOn, resources, kMaxRowsRead);
 }
 
-// False only if every snapshot that the table ever had is an ancestor of the current one, and removed no row.
-bool may_have_lost_rows(const iceberg::TableMetadata& metadata) {
-  if (metadata.format_version < 2 || std::ssize(metadata.snapshots) != metadata.last_sequence_number)
-    return true;
-  std::optional<int64_t> parent;
-  for (const iceberg::Snapshot& snapshot : metadata.snapshots) {
-    if (snapshot.parent_id != parent || (snapshot.operation != "append" && snapshot.operation != "replace"))
-      return true;
-    parent = snapshot.snapshot_id;
-  }
-  return parent != metadata.current_snapshot_id;
+bool has_constants(const LayoutSpec& stored) { return !stored.workload.empty(); }
+
+// Whether they differ in nothing but the sample that their patterns were derived from.
+bool is_same_layout(const LayoutSpec& left, const LayoutSpec& right) {
+  return std::tie(left.method, left.columns, left.row_group_rows, left.page_rows) ==
+             std::tie(right.method, right.columns, right.row_group_rows, right.page_rows) &&
+         workload::resemble(left.patterns, right.patterns);
 }
 
 std::string drift_note(const LayoutSpec& kept, const workload::Workload& recorded) {
-  if (kept.workload.empty() || recorded.empty()) return {};
-  const double drift = workload::drift(kept.workload, recorded);
+  if (kept.outline().empty() || recorded.empty()) return {};
+  const double drift = workload::drift(kept.outline(), recorded);
   if (drift < workload::kDriftToRelearn) return {};
   return fmt::format(
       "The workload has drifted: {:.0f}% of the filtering is on other columns than the layout was learned "
@@ -74,55 +65,75 @@ std::string drift_note(const LayoutSpec& kept, const workload::Workload& recorde
 LayoutChoice choose_layout(const table::Table& table, std::span<const table::FileTask> files,
                            const rewrite::OptimizeOptions& options, const Resources& resources) {
   const write::Target target = write::target_of(table);
-  const std::optional<LayoutSpec> kept = write::kept_layout(target);
+  std::optional<LayoutSpec> kept = write::kept_layout(target);
+  if (kept && has_constants(*kept))
+    kept->derive_patterns(target.schema, sample_for(kept->workload, table, files, resources));
+  const workload::Workload workload = usable(options.workload, target);
   LayoutChoice choice{.is_kept = true, .is_asked_for = true};
-  if (options.clustering == rewrite::Clustering::kKept) {
+  if (options.clustering == rewrite::Clustering::kWorkload && !workload::filtered_fields(workload).empty()) {
+    resources.progress->begin("Learning the layout", 0);
+    const layout::Sample sample = sample_for(workload, table, files, resources);
+    Choice learned = learn_layout(workload, sample, !target.spec.is_unpartitioned(), resources.workers());
+    choice.note = std::move(learned.reason);
+    choice.spec = std::move(learned.spec);
+    choice.spec->derive_patterns(target.schema, sample);
+  } else if (options.clustering == rewrite::Clustering::kWorkload ||
+             options.clustering == rewrite::Clustering::kKept) {
+    // With nothing to learn from, whatever layout was kept stays.
     choice.is_asked_for = options.row_group_rows || options.page_rows;
     choice.is_kept = kept.has_value();
     choice.spec = kept ? kept : write::sorted_layout(target);
     if (!choice.spec && choice.is_asked_for) choice.spec.emplace();
-    if (kept) choice.note = drift_note(*kept, usable(options.workload, target));
-    if (!kept && target.properties.contains(layout::kLayoutProperty)) {
+    if (options.clustering == rewrite::Clustering::kWorkload) {
+      choice.note = fmt::format("Nothing was learned, because {}.",
+                                workload.empty() ? "there are no queries to learn from"
+                                                 : "no query has a filter that min/max statistics could use");
+    } else if (kept) {
+      choice.note = drift_note(*kept, workload);
+    } else if (target.properties.contains(layout::kLayoutProperty)) {
       choice.note =
           "The kept layout is ignored: its columns are gone, or this version of Skipstone cannot read it.";
     }
-  } else if (options.clustering == rewrite::Clustering::kWorkload) {
-    Choice learned = learn(table, target, files, options, resources);
-    choice.note = std::move(learned.reason);
-    choice.spec = std::move(learned.spec);
-    // With nothing to order by, this is a compaction, and whatever layout was kept stays.
-    if (choice.spec->field_ids().empty()) {
-      rewrite::OptimizeOptions bare = options;
-      bare.clustering = rewrite::Clustering::kKept;
-      LayoutChoice fallback = choose_layout(table, files, bare, resources);
-      fallback.note = std::move(choice.note);
-      return fallback;
-    }
+    // A rewrite in parts begins with the files that queries read most.
+    if (kept && workload.empty() && (options.max_rewrite || options.partial_progress))
+      choice.spec->workload = queries_of(*kept, table, files, resources);
   } else {
     choice.spec = named_spec(options, target.schema);
   }
   if (!choice.spec) return choice;
   choice.spec->row_group_rows = options.row_group_rows.value_or(choice.spec->row_group_rows);
   choice.spec->page_rows = options.page_rows.value_or(choice.spec->page_rows);
-  if (!choice.is_kept) return choice;
-
-  const bool rewrites_table =
-      options.full && options.where == prune::Predicate::always() && !options.max_rewrite;
-  if (rewrites_table && !options.dry_run) {
-    workload::Workload& workload = choice.spec->workload;
-    workload = usable(workload, target);
-    // Moving constants costs a young table its queries about values that have yet to arrive.
-    if (may_have_lost_rows(table.metadata()))
-      workload = rewrite::with_live_constants(std::move(workload), scan::source_of(table), files, resources);
-  }
-  if (choice.spec != kept) {
-    // Files are tagged with the layout as later statements will read it back, its workload summarized.
-    choice.spec = LayoutSpec::from_text(choice.spec->to_text(), target.schema).value_or(*choice.spec);
-  }
-  // The kept text may also name values of columns that have since been dropped.
-  choice.is_new = choice.spec != kept ||
-                  (rewrites_table && choice.spec->to_text() != table.property(layout::kLayoutProperty));
+  choice.is_new = choice.is_kept && !(kept && is_same_layout(*choice.spec, *kept));
   return choice;
+}
+
+workload::Workload queries_of(const LayoutSpec& kept, const table::Table& table,
+                              std::span<const table::FileTask> files, const Resources& resources) {
+  if (!kept.workload.empty() || kept.patterns.empty()) return kept.workload;
+  return kept.queries_for(sample_for(kept.outline(), table, files, resources));
+}
+
+table::TablePtr drop_layout_constants(table::TablePtr table, const Resources& resources) {
+  const std::string stored = table->property(layout::kLayoutProperty);
+  if (!LayoutSpec::may_hold_constants(stored)) return table;
+  // One that can no longer be read, since its columns are gone, is of no more use.
+  std::optional<LayoutSpec> kept = LayoutSpec::from_text(stored, table->schema());
+  if (kept) {
+    const table::ScanPlan plan = table->plan({}, {.threads = resources.threads});
+    kept->derive_patterns(table->schema(), sample_for(kept->workload, *table, plan.tasks, resources));
+  }
+  table::Transaction transaction(std::move(table));
+  transaction.update_metadata([&](iceberg::TableMetadata& metadata) {
+    const auto current = metadata.properties.find(layout::kLayoutProperty);
+    if (current == metadata.properties.end() || current->second != stored)
+      return;  // another writer came first
+    if (kept) {
+      current->second = kept->to_text();
+    } else {
+      metadata.properties.erase(current);
+    }
+  });
+  return transaction.commit();
 }
 
 rewrite::OptimizeResult optimize(const table::Table& table, const rewrite::OptimizeOptions& options,

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "iceberg/types/arrow_schema.h"
 #include "layout/methods.h"
 
 namespace skipstone::layout {
@@ -36,6 +37,22 @@ int64_t sample_rows_wanted(const LayoutSpec& spec, BlockSizes sizes, int64_t tot
   const int64_t rows_in_group = spec.method == Method::kLearned ? 256 : 64;
   const int64_t groups = std::min<int64_t>(block_count(total_rows, sizes.row_group_rows), 4096);
   return std::min(total_rows, std::max<int64_t>(32768, rows_in_group * groups));
+}
+
+workload::Distributions distributions_of(const Sample& sample, const std::vector<int>& field_ids,
+                                         size_t count) {
+  workload::Distributions distributions;
+  for (const int field_id : field_ids) {
+    if (!sample.rows || sample.schema.find(field_id) == nullptr) continue;
+    const auto column = iceberg::scalar_column(*sample.rows, sample.schema, field_id);
+    std::vector<Value> values;
+    for (const uint32_t row : spread_positions(column->length(), count)) {
+      if (column->IsValid(row)) values.push_back(iceberg::value_at(*column, row));
+    }
+    std::ranges::sort(values, std::less());
+    if (!values.empty()) distributions[field_id] = std::move(values);
+  }
+  return distributions;
 }
 
 std::shared_ptr<const Layout> Layout::fit(const LayoutSpec& spec, BlockSizes sizes, const Sample& sample,

@@ -21,7 +21,7 @@
 #include <vector>
 
 #include "iceberg/types/partition_spec.h"
-#include "workload/workload.h"
+#include "workload/pattern.h"
 
 namespace skipstone::layout {
 
@@ -33,11 +33,16 @@ constexpr size_t kMaxTreeColumns = 8;  // a learned tree cuts on those that are 
 
 enum class Method { kSort, kZOrder, kHilbert, kLearned };
 
+struct Sample;
+
 struct LayoutSpec {
   Method method = Method::kSort;
   // Sorts are exact and stable; with no columns they keep the order of arrival. Curves use only source_id.
   std::vector<iceberg::SortField> columns;
-  workload::Workload workload;  // what the layout was chosen for; empty when the user named the columns
+  // What the layout was chosen for. Both are empty when the user named the columns. The queries themselves
+  // are known while the layout is being learned, and are never stored: the table keeps their patterns.
+  workload::Workload workload;
+  workload::Patterns patterns;
   // Mean block sizes that the user asked for. Zero leaves the choice to block_sizes().
   int64_t row_group_rows = 0;
   int64_t page_rows = 0;
@@ -47,10 +52,21 @@ struct LayoutSpec {
   static LayoutSpec by_columns(Method method, const std::vector<std::string>& names,
                                const iceberg::Schema& schema);
 
-  // JSON of at most kMaxLayoutBytes: a larger workload is summarized.
+  // Sets the patterns from the workload and a sample of the table. A workload with more queries than
+  // kMaxLayoutBytes can hold is summarized first.
+  void derive_patterns(const iceberg::Schema& schema, const Sample& sample);
+  // The workload if it is known, or else the patterns with constants from `sample`.
+  workload::Workload queries_for(const Sample& sample) const;
+  // Queries of which only the fields and weights mean anything.
+  workload::Workload outline() const { return patterns.empty() ? workload : workload::outline(patterns); }
+
+  // JSON, without the workload.
   std::string to_text() const;
   // Nothing for damaged text, for a newer version, or when `schema` has none of its columns any more.
+  // The first version stored the workload in place of the patterns, and is read so.
   static std::optional<LayoutSpec> from_text(std::string_view text, const iceberg::Schema& schema);
+
+  static bool may_hold_constants(std::string_view text);  // whether it is of the first version, with queries
 
   std::vector<int> field_ids() const;                         // those that decide where a row goes; sorted
   std::string describe(const iceberg::Schema& schema) const;  // "a Hilbert curve on (date, origin)"
@@ -73,6 +89,10 @@ struct Sample {
   std::vector<double> weights;               // the rows that each stands for; empty when all are alike
   int64_t total_rows = 0;                    // how many rows the sample was drawn from
 };
+
+// Up to `count` values of each of the fields that the sample has.
+workload::Distributions distributions_of(const Sample& sample, const std::vector<int>& field_ids,
+                                         size_t count);
 
 // How many rows are worth sampling for Layout::fit().
 int64_t sample_rows_wanted(const LayoutSpec& spec, BlockSizes sizes, int64_t total_rows);

@@ -15,7 +15,10 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kVersion = 1;
+constexpr int kVersionWithConstants = 1;
+constexpr int kVersion = 2;
+// Enough to tell ranks apart nearly as finely as they are stored.
+constexpr size_t kRankedValues = 8192;
 constexpr std::array<std::string_view, 4> kMethodNames = {"sort", "zorder", "hilbert", "learned"};
 constexpr int64_t kMaxBlockRows = int64_t{1} << 30;
 
@@ -24,18 +27,19 @@ bool is_scalar(const iceberg::Schema& schema, int field_id) {
                              [&](const iceberg::Field* field) { return field->id == field_id; });
 }
 
-json queries_json(const workload::Workload& workload) {
-  json queries = json::array();
-  for (const workload::Query& query : workload) {
-    // Rounded, so that a weight which has only faded for a moment gives the same text.
-    const double weight = std::stod(fmt::format("{:.3g}", query.weight));
-    queries.push_back(json::array({weight, workload::to_json(query.filter)}));
+workload::Workload read_queries(const json& stored) {
+  workload::Workload queries;
+  for (const json& query : stored) {
+    const auto weight = query.at(0).get<double>();
+    if (weight > 0 && weight <= workload::kMaxWeight)
+      queries.push_back({workload::filter_from_json(query.at(1)), weight});
   }
   return queries;
 }
 
 std::optional<LayoutSpec> read_spec(const json& stored, const iceberg::Schema& schema) {
-  if (stored.at("version") != kVersion) return std::nullopt;
+  const json& version = stored.at("version");
+  if (version != kVersion && version != kVersionWithConstants) return std::nullopt;
   const auto* const name = std::ranges::find(kMethodNames, stored.at("method").get<std::string>());
   if (name == kMethodNames.end()) return std::nullopt;
   LayoutSpec spec{.method = static_cast<Method>(name - kMethodNames.begin()),
@@ -51,12 +55,12 @@ std::optional<LayoutSpec> read_spec(const json& stored, const iceberg::Schema& s
       spec.columns.push_back(field);
     }
   }
-  for (const json& query : stored.at("queries")) {
-    const auto weight = query.at(0).get<double>();
-    if (weight > 0 && weight <= workload::kMaxWeight)
-      spec.workload.push_back({workload::filter_from_json(query.at(1)), weight});
+  const std::vector<int> fields = workload::skippable_fields(schema, {});
+  if (version == kVersionWithConstants) {
+    spec.workload = workload::usable_part(read_queries(stored.at("queries")), schema, fields);
+  } else {
+    spec.patterns = workload::patterns_from_json(stored.at("patterns"), fields);
   }
-  spec.workload = workload::usable_part(spec.workload, schema, workload::skippable_fields(schema, {}));
   const bool had_columns = spec.method != Method::kSort || !stored["columns"].empty();
   if (had_columns && spec.field_ids().empty()) return std::nullopt;
   if (spec.method != Method::kSort && spec.columns.size() > kMaxCurveColumns) return std::nullopt;
@@ -113,12 +117,27 @@ std::string LayoutSpec::to_text() const {
   }
   if (row_group_rows > 0) stored["row-group-rows"] = row_group_rows;
   if (page_rows > 0) stored["page-rows"] = page_rows;
-  for (size_t limit = std::min(workload.size(), kMaxLayoutBytes / 16);;) {
-    stored["queries"] = queries_json(workload::summarize(workload, limit));
-    std::string text = stored.dump();
-    if (text.size() <= kMaxLayoutBytes || limit == 0) return text;
-    limit = std::min(limit * 9 / 10, limit * kMaxLayoutBytes / text.size() + 1);
+  stored["patterns"] = workload::to_json(patterns);
+  return stored.dump();
+}
+
+void LayoutSpec::derive_patterns(const iceberg::Schema& schema, const Sample& sample) {
+  const workload::Workload all = std::move(workload);
+  const workload::Distributions values =
+      distributions_of(sample, workload::filtered_fields(all), kRankedValues);
+  for (size_t limit = std::min(all.size(), kMaxLayoutBytes / 16);;) {
+    workload = workload::summarize(all, limit);
+    patterns = workload::patterns_of(workload, schema, values);
+    const size_t bytes = to_text().size();
+    if (bytes <= kMaxLayoutBytes || limit == 0) return;
+    limit = std::min(limit * 9 / 10, limit * kMaxLayoutBytes / bytes + 1);
   }
+}
+
+workload::Workload LayoutSpec::queries_for(const Sample& sample) const {
+  if (!workload.empty()) return workload;
+  return workload::instantiate(patterns,
+                               distributions_of(sample, workload::filtered_fields(outline()), kRankedValues));
 }
 
 std::optional<LayoutSpec> LayoutSpec::from_text(std::string_view text, const iceberg::Schema& schema) {
@@ -129,8 +148,13 @@ std::optional<LayoutSpec> LayoutSpec::from_text(std::string_view text, const ice
   }
 }
 
+bool LayoutSpec::may_hold_constants(std::string_view text) {
+  // This runs after every commit, so it does not parse. Neither version has these words anywhere else.
+  return text.find(R"("queries":[[)") != std::string_view::npos;
+}
+
 std::vector<int> LayoutSpec::field_ids() const {
-  std::vector<int> ids = method == Method::kLearned ? tree_fields(workload) : std::vector<int>();
+  std::vector<int> ids = method == Method::kLearned ? tree_fields(outline()) : std::vector<int>();
   for (const iceberg::SortField& column : columns) ids.push_back(column.source_id);
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
@@ -142,7 +166,7 @@ std::string LayoutSpec::describe(const iceberg::Schema& schema) const {
                                                       "a learned tree of cuts"};
   std::vector<std::string> names;
   if (method == Method::kLearned) {
-    for (const int field_id : tree_fields(workload)) names.push_back(schema.name_of(field_id));
+    for (const int field_id : tree_fields(outline())) names.push_back(schema.name_of(field_id));
   }
   for (const iceberg::SortField& column : columns) names.push_back(describe_column(column, schema));
   if (names.empty()) return "the order of arrival";

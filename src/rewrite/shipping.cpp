@@ -5,6 +5,7 @@
 
 #include "iceberg/encoding/json.h"
 #include "iceberg/types/arrow_schema.h"
+#include "workload/filter_json.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -138,15 +139,20 @@ T unpacked(std::string_view bytes) {
 
 std::string pack(const TableNote& note) {
   const auto& layout = note.layout;
-  return bytes_of(
-      {{"version", SKIPSTONE_VERSION},
-       {"metadata", iceberg::to_json(note.metadata)},
-       {"storage", note.storage},
-       {"layout",
-        layout ? Json::array({layout->to_text(), layout->row_group_rows, layout->page_rows}) : Json()},
-       {"target_file_size", note.target_file_size},
-       {"task_memory", note.task_memory},
-       {"file_mark", note.file_mark}});
+  Json queries = Json::array();
+  if (layout) {
+    for (const auto& [filter, weight] : layout->workload)
+      queries.push_back(Json::array({workload::to_json(filter), weight}));
+  }
+  return bytes_of({{"version", SKIPSTONE_VERSION},
+                   {"metadata", iceberg::to_json(note.metadata)},
+                   {"storage", note.storage},
+                   {"layout", layout ? Json::array({layout->to_text(), layout->row_group_rows,
+                                                    layout->page_rows, queries})
+                                     : Json()},
+                   {"target_file_size", note.target_file_size},
+                   {"task_memory", note.task_memory},
+                   {"file_mark", note.file_mark}});
 }
 
 TableNote unpack_table(std::string_view bytes) {
@@ -165,6 +171,8 @@ TableNote unpack_table(std::string_view bytes) {
     note.layout =
         layout::LayoutSpec::from_text(layout.at(0).get<std::string>(), note.metadata.schema())
             .value_or(layout::LayoutSpec{.row_group_rows = layout.at(1), .page_rows = layout.at(2)});
+    for (const Json& query : layout.at(3))
+      note.layout->workload.push_back({workload::filter_from_json(query.at(0)), query.at(1)});
   }
   return note;
 }

@@ -1,4 +1,4 @@
-// The stored form of a filter, which kept layouts and the workload log share. Whoever stores it has a
+// The stored form of a filter, constants and all, as the workload log has it. Whoever stores it has a
 // version.
 //
 //   filter    true | false | {"and": [filter...]} | {"or": [filter...]}

@@ -16,7 +16,7 @@ uint32_t RunTag::fingerprint(const layout::LayoutSpec& spec) {
                         column.nulls_first);
   }
   if (spec.method == layout::Method::kLearned) {
-    for (const workload::Query& query : spec.workload)
+    for (const workload::Query& query : spec.outline())
       text += fmt::format(" ({})", fmt::join(query.filter.field_ids(), ","));
   }
   return arrow::internal::crc32(0, text.data(), text.size());

@@ -204,11 +204,13 @@ TEST(LayoutSpec, IsReadBackUnlessItIsDamagedOrNewer) {
         {Predicate::column(static_cast<int>(row % 6) + 1, ValueSet::less_than(value), row % 4 == 0), 2});
   }
   spec.workload = workload::merge_equal(spec.workload);
+  spec.derive_patterns(table.schema, {.schema = table.schema, .rows = table.rows});
   std::string text = spec.to_text();
+  spec.workload.clear();
   EXPECT_EQ(LayoutSpec::from_text(text, table.schema), spec);
   EXPECT_EQ(LayoutSpec::from_text(text, {}), std::nullopt);
   EXPECT_EQ(LayoutSpec::from_text(text.substr(0, text.size() / 2), table.schema), std::nullopt);
-  text.replace(text.find(R"("version":1)"), 11, R"("version":2)");
+  text.replace(text.find(R"("version":2)"), 11, R"("version":3)");
   EXPECT_EQ(LayoutSpec::from_text(text, table.schema), std::nullopt);
 }
 
@@ -218,11 +220,13 @@ TEST(LayoutSpec, ALargeWorkloadIsSummarized) {
   for (int i = 0; i < 10000; ++i) {
     spec.workload.push_back({Predicate::column(i % 4 == 0 ? 6 : 2, ValueSet::equal_to(Value::integer(i)))});
   }
+  const workload::Workload asked = spec.workload;
+  spec.derive_patterns(table.schema, {});
   const std::string text = spec.to_text();
   EXPECT_LE(text.size(), kMaxLayoutBytes);
-  const workload::Workload kept = LayoutSpec::from_text(text, table.schema).value().workload;
+  const workload::Workload kept = LayoutSpec::from_text(text, table.schema).value().outline();
   EXPECT_NEAR(workload::total_weight(kept), 10000, 100);
-  EXPECT_LT(workload::drift(spec.workload, kept), 0.01);
+  EXPECT_LT(workload::drift(asked, kept), 0.01);
 }
 
 }  // namespace

@@ -17,8 +17,9 @@ size_t borders_for(int64_t blocks) { return std::max<int64_t>(1024, 8 * blocks);
 KeyQueries likely_queries(const LayoutSpec& spec, const Sample& sample, int64_t blocks) {
   const std::vector<int> fields = spec.field_ids();
   const size_t count = std::clamp<int64_t>(32 * blocks, 256, kMaxWidenedQueries);
-  return {workload::merge_equal(widen(spec.workload, fields, sample, count)),
-          dimensions_for(spec.workload, fields), sample.schema};
+  const workload::Workload queries = spec.queries_for(sample);
+  return {workload::merge_equal(widen(queries, fields, sample, count)), dimensions_for(queries, fields),
+          sample.schema};
 }
 
 // Sends rows down the cuts above the buckets.

@@ -1,12 +1,9 @@
 #include "layout/tree/widen.h"
 
-#include <arrow/api.h>
-
 #include <map>
 #include <numeric>
 #include <random>
 
-#include "iceberg/types/arrow_schema.h"
 #include "layout/keys/keys.h"
 
 namespace skipstone::layout {
@@ -61,16 +58,8 @@ Value shifted(const Value& end, Int128 shift) {
 
 class Widener {
  public:
-  Widener(const workload::Workload& workload, const std::vector<int>& fields, const Sample& sample) {
-    for (const int field_id : fields) {
-      const auto column = iceberg::scalar_column(*sample.rows, sample.schema, field_id);
-      std::vector<Value> values;
-      for (const uint32_t row : spread_positions(column->length(), kSampledValues)) {
-        if (column->IsValid(row)) values.push_back(iceberg::value_at(*column, row));
-      }
-      std::ranges::sort(values, std::less());
-      if (!values.empty()) values_[field_id] = std::move(values);
-    }
+  Widener(const workload::Workload& workload, const std::vector<int>& fields, const Sample& sample)
+      : values_(distributions_of(sample, fields, kSampledValues)) {
     for (const workload::Query& query : workload) {
       std::vector<int> shape;
       note(query.filter, query.weight, shape);
@@ -189,7 +178,7 @@ class Widener {
   }
 
   std::mt19937_64 random_;
-  std::map<int, std::vector<Value>> values_;  // of each field, ascending; never empty
+  workload::Distributions values_;
   std::map<std::pair<int, int>, Constants> constants_;
   std::map<std::vector<int>, Shape> shapes_;
 };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "sql/context.h"
 #include "sql/functions/row_function.h"
+#include "sql/functions/workload/read_workload.h"
 #include "table/table.h"
 #include "workload/workload_log.h"
 
@@ -44,7 +45,11 @@ std::vector<int> recordable_fields(const table::Table& table) {
 std::vector<Row> table_workload(ClientContext& context, const Arguments& arguments) {
   const table::TablePtr table = read_table(context, arguments.text(0));
   std::vector<Row> rows;
-  for (const workload::Query& query : recorded_workload(context, *table)) {
+  const std::optional<duckdb::Value> file = arguments.find("workload");
+  workload::Workload queries =
+      file ? read_workload(context, file->ToString(), table).queries : recorded_workload(context, *table);
+  std::ranges::stable_sort(queries, std::greater(), &workload::Query::weight);
+  for (const workload::Query& query : queries) {
     rows.push_back({workload::shape_of(query.filter, table->schema()),
                     query.filter.to_string(table->schema()), std::round(query.weight * 1000) / 1000});
   }
@@ -70,10 +75,8 @@ std::function<void(const prune::Predicate&)> query_recorder(ClientContext& conte
 }
 
 workload::Workload recorded_workload(ClientContext& context, const table::Table& table) {
-  workload::Workload workload = workload::usable_part(log_of(context).read(table.metadata().table_uuid),
-                                                      table.schema(), recordable_fields(table));
-  std::ranges::stable_sort(workload, std::greater(), &workload::Query::weight);
-  return workload;
+  return workload::usable_part(log_of(context).read(table.metadata().table_uuid), table.schema(),
+                               recordable_fields(table));
 }
 
 void clear_recorded_workload(ClientContext& context, const table::Table& table) {
@@ -87,6 +90,7 @@ void register_recording(duckdb::ExtensionLoader& loader) {
                           LogicalType::BOOLEAN, duckdb::Value::BOOLEAN(true));
   register_row_function(loader, {.name = "table_workload",
                                  .arguments = {LogicalType::VARCHAR},
+                                 .named_arguments = {{"workload", LogicalType::VARCHAR}},
                                  .columns = {{"shape", LogicalType::VARCHAR},
                                              {"filter", LogicalType::VARCHAR},
                                              {"weight", LogicalType::DOUBLE}},

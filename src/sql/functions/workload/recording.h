@@ -20,7 +20,7 @@ namespace skipstone::sql {
 std::function<void(const prune::Predicate&)> query_recorder(duckdb::ClientContext& context,
                                                             std::shared_ptr<const table::Table> table);
 
-// As far as it is usable with the table's current columns; heaviest first.
+// As far as it is usable with the table's current columns.
 workload::Workload recorded_workload(duckdb::ClientContext& context, const table::Table& table);
 void clear_recorded_workload(duckdb::ClientContext& context, const table::Table& table);
 
