@@ -17,8 +17,10 @@ CMAKE := $(TOOLCHAIN)/bin/cmake
 BUILD := flock build $(CMAKE) --build build --parallel $(JOBS)
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
+# These feed the scan random queries, and files that other programs wrote.
+SCAN_TESTS := tests/skipping/test_random_queries.py tests/interop/test_foreign_parquet.py
 
-.PHONY: build all demo package test test-slow lint format bench sanitize fuzz clean toolchain peers configure
+.PHONY: build all demo package test test-slow lint format bench sanitize sanitize-threads fuzz clean toolchain peers configure
 .NOTPARALLEL:
 
 build: configure
@@ -29,7 +31,7 @@ all: configure
 
 demo: configure peers
 	$(BUILD) --target skipstone query_driver
-	$(PYTHON) -m tools.demo build/demo
+	$(PYTHON) -m bench.demo build/demo
 
 package: configure
 	$(BUILD) --target skipstone shared_library python_module
@@ -53,10 +55,13 @@ format: toolchain peers
 bench: all peers
 	$(PYTHON) -m bench $(ONLY) $(OPTIONS)
 
-sanitize: toolchain
-	$(CMAKE) --preset sanitize --fresh --log-level=WARNING
-	$(CMAKE) --build build-sanitize --parallel $(JOBS)
-	$(CTEST) --test-dir build-sanitize
+# DuckDB and Arrow are not instrumented, so ThreadSanitizer cannot judge what they do among themselves.
+sanitize-threads: export TSAN_OPTIONS := ignore_noninstrumented_modules=1 halt_on_error=1
+sanitize sanitize-threads: toolchain peers
+	$(CMAKE) --preset $@ --fresh --log-level=WARNING
+	$(CMAKE) --build build-$@ --parallel $(JOBS)
+	$(CTEST) --test-dir build-$@
+	SKIPSTONE_BUILD=build-$@ $(PYTHON) -m pytest --quiet $(SCAN_TESTS)
 
 fuzz: toolchain
 	$(CMAKE) --preset sanitize --fresh --log-level=WARNING -B build-fuzz \
@@ -64,7 +69,7 @@ fuzz: toolchain
 	$(CMAKE) --build build-fuzz --parallel $(JOBS) --target run_fuzzers
 
 clean:
-	rm -rf build build-sanitize build-fuzz
+	rm -rf build build-sanitize build-sanitize-threads build-fuzz
 
 toolchain peers:
 	@python3 tools/environments.py $@ > /dev/null

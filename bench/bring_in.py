@@ -31,12 +31,17 @@ def emptied(bench: Bench, name: str = "warehouse") -> Warehouse:
     return warehouse
 
 
-def write_lineitem_csv(path: Path) -> None:
-    connect_duckdb().execute(f"COPY (FROM {quoted(data.tpch(1, 'lineitem'))}) TO {quoted(path)} (FORMAT csv)")
+def lineitem_csv() -> Path:
+    def write(path: Path) -> None:
+        connect_duckdb().execute(
+            f"COPY (FROM {quoted(data.tpch(1, 'lineitem'))}) TO {quoted(path)} (FORMAT csv)"
+        )
+
+    return data.cached("tpch-sf1/lineitem.csv", write)
 
 
 def load(bench: Bench) -> None:
-    csv = data.cached("tpch-sf1/lineitem.csv", write_lineitem_csv)
+    csv = lineitem_csv()
     copy = quoted(bench.scratch / "copy.parquet")
 
     def ours() -> Sample:

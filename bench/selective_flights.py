@@ -17,7 +17,6 @@ def run(bench: Bench) -> None:
             "Skipstone": session.query,
             "DuckDB on the original": duckdb_on({"flights": [data.flights()]}),
             "DuckDB": duckdb_on(learned),
-            "DuckDB with cached footers": duckdb_on(learned, cache_footers=True),
             "Polars": polars_on(learned),
         }
         results = bench.contest(each_running(engines, data.statements(data.flights("test.sql"))))
@@ -27,5 +26,5 @@ def run(bench: Bench) -> None:
     bench.ratio(
         "Flights: speed-up over DuckDB on the original", results["DuckDB on the original"], ours, at_least=3
     )
-    for peer, target in (("DuckDB", 2), ("Polars", 2), ("DuckDB with cached footers", None)):
+    for peer, target in (("DuckDB", 2), ("Polars", 2)):
         bench.ratio(f"Flights, same files: speed-up over {peer}", results[peer], ours, at_least=target)

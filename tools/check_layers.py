@@ -1,11 +1,12 @@
 """Refuses includes that break the design: check_layers.py LAYER...
 
-A layer of src/ may include only itself and the layers listed before it. Its folders may not include each other
-in a cycle. DuckDB's headers stay in the layers that adapt it, and the programs that users run stay on the
-public API.
+A layer of src/ may include only itself and the layers listed before it. Its folders may not include each
+other in a cycle. DuckDB's headers stay in the layers that adapt it, and the programs that users run stay on
+the public API.
 """
 
 import graphlib
+import itertools
 import re
 import sys
 from collections import defaultdict
@@ -55,7 +56,7 @@ def problems(root: Path, layers: list[str]) -> Iterator[str]:
         graphlib.TopologicalSorter(uses).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1]
-        examples = (uses[user][used] for used, user in zip(cycle, cycle[1:], strict=False))
+        examples = (uses[user][used] for used, user in itertools.pairwise(cycle))
         yield "Folders include each other in a cycle: " + "; ".join(examples)
 
     for client in API_CLIENTS:

@@ -40,7 +40,10 @@ def connect_duckdb(**config: str | int) -> Any:
 
 
 class Warehouse:
-    def __init__(self, path: Path, properties: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, path: Path, properties: dict[str, str] | None = None, programs: Path = PROGRAMS
+    ) -> None:
+        self.programs = programs
         self.path = path
         self.properties = properties or {}  # of its catalog, by PyIceberg's names
 
@@ -50,7 +53,7 @@ class Warehouse:
     def command(self, *arguments: str | Path) -> list[str]:
         """The command line that runs the program on this warehouse."""
         properties = (f"--catalog-property={each}" for each in self.assignments())
-        return [str(part) for part in (PROGRAMS / "skipstone", "-w", self.path, *properties, *arguments)]
+        return [str(part) for part in (self.programs / "skipstone", "-w", self.path, *properties, *arguments)]
 
     def run(self, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
         """Runs the program, whatever its exit status. `options` are those of `subprocess.run`."""

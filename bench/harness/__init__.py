@@ -50,9 +50,11 @@ class Bench:
     def warehouse(self, name: str = "warehouse") -> Warehouse:
         return Warehouse(self.scratch / name)
 
-    def prepared(self, name: str, prepare: Callable[[Warehouse], object]) -> Warehouse:
+    def prepared(
+        self, name: str, prepare: Callable[[Warehouse], object], programs: Path = PROGRAMS
+    ) -> Warehouse:
         """A warehouse for queries, which `prepare` fills. With --keep, an earlier run's is used again."""
-        warehouse = Warehouse((self._kept or self.scratch) / name)
+        warehouse = Warehouse((self._kept or self.scratch) / name, programs=programs)
         mark = warehouse.path / "prepared"
         if not mark.exists():
             shutil.rmtree(warehouse.path, ignore_errors=True)

@@ -12,10 +12,10 @@ Engine = Callable[[str], Sample]
 Tables = Mapping[str, Sequence[str | Path]]  # each table's files
 
 
-def duckdb_on(tables: Tables, cache_footers: bool = False) -> Engine:
-    """Stock DuckDB, or with its cache of Parquet footers, which is off by default."""
+def duckdb_on(tables: Tables) -> Engine:
+    """DuckDB with its cache of Parquet footers, which is off by default."""
     connection = connect_duckdb()
-    connection.execute(f"SET GLOBAL parquet_metadata_cache = {cache_footers}")
+    connection.execute("SET GLOBAL parquet_metadata_cache = true")
     for name, files in tables.items():
         connection.execute(f"CREATE VIEW {name} AS FROM read_parquet([{', '.join(map(quoted, files))}])")
     return lambda query: timed(lambda: connection.execute(query).to_arrow_table())

@@ -9,12 +9,12 @@ from typing import Self
 import pyarrow as pa
 
 from bench.harness.measure import Sample
-from tools.warehouse import PROGRAMS, Warehouse
+from tools.warehouse import Warehouse
 
 
 class Session:
     def __init__(self, warehouse: Warehouse) -> None:
-        command = [f"{PROGRAMS}/query_driver", str(warehouse.path), *warehouse.assignments()]
+        command = [f"{warehouse.programs}/query_driver", str(warehouse.path), *warehouse.assignments()]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __enter__(self) -> Self:

@@ -9,7 +9,7 @@ from tools.environments import ROOT
 
 def demo(folder):
     return subprocess.run(
-        [sys.executable, "-m", "tools.demo", folder], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-m", "bench.demo", folder], cwd=ROOT, capture_output=True, text=True
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tools.demo import unpack_flights
+from bench.demo.__main__ import unpack_flights
 
 pytestmark = pytest.mark.slow
 

@@ -82,7 +82,7 @@ def print_comparison(before: dict[str, Outcome], after: dict[str, Outcome]) -> N
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.demo", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.demo", description=__doc__)
     parser.add_argument(
         "folder", type=Path, help="gets the warehouse and the report, in place of the last demo's"
     )
