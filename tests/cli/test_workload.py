@@ -1,6 +1,5 @@
 """Files of queries, and the layouts that are learned from them or from the recorded ones."""
 
-import json
 import random
 
 import pytest
@@ -38,9 +37,11 @@ def learn(warehouse, tmp_path):
     return run
 
 
-def kept_filters(warehouse):
-    """The weight and filter of each query that the layout keeps. Fields are numbered from 1."""
-    return json.loads(warehouse.iceberg("sales").properties["skipstone.layout"])["queries"]
+@pytest.fixture
+def filters(warehouse, tmp_path):
+    """The weight and text of each filter in the file that was last learned from."""
+    question = f"SELECT weight, filter FROM table_workload('sales', workload => '{tmp_path / 'queries'}')"
+    return lambda: [tuple(row.values()) for row in warehouse.sql(question)]
 
 
 def test_a_learned_tree_beats_a_curve_on_unseen_queries(warehouse, learn):
@@ -113,7 +114,45 @@ def test_a_simpler_layout_is_taken_and_explained(warehouse, learn, text, layout,
     assert words in done["note"]
 
 
-def test_a_script_from_another_engine_gives_what_it_can(warehouse, learn):
+@pytest.mark.parametrize(
+    "text", ["-- nothing yet", "FROM sales WHERE shop % 2 = 1", "FROM other WHERE shop = 1"]
+)
+def test_a_workload_that_teaches_nothing_leaves_the_layout(warehouse, learn, text):
+    warehouse.sql(f"{SALES} ALTER TABLE sales SET SORTED BY (id); OPTIMIZE sales ZORDER BY (shop, item)")
+    before = warehouse.iceberg("sales").metadata_location
+    if "other" in text:
+        with pytest.raises(RuntimeError, match=r"status 1: .*no query on sales.*line 1"):
+            learn(text)
+    else:
+        assert learn(text)["layout"] == "a Z-order curve on (shop, item)"
+    assert warehouse.iceberg("sales").metadata_location == before
+
+
+def test_learning_from_the_same_queries_again_rewrites_nothing(warehouse, learn):
+    warehouse.sql(SALES)
+    assert learn(";".join(mixed_queries(seed=1)), SMALL_BLOCKS)["rows_rewritten"] == 60000
+    assert learn(";".join(mixed_queries(seed=1)), SMALL_BLOCKS)["rows_rewritten"] == 0
+
+
+@pytest.mark.parametrize("count", [1, 40], ids=["a curve", "a tree"])
+def test_no_constant_of_a_query_reaches_the_tables_metadata(warehouse, count):
+    queries = (
+        f"SELECT 1 FROM sales WHERE city = 'c{i}@secret' AND shop < {i}; SELECT 1 FROM sales WHERE item IN ({i}, 987654321);"
+        for i in range(1, count + 1)
+    )
+    warehouse.sql(SALES + "".join(queries))
+    assert warehouse.rows("optimize", "sales", "--recorded-workload")[0]["layout"]
+    warehouse.sql("INSERT INTO sales FROM sales; OPTIMIZE sales WITH (full = true)")
+    for path in (warehouse.path / "main").rglob("*.json"):
+        assert "secret" not in path.read_text() and "987654321" not in path.read_text()
+
+
+def test_a_note_keeps_the_letters_of_any_alphabet(warehouse, learn):
+    warehouse.sql(SALES)
+    assert "boë" in learn("FROM sales WHERE shop = 1; FROM sales WHERE boë(shop)")["note"]
+
+
+def test_a_script_from_another_engine_gives_what_it_can(warehouse, learn, filters):
     warehouse.sql(SALES)
     script = """\ufeff-- exported; by hand
         SELECT approx_percentile(id, 0.5) FROM hive.prod.`sales` s WHERE s.`shop` = 1 AND udf(item) > 2;
@@ -127,15 +166,11 @@ def test_a_script_from_another_engine_gives_what_it_can(warehouse, learn):
     assert "Used 3 of 6" in note
     for omission in ("(line 3): syntax error", "(line 5): not a query on sales", "(line 7): Scalar Function"):
         assert omission in note
-    assert [each for _, each in kept_filters(warehouse)] == [
-        {"field": 2, "in": [1]},
-        {"and": [{"field": 3, "in": [5]}, {"field": 5, "in": ["sa;b"]}]},
-        {"field": 4, "in": [19724]},
-    ]
+    assert filters() == [(1, "shop = 1"), (1, "item = 5 AND city = 'a;b'"), (1, "day = '2024-01-02'")]
     assert warehouse.value("SELECT count(*) FROM sales") == 60000
 
 
-def test_json_lines_carry_counts(warehouse, learn):
+def test_json_lines_carry_counts(warehouse, learn, filters):
     warehouse.sql(SALES)
     lines = [
         '{"sql": "FROM sales WHERE shop = 1", "count": 30}',
@@ -148,22 +183,25 @@ def test_json_lines_carry_counts(warehouse, learn):
     note = learn("\n".join(lines))["note"]
     for omission in ("(line 4): the count", "(line 5): the entry has no", "(line 6): the line is not valid"):
         assert omission in note
-    assert kept_filters(warehouse) == [[31, {"field": 2, "in": [1]}], [4, {"field": 3, "in": [2]}]]
+    assert filters() == [(31, "shop = 1"), (4, "item = 2")]
 
 
 @pytest.mark.parametrize(
     ("query", "keys"),
     [
-        ("FROM sales, shops WHERE shop = shop_id AND region = 7", [[70, 79]]),
+        ("FROM sales, shops WHERE shop = shop_id AND region = 7", "shop BETWEEN 70 AND 79"),
         (
             "FROM sales JOIN shops ON shop = shop_id JOIN regions USING (region) WHERE label = 'r2'",
-            [[20, 29]],
+            "shop BETWEEN 20 AND 29",
         ),
-        ("FROM sales WHERE shop IN (SELECT shop_id FROM shops WHERE region IN (1, 3))", [[10, 19], [30, 39]]),
+        (
+            "FROM sales WHERE shop IN (SELECT shop_id FROM shops WHERE region IN (1, 3))",
+            "(shop BETWEEN 10 AND 19 OR shop BETWEEN 30 AND 39)",
+        ),
         ("FROM sales LEFT JOIN shops ON shop = shop_id AND region = 7", None),
     ],
 )
-def test_a_filter_on_a_dimension_counts_as_one_on_the_key(warehouse, learn, query, keys):
+def test_a_filter_on_a_dimension_counts_as_one_on_the_key(warehouse, learn, filters, query, keys):
     warehouse.sql(f"""{SALES}
         CREATE TABLE shops AS SELECT range AS shop_id, range // 10 AS region FROM range(1000);
         CREATE TABLE regions AS SELECT range AS region, 'r' || range AS label FROM range(100);
@@ -171,7 +209,7 @@ def test_a_filter_on_a_dimension_counts_as_one_on_the_key(warehouse, learn, quer
     if learn(query)["layout"] is None:
         assert keys is None
     else:
-        assert kept_filters(warehouse) == [[1, {"field": 2, "in": keys}]]
+        assert filters() == [(1, keys)]
     assert warehouse.sql("FROM table_workload('shops')") == []
 
 

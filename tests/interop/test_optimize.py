@@ -274,32 +274,6 @@ def test_rows_keep_their_lineage(warehouse):
     assert column(warehouse, "_last_updated_sequence_number") == [1] * 100 + [2] * 100 + [3] * 100
 
 
-def test_a_full_run_takes_deleted_values_out_of_the_layout(warehouse, tmp_path):
-    warehouse.sql(
-        "CREATE TABLE t AS SELECT i AS id, 'user' || i % 1000 || '@' AS mail FROM range(20000) r(i)"
-    )
-    optimize(warehouse, workload(tmp_path, "mail = 'user{}@'", "id < {}") + " WITH (row_group_rows = 500)")
-    assert "user37@" in warehouse.iceberg("t").properties["skipstone.layout"]
-    warehouse.sql("DELETE FROM t WHERE mail = 'user37@'")
-    optimize(warehouse, "WITH (full = true)")
-
-    layout = warehouse.iceberg("t").properties["skipstone.layout"]
-    assert "user37@" not in layout and "user74@" in layout
-
-
-@pytest.mark.parametrize("rolled_back", [False, True])
-def test_a_full_run_keeps_queries_about_absent_values_only_if_no_row_was_ever_removed(
-    warehouse, tmp_path, rolled_back
-):
-    warehouse.sql("CREATE TABLE t AS SELECT 'user' || i || '@' AS mail FROM range(30) r(i)")
-    if rolled_back:
-        first = warehouse.iceberg("t").current_snapshot().snapshot_id
-        warehouse.sql(f"INSERT INTO t VALUES ('user37@'); CALL rollback_to_snapshot('t', {first})")
-    optimize(warehouse, workload(tmp_path, "mail = 'user{}@'") + " WITH (full = true)")
-
-    assert ("user37@" in warehouse.iceberg("t").properties["skipstone.layout"]) != rolled_back
-
-
 def test_a_layout_outlives_renames_and_gives_way_when_its_columns_go(warehouse):
     create(warehouse, count=1)
     optimize(warehouse, "SORT BY (x)")

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "dialect/query_file.h"
 #include "layout/keys/keys.h"
+#include "parquet/write/bounds.h"
 #include "sql/context.h"
 #include "sql/convert/types.h"
 #include "sql/functions/workload/query_scans.h"
@@ -29,10 +30,11 @@ constexpr int kMaxJoinDepth = 3;
 std::string message_of(const std::exception& error) {
   const std::string message =
       dynamic_cast<const Error*>(&error) != nullptr ? error.what() : duckdb::ErrorData(error).RawMessage();
-  // Queries may hold any bytes, and a result must be valid text.
-  std::string line = message.substr(0, std::min<size_t>(message.find('\n'), 120));
-  std::ranges::replace_if(line, [](char byte) { return byte < ' ' || byte > '~'; }, '?');
-  return line;
+  constexpr size_t kMostCharacters = 120;
+  const std::string line = parquet::shorten_lower_bound(message.substr(0, message.find_first_of("
+")), kMostCharacters, /*is_text=*/true);
+  // An escape in a query may stand for any byte, and a result must be valid text.
+  return duckdb::Value::StringIsValid(line) ? line : "it has a constant that is not text";
 }
 
 struct ParsedQuery {
@@ -166,7 +168,7 @@ class WorkloadReader {
     const iceberg::Schema& schema = table_->schema();
     return {workload::usable_part(workload_, schema,
                                   workload::skippable_fields(schema, table_->metadata().properties)),
-            std::move(note), name_};
+            std::move(note), name_, /*misses_table=*/used == 0 && !listed.empty()};
   }
 
  private:

@@ -16,6 +16,7 @@ struct ReadWorkload {
   workload::Workload queries;  // their usable parts
   std::string note;            // how much of the file was used, and why the rest was not
   std::string table_name;      // by which the queries know the table
+  bool misses_table = false;   // the file has queries, but none that could be used for this table
 };
 
 // A table outside the catalog has no name of its own, so it is taken to be the table in the queries that
