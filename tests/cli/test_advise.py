@@ -90,6 +90,29 @@ def test_data_outside_the_warehouse_is_advised_on(warehouse, duck, queries, tmp_
     assert advice["by_pages_after"] == pytest.approx(read, rel=0.2)
 
 
+@pytest.mark.parametrize("target", ["file", "folder", "its own data", "its own folder", "its metadata file"])
+def test_no_command_is_advised_that_would_add_rows_to_an_existing_table(
+    warehouse, duck, queries, tmp_path, target
+):
+    (tmp_path / "lake").mkdir()
+    duck.execute(f"COPY ({ROWS}) TO '{tmp_path}/lake/t.parquet'")
+    warehouse.sql(f"CREATE TABLE T AS {ROWS}")
+    table = warehouse.iceberg("T")
+    path = {
+        "file": tmp_path / "lake/t.parquet",
+        "folder": tmp_path / "lake",
+        "its own data": warehouse.files("t")[0],
+        "its own folder": table.location(),
+        "its metadata file": table.metadata_location,
+    }[target]
+
+    [advice] = warehouse.rows("advise", path, "--workload", queries)
+
+    assert advice["by_pages_after"] < advice["by_pages_now"] / 4
+    assert advice["command"] is None
+    assert "already has a table T" in advice["note"]
+
+
 def test_recorded_queries_are_the_default(warehouse):
     warehouse.sql(f"CREATE TABLE t AS {ROWS}")
     words = warehouse.run("advise", "t").stdout

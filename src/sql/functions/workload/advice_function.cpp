@@ -147,6 +147,16 @@ std::string commands_for(ClientContext& context, const Subject& subject, const s
                                 workload ? "--workload " + shell_word(*workload) : "--recorded-workload");
 }
 
+// The table that the commands would load outside files into, if it exists. It may well hold their rows
+// already.
+std::optional<TableName> table_in_the_way(ClientContext& context, const Subject& subject,
+                                          const std::string& name_in_queries) {
+  if (subject.kind == Subject::Kind::kTable) return std::nullopt;
+  const TableName name = resolve_name(
+      context, fmt::format("{}.{}", catalog::kDefaultNamespace, quote_identifier(name_in_queries)));
+  return catalog_of(context)->table_exists(name) ? std::optional(name) : std::nullopt;
+}
+
 duckdb::Value text_or_null(const std::string& text) {
   return text.empty() ? duckdb::Value() : duckdb::Value(text);
 }
@@ -175,6 +185,15 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
                      advice.afterwards->by_pages < (1 - kWorthwhileSaving) * advice.now->by_pages);
   std::vector<std::string> notes = {workload.note, advice.reason};
   if (advice.afterwards && !pays) notes.emplace_back("Rewriting would gain too little to be worth it.");
+  std::string commands;
+  if (const auto taken = pays ? table_in_the_way(context, subject, workload.table_name) : std::nullopt) {
+    notes.push_back(fmt::format(
+        "No command is given, because the warehouse already has a table {0}, and loading these files into it "
+        "could repeat its rows. If it holds them, ask for advice on {0}; if not, use another warehouse.",
+        display_name(*taken)));
+  } else if (pays) {
+    commands = commands_for(context, subject, target, file, workload.table_name);
+  }
   std::erase(notes, "");
   int64_t bytes = 0;
   for (const table::FileTask& task : subject.files) bytes += task.file().file_size;
@@ -186,10 +205,8 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
       row.push_back(shares ? duckdb::Value::DOUBLE((*shares).*level) : duckdb::Value());
     }
   }
-  row.insert(row.end(),
-             {duckdb::Value::BIGINT(pays ? bytes : 0),
-              text_or_null(pays ? commands_for(context, subject, target, file, workload.table_name) : ""),
-              text_or_null(fmt::to_string(fmt::join(notes, " ")))});
+  row.insert(row.end(), {duckdb::Value::BIGINT(pays ? bytes : 0), text_or_null(commands),
+                         text_or_null(fmt::to_string(fmt::join(notes, " ")))});
   return {std::move(row)};
 }
 
