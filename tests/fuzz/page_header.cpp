@@ -1,5 +1,5 @@
 // The headers of Parquet pages.
-#include "parquet/read/page_header.h"
+#include "parquet/page_header.h"
 
 #include "target.h"
 

@@ -6,7 +6,7 @@
 
 #include "parquet/read/conversion.h"
 #include "parquet/read/hybrid_decoder.h"
-#include "parquet/read/page_header.h"
+#include "parquet/page_header.h"
 
 namespace skipstone::parquet {
 

@@ -1,4 +1,4 @@
-#include "parquet/read/page_header.h"
+#include "parquet/page_header.h"
 
 #include "base/error.h"
 
