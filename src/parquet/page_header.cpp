@@ -51,6 +51,13 @@ class CompactReader {
     return true;
   }
 
+  bool read_checksum(Wire wire, std::optional<uint32_t>& checksum) {
+    const uint64_t zigzag = varint();
+    if (wire != kI32) damaged();
+    checksum = static_cast<uint32_t>((zigzag >> 1) ^ -(zigzag & 1));
+    return true;
+  }
+
   template <typename Enum>
   bool read_enum(Wire wire, Enum& value, Enum undefined) {
     int32_t number = 0;
@@ -116,6 +123,18 @@ void read_details(CompactReader& reader, int64_t kind, PageHeader& page) {
   });
 }
 
+// `step` is how far its id is above that of the field before it.
+void append_field(int step, Wire wire, std::string& out) { out += static_cast<char>(step << 4 | wire); }
+
+void append_next_numbers(std::initializer_list<int32_t> numbers, std::string& out) {
+  for (const int32_t number : numbers) {
+    append_field(1, kI32, out);
+    uint32_t zigzag = (static_cast<uint32_t>(number) << 1) ^ static_cast<uint32_t>(number >> 31);
+    for (; zigzag >= 0x80; zigzag >>= 7) out += static_cast<char>(zigzag | 0x80);
+    out += static_cast<char>(zigzag);
+  }
+}
+
 }  // namespace
 
 std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
@@ -125,6 +144,7 @@ std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
     if (id == 1) return reader.read_enum(wire, page.type, ::parquet::PageType::UNDEFINED);
     if (id == 2) return reader.read_size(wire, page.uncompressed_bytes);
     if (id == 3) return reader.read_size(wire, page.stored_bytes);
+    if (id == 4) return reader.read_checksum(wire, page.checksum);
     if (wire != kStruct || (id != kDataPageField && id != kDictionaryPageField && id != kDataPageV2Field)) {
       return false;
     }
@@ -139,6 +159,18 @@ std::optional<PageHeader> parse_page_header(std::span<const uint8_t> bytes) {
   }
   page.header_bytes = static_cast<int32_t>(reader.position());
   return page;
+}
+
+std::string encode_page_header(const PageHeader& page) {
+  constexpr int kChecksumField = 4;
+  std::string out;
+  append_next_numbers(
+      {page.type, page.uncompressed_bytes, page.stored_bytes, static_cast<int32_t>(page.checksum.value())},
+      out);
+  append_field((page.holds_data() ? kDataPageField : kDictionaryPageField) - kChecksumField, kStruct, out);
+  append_next_numbers({page.value_count, page.encoding}, out);
+  if (page.holds_data()) append_next_numbers({page.level_encoding, page.level_encoding}, out);
+  return out.append(2, '\0');  // closes both structs
 }
 
 }  // namespace skipstone::parquet

@@ -8,7 +8,9 @@
 #include <mutex>
 
 #include "iceberg/manifests/remapped_fields.h"
+#include "iceberg/types/calendar.h"
 #include "iceberg/types/single_value.h"
+#include "parquet/read/spark_calendar.h"
 #include "table/plan.h"
 
 namespace skipstone::table {
@@ -52,9 +54,21 @@ int64_t count_within(std::optional<int64_t> count, int64_t rows) {
   return count >= 0 && count <= (rows < 0 ? iceberg::kMaxCount : rows) ? *count : kUnknownCount;
 }
 
-ColumnSummary metrics_summary(const ManifestReader& reader, size_t entry, const ScalarColumn& column,
-                              const iceberg::Type& type) {
-  const iceberg::MetricsView metrics = reader.metrics(entry, column.field_id);
+// Whoever adopted a file in Spark's legacy calendar may have recorded its old dates as they are stored, which
+// is not as they are read.
+void allow_for_legacy_calendar(ColumnSummary& summary, const iceberg::Type& type) {
+  const int64_t first_certain =
+      type.id == TypeId::kDate
+          ? parquet::kFirstGregorianDay
+          : parquet::kFirstStandardTimeDay * iceberg::kSecondsPerDay * iceberg::ticks_per_second(type);
+  for (Value* bound : {&summary.min, &summary.max}) {
+    if (!bound->is_null() && bound->as_integer() < first_certain) *bound = {};
+  }
+}
+
+ColumnSummary metrics_summary(const ManifestReader& reader, size_t entry, const iceberg::MetricsView& metrics,
+                              const ScalarColumn& column, bool may_be_adopted) {
+  const iceberg::Type type{column.type};
   const int64_t rows = std::max(reader.record_count(entry), kUnknownCount);
   ColumnSummary summary{.row_count = rows,
                         .null_count = count_within(metrics.null_count, rows),
@@ -67,6 +81,8 @@ ColumnSummary metrics_summary(const ManifestReader& reader, size_t entry, const 
   if (may_omit_rows && summary.null_count != rows) summary.null_count = kUnknownCount;
   // The bounds of a single row group come from Parquet, unmerged.
   if (type.id == TypeId::kUuid && reader.split_offsets(entry).size() != 1) allow_for_signed_order(summary);
+  if (may_be_adopted && (type.id == TypeId::kDate || iceberg::is_timestamp(type)))
+    allow_for_legacy_calendar(summary, type);
   return summary;
 }
 
@@ -109,6 +125,7 @@ class CachedManifest : public std::enable_shared_from_this<CachedManifest> {
   CachedManifest(std::string_view bytes, const ManifestFile& manifest, const iceberg::TableMetadata& table,
                  const std::shared_ptr<Cache>& cache)
       : reader(bytes, manifest, table, *cache),
+        may_list_adopted_files(!iceberg::name_mapping_text(table).empty()),
         key_(cache_key(manifest, table)),
         home_(cache),
         bytes_(reader.memory_bytes()) {}
@@ -130,6 +147,7 @@ class CachedManifest : public std::enable_shared_from_this<CachedManifest> {
   }
 
   const ManifestReader reader;
+  const bool may_list_adopted_files;
   mutable std::map<std::pair<int, TypeId>, ColumnIndex> columns;
   mutable std::map<int, std::vector<int64_t>> sizes;
   // By the sequence number and snapshot that they inherit, which change when a commit is retried.
@@ -175,7 +193,24 @@ const ColumnIndex* ManifestIndex::column(int field_id) const {
   }
   if (!is_column) return nullptr;
   const iceberg::Type type{column->type};
-  return indexed(type, [&](size_t entry) { return metrics_summary(entries, entry, *column, type); });
+  return indexed(type, [&](size_t entry) {
+    return metrics_summary(entries, entry, entries.metrics(entry, field_id), *column,
+                           manifest_->may_list_adopted_files);
+  });
+}
+
+std::vector<RecordedColumn> ManifestIndex::recorded_columns(size_t entry) const {
+  const std::map<int, iceberg::ColumnMetrics> all = reader().all_metrics(entry);
+  std::vector<RecordedColumn> recorded;
+  for (const ScalarColumn& column : *columns_) {
+    const auto found = all.find(column.field_id);
+    if (found == all.end()) continue;
+    const auto& [size, values, nulls, nans, lower, upper] = found->second;
+    recorded.push_back({column.field_id, size,
+                        metrics_summary(reader(), entry, {values, nulls, nans, lower, upper}, column,
+                                        manifest_->may_list_adopted_files)});
+  }
+  return recorded;
 }
 
 std::span<const int64_t> ManifestIndex::column_sizes(int field_id) const {

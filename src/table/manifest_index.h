@@ -1,7 +1,8 @@
 // The column statistics index: what manifests record of each file and column, held column-wise.
 //
-// A manifest is read once and cached for the process. A column is decoded when it is first asked for, and
-// stays with its manifest. Figures that some writers are known to get wrong are left unknown. Thread-safe.
+// A manifest is read once and kept in the storage's cache. A column is decoded when it is first asked for,
+// and stays with its manifest. Figures that some writers are known to get wrong are left unknown.
+// Thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,6 @@
 
 namespace skipstone::table {
 
-// The least recently used go first. A plan keeps the manifests of its own files alive beyond this.
 // What decides how a column's metrics are read.
 struct ScalarColumn {
   int field_id = 0;
@@ -26,6 +26,13 @@ struct ScalarColumn {
 using ScalarColumns = std::shared_ptr<const std::vector<ScalarColumn>>;
 
 ScalarColumns scalar_columns_of(const iceberg::Schema& schema);
+
+// What a manifest says of one column of one file.
+struct RecordedColumn {
+  int field_id = 0;
+  std::optional<int64_t> bytes;
+  prune::ColumnSummary summary;
+};
 
 class CachedManifest;
 
@@ -41,6 +48,8 @@ class ManifestIndex final : public prune::BlockStats {
   const prune::ColumnIndex* column(int field_id) const override;
   // The bytes that a primitive field takes in each file, or prune::kUnknownCount.
   std::span<const int64_t> column_sizes(int field_id) const;
+  // The columns of one file that lie in no list or map, without decoding those of other files.
+  std::vector<RecordedColumn> recorded_columns(size_t entry) const;
   // Every entry with its metrics, or null where it is not live. Meant for delete manifests, whose entries
   // many tasks share.
   using Entries = std::vector<std::shared_ptr<const iceberg::ManifestEntry>>;

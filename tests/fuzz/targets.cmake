@@ -35,3 +35,4 @@ skipstone_fuzzer(puffin iceberg)
 skipstone_fuzzer(statements base
     dialect/lexer.cpp dialect/syntax.cpp dialect/token_reader.cpp)
 skipstone_fuzzer(page_header base parquet/page_header.cpp)
+skipstone_fuzzer(pages scan)

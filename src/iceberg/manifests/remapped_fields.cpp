@@ -63,6 +63,7 @@ std::set<int> remapped_fields(std::string_view recorded, const TableMetadata& ta
     for (const int id : named) remapped.erase(id);
   }
   for (const Schema& schema : table.schemas) add_descendants(schema.fields, false, remapped);
+  remapped.erase(kNoField);
   return remapped;
 }
 

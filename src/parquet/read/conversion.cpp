@@ -1,17 +1,19 @@
 #include "parquet/read/conversion.h"
 
 #include <arrow/util/float16.h>
+#include <parquet/metadata.h>
 #include <parquet/schema.h>
 
 #include "base/error.h"
+#include "iceberg/types/calendar.h"
 
 namespace skipstone::parquet {
 namespace {
 
+using iceberg::kSecondsPerDay;
 using iceberg::TypeId;
 using Physical = ::parquet::Type;
 
-constexpr int64_t kSecondsPerDay = 86400;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 constexpr int64_t kJulianDayOfEpoch = 2440588;
 
@@ -56,8 +58,30 @@ double from_half(const View& view) {
 
 }  // namespace
 
-Conversion::Conversion(const ::parquet::ColumnDescriptor& column, const iceberg::Type& type)
-    : column_(&column), type_(&type), cell_(cell_type(type)) {
+iceberg::Type plain_type(const ::parquet::ColumnDescriptor& column) {
+  if (column.logical_type()->is_decimal()) {
+    return {.id = TypeId::kDecimal, .precision = column.type_precision(), .scale = column.type_scale()};
+  }
+  switch (column.physical_type()) {
+    case ::parquet::Type::BOOLEAN:
+      return {.id = TypeId::kBoolean};
+    case ::parquet::Type::INT32:
+    case ::parquet::Type::INT64:
+      return {.id = TypeId::kDecimal, .precision = 38};
+    case ::parquet::Type::INT96:
+      return {.id = TypeId::kTimestamp};
+    case ::parquet::Type::FLOAT:
+    case ::parquet::Type::DOUBLE:
+      return {.id = TypeId::kDouble};
+    default:
+      return {.id = TypeId::kBinary};
+  }
+}
+
+Conversion::Conversion(const ::parquet::FileMetaData& footer, int leaf, const iceberg::Type& type)
+    : column_(footer.schema()->Column(leaf)), type_(&type), cell_(cell_type(type)) {
+  const ::parquet::ColumnDescriptor& column = *column_;
+  if (type.id == TypeId::kDate || iceberg::is_timestamp(type)) calendar_ = calendar_of(footer, leaf);
   const Physical::type physical = column.physical_type();
   stored_width_ = is_bytes(physical) ? sizeof(View) : ::parquet::GetTypeByteSize(physical);
   if (!choose()) {
@@ -183,7 +207,36 @@ void Conversion::convert_integers(const uint8_t* stored, size_t count, Cell* cel
   }
 }
 
+// False if a value's meaning is not certain.
+bool Conversion::to_gregorian(uint8_t* cells, size_t count) const {
+  if (calendar_ == Calendar::kGregorian) return true;
+  if (type_->id == TypeId::kDate) {
+    for (int32_t& day : std::span(reinterpret_cast<int32_t*>(cells), count))
+      day = static_cast<int32_t>(to_gregorian_day(day));
+    return true;
+  }
+  const int64_t ticks_per_day = iceberg::ticks_per_second(*type_) * kSecondsPerDay;
+  for (int64_t& time : std::span(reinterpret_cast<int64_t*>(cells), count)) {
+    if (time >= kFirstStandardTimeDay * ticks_per_day) continue;
+    if (calendar_ == Calendar::kLegacyInOtherZone) return false;
+    const int64_t day = iceberg::floor_div(time, ticks_per_day);
+    time += (to_gregorian_day(day) - day) * ticks_per_day;
+  }
+  return true;
+}
+
 void Conversion::convert(const uint8_t* stored, size_t count, uint8_t* cells) const {
+  convert_form(stored, count, cells);
+  if (to_gregorian(cells, count)) return;
+  fail(ErrorKind::kUnsupported,
+       "column {} holds a time before 1900 in Spark's legacy calendar, whose meaning depends on the writer's "
+       "time "
+       "zone. Have Spark write the file again with spark.sql.parquet.datetimeRebaseModeInWrite and "
+       "int96RebaseModeInWrite set to CORRECTED",
+       column_->path()->ToDotString());
+}
+
+void Conversion::convert_form(const uint8_t* stored, size_t count, uint8_t* cells) const {
   if (from_ == From::kSame) {
     std::memcpy(cells, stored, count * stored_width_);
   } else if (from_ == From::kFloat) {
@@ -208,12 +261,12 @@ Value Conversion::from_plain(std::string_view bytes) const {
     const bool fixed = column_->physical_type() == Physical::FIXED_LEN_BYTE_ARRAY;
     if (bytes.empty() || (fixed && std::cmp_not_equal(bytes.size(), column_->type_length()))) return {};
     const View view = View::of(bytes);
-    convert(reinterpret_cast<const uint8_t*>(&view), 1, cell.data());
+    convert_form(reinterpret_cast<const uint8_t*>(&view), 1, cell.data());
   } else {
     if (bytes.size() != stored_width_) return {};
-    convert(reinterpret_cast<const uint8_t*>(bytes.data()), 1, cell.data());
+    convert_form(reinterpret_cast<const uint8_t*>(bytes.data()), 1, cell.data());
   }
-  return value_of_cell(cell.data(), *type_);
+  return to_gregorian(cell.data(), 1) ? value_of_cell(cell.data(), *type_) : Value();
 }
 
 std::optional<std::string> Conversion::to_plain(const Value& value) const {
@@ -227,7 +280,8 @@ std::optional<std::string> Conversion::to_plain(const Value& value) const {
     return stored_width_ == 4 ? bytes_of(static_cast<float>(value.as_real()), 4)
                               : bytes_of(value.as_real(), 8);
   }
-  if (multiplier_ != 1 || divisor_ != 1 || cell_ == CellType::kBool) return std::nullopt;
+  if (multiplier_ != 1 || divisor_ != 1 || cell_ == CellType::kBool || calendar_ != Calendar::kGregorian)
+    return std::nullopt;
   const Int128 number = value.kind() == Value::Kind::kDecimal ? value.as_decimal() : value.as_integer();
   if (from_ != From::kBigEndian) return bytes_of(number, stored_width_);
   if (column_->physical_type() == Physical::BYTE_ARRAY || column_->type_length() > 16) return std::nullopt;

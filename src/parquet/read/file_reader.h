@@ -1,12 +1,15 @@
 // A Parquet file as stored: its footer, indexes and pages, by row group and leaf column. Thread-safe.
 //
 // The footer is cached, together with all that is derived from it on first use: statistics,
-// page indexes, Bloom filters and small dictionaries. Data pages are never cached.
+// page indexes, Bloom filters and small dictionaries. Data pages are never cached. Whatever is read is
+// checked against the checksums that the file has. A file that has changed since its footer was cached is
+// never read with that footer.
 #pragma once
 
 #include <parquet/arrow/schema.h>
 #include <parquet/type_fwd.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,6 +20,7 @@
 #include "parquet/read/fetched_ranges.h"
 #include "parquet/read/page.h"
 #include "prune/column_index.h"
+#include "skipstone/error.h"
 
 namespace parquet {
 class BloomFilter;
@@ -28,26 +32,50 @@ struct ColumnChunk {
   ByteRange bytes;
   int64_t data_offset = 0;  // where the dictionary page, if the footer admits to one, ends
   int64_t value_count = 0;
+  int64_t uncompressed_bytes = 0;
+  int64_t page_count = 0;  // with the dictionary's; zero if the footer does not say
   ::parquet::Compression::type codec = ::parquet::Compression::UNCOMPRESSED;
   bool all_coded = false;  // every data page is known to use the dictionary
   ByteRange column_index;  // these three are empty when absent
   ByteRange offset_index;
   ByteRange bloom_filter;
+  bool is_bloom_filter_sized = false;  // or else its range runs to the end of the file
 };
 
 struct PageLocations {
   std::vector<int64_t> first_rows;  // in the row group; one more than there are pages
   std::vector<ByteRange> bytes;
+  // Only files that we wrote have these.
+  std::vector<uint32_t> header_checksums;
+  std::optional<uint32_t> dictionary_header_checksum;
+
+  std::optional<uint32_t> header_checksum(size_t page) const {
+    return header_checksums.empty() ? std::nullopt : std::optional(header_checksums[page]);
+  }
 };
 
-class Footer;
+// An error whose message already names the file.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct CachedFooter;
 
 class FileReader {
  public:
-  FileReader(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint);
+  // `added_by` is the snapshot that added the file to a table. It tells apart files that have had one
+  // location.
+  FileReader(std::shared_ptr<io::Storage> storage, std::string location, int64_t size_hint,
+             std::optional<int64_t> added_by = std::nullopt);
   ~FileReader();
 
+  // Runs `examine`, which throws to refuse the file, unless a reader with the same cached footer has got past
+  // it.
+  void accept_once(const std::function<void()>& examine) const;
+
   const std::string& location() const { return location_; }
+  int64_t size() const;
   const io::Storage& storage() const { return *storage_; }
   const std::shared_ptr<::parquet::FileMetaData>& metadata() const;
   const ::parquet::arrow::SchemaManifest& columns() const;
@@ -71,43 +99,28 @@ class FileReader {
   bool is_remote() const { return is_remote_; }
   // Starts to fetch these ranges of a remote file. While the result is held, read() is served from them.
   FetchedRanges::Hold fetch(const std::vector<ByteRange>& ranges) const;
-  const std::shared_ptr<arrow::io::RandomAccessFile>& input() const;
   const uint8_t* read(ByteRange range, Scratch& into) const;
 
   // Throws the exception being handled as an Error that names the file.
   [[noreturn]] void rethrow_with_location() const;
 
  private:
-  const uint8_t* read_index(ByteRange range, Scratch& into) const;
+  const std::shared_ptr<arrow::io::RandomAccessFile>& input() const;
+  void require_unchanged() const;
+  const uint8_t* read_near_footer(ByteRange range, Scratch& into) const;
+  const uint8_t* read_index(std::string_view name, ByteRange range, int64_t extra_checksums,
+                            Scratch& into) const;
 
   std::shared_ptr<io::Storage> storage_;
   std::string location_;
   bool is_remote_;
   std::string cache_key_;
-  std::shared_ptr<const Footer> footer_;
+  std::shared_ptr<const CachedFooter> footer_;
   int64_t cached_bytes_ = 0;
   mutable std::mutex input_mutex_;
   mutable std::shared_ptr<arrow::io::RandomAccessFile> input_;
+  mutable std::string same_footer_version_;  // a later version of the file that still has this footer
   mutable FetchedRanges fetched_;
 };
-
-// A window on a column chunk, which moves forward and fetches what it lacks.
-class PageFetcher {
- public:
-  void reset() { held_ = {}; }
-  // The header at `offset`. If a fetch is needed, it extends to `ahead`.
-  PageHeader header(const FileReader& file, const ColumnChunk& chunk, int64_t offset, int64_t ahead);
-  // With its body, which lasts until the next call.
-  StoredPage page(const FileReader& file, const ColumnChunk& chunk, int64_t offset, int64_t ahead);
-  bool holds(ByteRange range) const { return range.begin >= held_.begin && range.end <= held_.end; }
-
- private:
-  void fetch(const FileReader& file, ByteRange range);
-
-  Scratch bytes_;
-  ByteRange held_;
-};
-
-::parquet::ArrowReaderProperties arrow_reader_properties();
 
 }  // namespace skipstone::parquet

@@ -55,7 +55,7 @@ prune::ColumnSummary chunk_summary(const ::parquet::FileMetaData& footer, int ro
   if (statistics == nullptr) return summary;
   if (statistics->has_null_count && statistics->null_count >= 0) summary.null_count = statistics->null_count;
   if (!statistics->has_min || !statistics->has_max || !has_sound_bounds(footer, leaf)) return summary;
-  const Conversion conversion(column, type);
+  const Conversion conversion(footer, leaf, type);
   Value min = conversion.from_plain(statistics->min());
   Value max = conversion.from_plain(statistics->max());
   if (min.is_null() || max.is_null() || min.is_nan() || max.is_nan() || min > max) return summary;

@@ -39,7 +39,8 @@ size_t PageCursor::page_index_of(int64_t row) const {
 }
 
 int64_t PageCursor::read_ahead_from(size_t page_index) const {
-  const auto& [first_rows, bytes] = *locations_;
+  const std::vector<int64_t>& first_rows = locations_->first_rows;
+  const std::vector<ByteRange>& bytes = locations_->bytes;
   auto span = std::ranges::upper_bound(place_.wanted, first_rows[page_index], {}, &RowSpan::end);
   size_t last = page_index;
   for (; last + 1 < bytes.size() && bytes[last + 1].end - bytes[page_index].begin <= kReadAheadBytes;
@@ -54,7 +55,8 @@ StoredPage PageCursor::fetch_indexed() {
   const size_t index = next_index_++;
   const ByteRange bytes = locations_->bytes[index];
   const int64_t ahead = fetcher_.holds(bytes) ? bytes.end : read_ahead_from(index);
-  const StoredPage stored = fetcher_.page(*place_.file, *chunk_, bytes.begin, ahead);
+  const StoredPage stored =
+      fetcher_.page(*place_.file, *chunk_, bytes.begin, ahead, locations_->header_checksum(index));
   if (!stored.header.holds_data()) fail(ErrorKind::kCorrupt, "its page index points to no data page");
   return stored;
 }
@@ -66,7 +68,8 @@ StoredPage PageCursor::fetch_unindexed() {
     next_offset_ += header.header_bytes + int64_t{header.stored_bytes};
     if (!header.holds_data()) continue;
     passed_values_ += header.value_count;
-    return fetcher_.page(*place_.file, *chunk_, offset, std::max(offset + kReadAheadBytes, next_offset_));
+    return fetcher_.page(*place_.file, *chunk_, offset, std::max(offset + kReadAheadBytes, next_offset_),
+                         std::nullopt);
   }
 }
 

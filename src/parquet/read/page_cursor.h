@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "parquet/read/file_reader.h"
+#include "parquet/read/page_fetcher.h"
 
 namespace skipstone::parquet {
 

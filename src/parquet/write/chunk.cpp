@@ -1,11 +1,6 @@
 #include "parquet/write/chunk.h"
 
 #include <arrow/api.h>
-#include <arrow/io/memory.h>
-#include <arrow/util/compression.h>
-#include <parquet/column_page.h>
-#include <parquet/column_writer.h>
-#include <parquet/metadata.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,6 +9,9 @@
 
 #include "base/error.h"
 #include "base/resources.h"
+#include "iceberg/types/uuid_bounds.h"
+#include "parquet/checksums.h"
+#include "parquet/page_header.h"
 #include "parquet/write/bounds.h"
 #include "parquet/write/compressor.h"
 #include "parquet/write/dictionary.h"
@@ -112,6 +110,18 @@ std::pair<std::string_view, std::string_view> min_max(std::span<const std::strin
   return {min, max};
 }
 
+// Iceberg's Java reader skips row groups by these. It does not use the page index, which keeps its exact
+// bounds.
+void make_uuid_bounds_portable(::parquet::EncodedStatistics& statistics) {
+  if (!statistics.has_min) return;
+  std::optional<std::string> min = statistics.min();
+  std::optional<std::string> max = statistics.max();
+  if (!iceberg::widen_for_signed_order(min, max)) return statistics.ClearMinMax();
+  statistics.is_min_value_exact = min == statistics.min();
+  statistics.is_max_value_exact = max == statistics.max();
+  statistics.set_min(*min).set_max(*max);
+}
+
 template <typename T>
 class ChunkEncoder {
  public:
@@ -120,13 +130,7 @@ class ChunkEncoder {
         leaf_(leaf),
         shredded_(shred(leaf, *group.batch, group.rows)),
         keys_(leaf, *shredded_.array, shredded_.positions),
-        values_(keys_.all()),
-        metadata_(::parquet::ColumnChunkMetaDataBuilder::Make(format.properties(), leaf.column)),
-        page_writer_(::parquet::PageWriter::Open(
-            sink_, settings_.codec, metadata_.get(), -1, -1, arrow::default_memory_pool(), false, nullptr,
-            nullptr, false, nullptr, nullptr,
-            arrow::util::CodecOptions(
-                settings_.compression_level.value_or(arrow::util::kUseDefaultCompressionLevel)))) {
+        values_(keys_.all()) {
     const double row_bytes =
         static_cast<double>(plain_size(values_) + 1) / static_cast<double>(group.rows.size());
     const auto rows_in = [&](int64_t bytes) {
@@ -147,7 +151,7 @@ class ChunkEncoder {
   EncodedChunk encode() && {
     if (chunk_.encoding == Encoding::RLE_DICTIONARY) write_dictionary();
     for (const PageSpan& span : spans_) write_page(span);
-    chunk_.bytes = check(sink_->Finish());
+    chunk_.bytes = check(bytes_.Finish());
 
     chunk_.summary.value_count = shredded_.level_count();
     chunk_.summary.null_count = shredded_.level_count() - values_.size();
@@ -157,6 +161,7 @@ class ChunkEncoder {
     }
     chunk_.statistics = statistics(chunk_.summary.nan_count == 0 ? bounds_ : std::nullopt,
                                    chunk_.summary.value_count, chunk_.summary.null_count);
+    if (type().id == iceberg::TypeId::kUuid) make_uuid_bounds_portable(chunk_.statistics);
     if (leaf_.settings.bloom_filter && type().id != iceberg::TypeId::kBoolean) build_bloom_filter();
     return std::move(chunk_);
   }
@@ -234,9 +239,8 @@ class ChunkEncoder {
   void write_dictionary() {
     page_.clear();
     keys_.append_plain(dictionary_->entries, page_);
-    const ::parquet::DictionaryPage page(std::make_shared<arrow::Buffer>(std::string_view(page_)),
-                                         static_cast<int32_t>(dictionary_->entries.size()), Encoding::PLAIN);
-    chunk_.uncompressed_size += page_writer_->WriteDictionaryPage(page);
+    append_page(::parquet::PageType::DICTIONARY_PAGE, Encoding::PLAIN, dictionary_->entries.size(),
+                compressor_.compress_fully(page_));
   }
 
   void write_page(const PageSpan& span) {
@@ -244,15 +248,29 @@ class ChunkEncoder {
     append_levels(shredded_.repetitions, leaf_.column->max_repetition_level(), span, page_);
     append_levels(shredded_.definitions, leaf_.column->max_definition_level(), span, page_);
     append_values(chunk_.encoding, span.first_value, span.values);
-    const ::parquet::DataPageV1 page(std::make_shared<arrow::Buffer>(compressor_.compress(page_)),
-                                     static_cast<int32_t>(span.levels), chunk_.encoding, Encoding::RLE,
-                                     Encoding::RLE, static_cast<int64_t>(page_.size()));
-    const int64_t offset = check(sink_->Tell());
-    chunk_.uncompressed_size += page_writer_->WriteDataPage(page);
+    const int64_t offset = bytes_.length();
+    append_page(::parquet::PageType::DATA_PAGE, chunk_.encoding, span.levels, compressor_.compress(page_));
     chunk_.pages.push_back({.offset = offset,
-                            .size = static_cast<int32_t>(check(sink_->Tell()) - offset),
+                            .size = static_cast<int32_t>(bytes_.length() - offset),
                             .first_row = span.first_row,
                             .statistics = statistics(measure(span), span.levels, span.levels - span.values)});
+  }
+
+  // `body` is `page_` as it is stored.
+  void append_page(::parquet::PageType::type type, Encoding::type encoding, size_t values,
+                   std::string_view body) {
+    if (std::max(page_.size(), body.size()) > INT32_MAX)
+      fail(ErrorKind::kUnsupported, "A row holds more than 2 GB in column {}, which no page can", leaf_.name);
+    const std::string header = encode_page_header({.type = type,
+                                                   .encoding = encoding,
+                                                   .stored_bytes = static_cast<int32_t>(body.size()),
+                                                   .uncompressed_bytes = static_cast<int32_t>(page_.size()),
+                                                   .value_count = static_cast<int32_t>(values),
+                                                   .checksum = checksum_of(body)});
+    check(bytes_.Append(header));
+    check(bytes_.Append(body));
+    chunk_.header_checksums.push_back(checksum_of(header));
+    chunk_.uncompressed_size += std::ssize(header) + std::ssize(page_);
   }
 
   // Adds a page to the chunk's bounds and NaN count. Gives its own bounds, unless it holds NaN.
@@ -344,9 +362,7 @@ class ChunkEncoder {
   std::optional<ChunkDictionary<T>> dictionary_;  // may be there, for finding bounds, under another encoding
   Bounds bounds_;
 
-  std::shared_ptr<arrow::io::BufferOutputStream> sink_ = check(arrow::io::BufferOutputStream::Create());
-  std::unique_ptr<::parquet::ColumnChunkMetaDataBuilder> metadata_;  // the page writer wants one; never read
-  std::unique_ptr<::parquet::PageWriter> page_writer_;
+  arrow::BufferBuilder bytes_;
   std::string page_;
   Compressor compressor_{settings_};
   EncodedChunk chunk_;
@@ -386,8 +402,8 @@ void ValueSummary::merge(const ValueSummary& other) {
 }
 
 int64_t EncodedRowGroup::bytes() const {
-  constexpr int64_t kFooterBytesOfChunk = 80;
-  constexpr int64_t kIndexBytesOfPage = 16;
+  constexpr int64_t kFooterBytesOfChunk = 88;
+  constexpr int64_t kIndexBytesOfPage = 20;
   int64_t total = 0;
   for (const EncodedChunk& chunk : chunks) {
     const auto bound_bytes = std::ssize(chunk.statistics.min()) + std::ssize(chunk.statistics.max());

@@ -50,6 +50,7 @@ struct EncodedChunk {
   int64_t uncompressed_size = 0;
   ::parquet::Encoding::type encoding = ::parquet::Encoding::PLAIN;
   std::vector<EncodedPage> pages;
+  std::vector<uint32_t> header_checksums;  // of every page in `bytes`
   ::parquet::EncodedStatistics statistics;
   ValueSummary summary;
   std::unique_ptr<::parquet::BlockSplitBloomFilter> bloom_filter;

@@ -1,11 +1,12 @@
 #include "parquet/write/file_builder.h"
 
 #include <arrow/io/memory.h>
-#include <parquet/file_writer.h>
+#include <parquet/page_index.h>
 #include <parquet/size_statistics.h>
 
 #include "base/error.h"
 #include "iceberg/types/single_value.h"
+#include "parquet/checksums.h"
 #include "parquet/write/bounds.h"
 
 namespace skipstone::parquet {
@@ -13,26 +14,17 @@ namespace {
 
 constexpr std::string_view kMagic = "PAR1";
 
-// Gathers the footer in memory, while telling its builders their place in the file. So a failed write
-// reaches us as a status, and as one request.
-class FooterStream final : public arrow::io::OutputStream {
- public:
-  explicit FooterStream(int64_t start) : start_(start) {}
+// Of anything that parquet-cpp can write. In memory, so that a failed write reaches us as a status.
+template <typename Part>
+std::string serialized(const Part& part) {
+  const auto sink = check(arrow::io::BufferOutputStream::Create(256));
+  part.WriteTo(sink.get());
+  return check(sink->Finish())->ToString();
+}
 
-  arrow::Status Write(const void* data, int64_t size) override {
-    bytes_.append(static_cast<const char*>(data), size);
-    return arrow::Status::OK();
-  }
-  arrow::Result<int64_t> Tell() const override { return start_ + std::ssize(bytes_); }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
-
-  std::shared_ptr<arrow::Buffer> finish() { return arrow::Buffer::FromString(std::move(bytes_)); }
-
- private:
-  int64_t start_;
-  std::string bytes_;
-};
+void append_word(uint32_t word, std::string& out) {
+  out.append(reinterpret_cast<const char*>(&word), sizeof(word));
+}
 
 iceberg::ColumnMetrics metrics_of(const Leaf& leaf, const ValueSummary& summary, int64_t size) {
   const iceberg::Type& type = leaf.field().type;
@@ -61,7 +53,6 @@ FileBuilder::FileBuilder(const Format& format, io::Storage& storage, iceberg::Da
       storage_(storage),
       file_(std::move(file)),
       metadata_(::parquet::FileMetaDataBuilder::Make(&format.descriptor(), format.properties())),
-      page_index_(::parquet::PageIndexBuilder::Make(&format.descriptor())),
       summaries_(format.leaves().size()),
       column_sizes_(format.leaves().size()) {}
 
@@ -70,6 +61,13 @@ FileBuilder::~FileBuilder() {
   std::ignore = stream_->Abort();
   stream_.reset();
   io::try_remove(storage_, file_.path);
+}
+
+void FileBuilder::Section::add(::parquet::ColumnChunkId chunk, const std::string& part) {
+  if (part.empty()) return;
+  locations.push_back({chunk, {std::ssize(bytes), static_cast<int32_t>(part.size())}});
+  bytes += part;
+  append_word(checksum_of(part), bytes);
 }
 
 void FileBuilder::write(const std::shared_ptr<arrow::Buffer>& bytes) {
@@ -86,7 +84,6 @@ void FileBuilder::append(EncodedRowGroup group) {
   file_.record_count += group.rows;
   file_.split_offsets.push_back(file_.file_size);
   ::parquet::RowGroupMetaDataBuilder& metadata = *metadata_->AppendRowGroup();
-  page_index_->AppendRowGroup();
   int64_t uncompressed_size = 0;
   for (size_t leaf = 0; leaf < group.chunks.size(); ++leaf) {
     uncompressed_size += group.chunks[leaf].uncompressed_size;
@@ -103,14 +100,19 @@ void FileBuilder::append_chunk(int leaf, EncodedChunk chunk,
   summaries_[leaf].merge(chunk.summary);
   column_sizes_[leaf] += chunk.bytes->size();
 
-  ::parquet::ColumnIndexBuilder& column_index = *page_index_->GetColumnIndexBuilder(leaf);
-  ::parquet::OffsetIndexBuilder& offset_index = *page_index_->GetOffsetIndexBuilder(leaf);
+  const auto column_index = ::parquet::ColumnIndexBuilder::Make(format_.leaves()[leaf].column);
+  const auto offset_index = ::parquet::OffsetIndexBuilder::Make();
   for (const EncodedPage& page : chunk.pages) {
-    column_index.AddPage(page.statistics, {});
-    offset_index.AddPage(page.offset, page.size, page.first_row);
+    column_index->AddPage(page.statistics, {});
+    offset_index->AddPage(page.offset, page.size, page.first_row);
   }
-  column_index.Finish();
-  offset_index.Finish(start);
+  column_index->Finish();
+  offset_index->Finish(start);
+  const ::parquet::ColumnChunkId id{static_cast<int32_t>(row_groups() - 1), leaf};
+  column_indexes_.add(id, serialized(*column_index));
+  offset_indexes_.add(id, serialized(*offset_index));
+  for (const uint32_t checksum : chunk.header_checksums) append_word(checksum, offset_indexes_.bytes);
+  if (chunk.bloom_filter) bloom_filters_.add(id, serialized(*chunk.bloom_filter));
 
   const bool has_dictionary = chunk.encoding == ::parquet::Encoding::RLE_DICTIONARY;
   std::map<::parquet::Encoding::type, int32_t> dictionary_pages;
@@ -120,31 +122,28 @@ void FileBuilder::append_chunk(int leaf, EncodedChunk chunk,
                   start + chunk.pages.front().offset, chunk.bytes->size(), chunk.uncompressed_size,
                   has_dictionary, false, dictionary_pages,
                   {{chunk.encoding, static_cast<int32_t>(chunk.pages.size())}});
-  if (chunk.bloom_filter) {
-    const auto row_group = static_cast<int32_t>(file_.split_offsets.size() - 1);
-    bloom_filters_.emplace_back(::parquet::ColumnChunkId{row_group, leaf}, std::move(chunk.bloom_filter));
-  }
 }
 
-std::shared_ptr<arrow::Buffer> FileBuilder::make_footer() {
-  FooterStream footer(file_.file_size);
-  ::parquet::IndexLocations bloom_locations;
-  for (const auto& [chunk, filter] : bloom_filters_) {
-    const int64_t offset = *footer.Tell();
-    filter->WriteTo(&footer);
-    bloom_locations.push_back({chunk, {offset, static_cast<int32_t>(*footer.Tell() - offset)}});
-  }
-  page_index_->Finish();
-  const auto indexes = page_index_->WriteTo(&footer);
-  metadata_->SetIndexLocations(::parquet::IndexKind::kBloomFilter, bloom_locations);
-  metadata_->SetIndexLocations(::parquet::IndexKind::kColumnIndex, indexes.column_index_locations);
-  metadata_->SetIndexLocations(::parquet::IndexKind::kOffsetIndex, indexes.offset_index_locations);
-  ::parquet::WriteFileMetaData(*metadata_->Finish(), &footer);
-  return footer.finish();
+void FileBuilder::write_section(::parquet::IndexKind kind, Section section) {
+  for (auto& [chunk, location] : section.locations) location.offset += file_.file_size;
+  metadata_->SetIndexLocations(kind, section.locations);
+  write(arrow::Buffer::FromString(std::move(section.bytes)));
+}
+
+void FileBuilder::write_footer() {
+  const std::string footer = serialized(*metadata_->Finish());
+  std::string tail;
+  append_word(checksum_of(footer), tail);
+  tail.append(kChecksumsMark).append(footer);
+  append_word(footer.size(), tail);
+  write(arrow::Buffer::FromString(std::move(tail.append(kMagic))));
 }
 
 iceberg::DataFile FileBuilder::finish() {
-  write(make_footer());
+  write_section(::parquet::IndexKind::kBloomFilter, std::move(bloom_filters_));
+  write_section(::parquet::IndexKind::kColumnIndex, std::move(column_indexes_));
+  write_section(::parquet::IndexKind::kOffsetIndex, std::move(offset_indexes_));
+  write_footer();
   check(stream_->Close(), "writing " + file_.path);
   for (size_t i = 0; i < summaries_.size(); ++i) {
     const Leaf& leaf = format_.leaves()[i];

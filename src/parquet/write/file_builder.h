@@ -4,7 +4,6 @@
 #pragma once
 
 #include <parquet/metadata.h>
-#include <parquet/page_index.h>
 
 #include <memory>
 #include <string>
@@ -32,8 +31,17 @@ class FileBuilder {
   int64_t row_groups() const { return std::ssize(file_.split_offsets); }
 
  private:
+  // Every column chunk's index of one kind, each with its checksums: see parquet/checksums.h.
+  struct Section {
+    std::string bytes;
+    ::parquet::IndexLocations locations;  // in `bytes`
+
+    void add(::parquet::ColumnChunkId chunk, const std::string& part);  // unless it is empty
+  };
+
   void append_chunk(int leaf, EncodedChunk chunk, ::parquet::ColumnChunkMetaDataBuilder& metadata);
-  std::shared_ptr<arrow::Buffer> make_footer();
+  void write_section(::parquet::IndexKind kind, Section section);
+  void write_footer();
   void write(const std::shared_ptr<arrow::Buffer>& bytes);
 
   const Format& format_;
@@ -41,8 +49,9 @@ class FileBuilder {
   iceberg::DataFile file_;
   std::shared_ptr<arrow::io::OutputStream> stream_;
   std::unique_ptr<::parquet::FileMetaDataBuilder> metadata_;
-  std::unique_ptr<::parquet::PageIndexBuilder> page_index_;
-  std::vector<std::pair<::parquet::ColumnChunkId, std::unique_ptr<::parquet::BloomFilter>>> bloom_filters_;
+  Section bloom_filters_;
+  Section column_indexes_;
+  Section offset_indexes_;
   std::vector<ValueSummary> summaries_;
   std::vector<int64_t> column_sizes_;
   int64_t bytes_ = 0;

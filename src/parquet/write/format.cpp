@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
+#include "parquet/checksums.h"
 
 namespace skipstone::parquet {
 namespace {
@@ -109,7 +110,7 @@ Format::Format(iceberg::Schema schema, const iceberg::Properties& properties, bo
       arrow_schema_(iceberg::to_arrow(schema_)),
       settings_(settings_of(properties)),
       properties_(::parquet::WriterProperties::Builder()
-                      .created_by("skipstone version " SKIPSTONE_VERSION)
+                      .created_by(fmt::format("skipstone version {} {}", SKIPSTONE_VERSION, kChecksumsBuild))
                       ->compression(settings_.codec)
                       ->build()) {
   descriptor_.Init(GroupNode::Make("table", Repetition::REQUIRED, to_nodes(schema_.fields)));

@@ -24,7 +24,8 @@ std::optional<std::string> valid_text(const iceberg::Properties& properties, con
   return to_lower(found->second);
 }
 
-MetricsMode metrics_mode(const iceberg::Properties& properties, const std::string& key, MetricsMode fallback) {
+MetricsMode metrics_mode(const iceberg::Properties& properties, const std::string& key,
+                         MetricsMode fallback) {
   const std::optional<std::string> mode = valid_text(properties, key);
   if (!mode) return fallback;
   if (mode == "none") return {.counts = false, .bounds = false};
@@ -82,11 +83,13 @@ WriteSettings settings_of(const iceberg::Properties& properties) {
   read("write.parquet.bloom-filter-max-bytes", settings.bloom_filter_bytes);
   settings.bloom_filter_bytes = std::max(settings.bloom_filter_bytes, kSmallestBloomFilter);
   read_compression(properties, settings);
-  settings.delta_encoding = boolean_property(properties, "skipstone.parquet.delta-encoding", true);
+  settings.delta_encoding =
+      boolean_property(properties, "skipstone.parquet.delta-encoding", settings.delta_encoding);
   return settings;
 }
 
-ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name, int ordinal) {
+ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name,
+                                  int ordinal) {
   const std::string column = ".column." + name;
   MetricsMode mode;
   if (ordinal >=

@@ -22,7 +22,8 @@ struct WriteSettings {
   int64_t bloom_filter_bytes = int64_t{1} << 20;
   arrow::Compression::type codec = arrow::Compression::ZSTD;
   std::optional<int> compression_level;
-  bool delta_encoding = true;
+  // Off unless asked for, since the vectorized reader of Iceberg's Java library lacks it before version 1.10.
+  bool delta_encoding = false;
 };
 
 // What a manifest may say about a column.
@@ -43,7 +44,8 @@ struct ColumnSettings {
 
 WriteSettings settings_of(const iceberg::Properties& properties);
 // `name` is dotted. `ordinal` is the column's place among the schema's primitive fields.
-ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name, int ordinal);
+ColumnSettings column_settings_of(const iceberg::Properties& properties, const std::string& name,
+                                  int ordinal);
 
 // Refuses properties that would make every later write fail.
 void check_write_properties(const iceberg::Properties& properties);

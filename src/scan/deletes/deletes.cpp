@@ -12,6 +12,12 @@ using PositionsByFile = std::map<std::string, roaring::Roaring64Map, std::less<>
 
 constexpr int64_t kBytesPerEntry = 80;
 
+// A later file can have the same path, but is not added by the same snapshot.
+std::string cache_key_of(const ManifestEntry& entry) {
+  return fmt::format("{}:{}:{}:{}", entry.snapshot_id.value_or(0), entry.file.file_size,
+                     entry.file.content_offset.value_or(0), entry.file.path);
+}
+
 // `make(bytes)` gives the object and sets its size.
 template <typename T, typename Make>
 std::shared_ptr<const T> cached(const Source& source, const std::string& key, Make make) {
@@ -89,15 +95,13 @@ PositionsByFile read_position_deletes(const Source& table, const ManifestEntry& 
 std::shared_ptr<const roaring::Roaring64Map> positions_in(const Source& source, const ManifestEntry& entry,
                                                           const std::string& data_file) {
   if (iceberg::is_deletion_vector(entry.file)) {
-    const std::string key =
-        fmt::format("vector:{}:{}", entry.file.content_offset.value_or(0), entry.file.path);
-    return cached<roaring::Roaring64Map>(source, key, [&](int64_t& bytes) {
+    return cached<roaring::Roaring64Map>(source, cache_key_of(entry), [&](int64_t& bytes) {
       auto positions = iceberg::read_deletion_vector(*source.storage, entry.file);
       bytes = static_cast<int64_t>(positions.getSizeInBytes());
       return positions;
     });
   }
-  const auto by_file = cached<PositionsByFile>(source, "positions:" + entry.file.path, [&](int64_t& bytes) {
+  const auto by_file = cached<PositionsByFile>(source, cache_key_of(entry), [&](int64_t& bytes) {
     return read_position_deletes(source, entry, bytes);
   });
   const auto found = by_file->find(data_file);
@@ -110,7 +114,7 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
   std::string cache_key = "keys";
   for (const int id : field_ids)
     cache_key += fmt::format(":{} {}", id, path_to_field(source, id).back()->type.to_string());
-  for (const ManifestEntry* entry : entries) cache_key.append(1, '\0').append(entry->file.path);
+  for (const ManifestEntry* entry : entries) cache_key.append(1, '\0').append(cache_key_of(*entry));
   return cached<DeletedKeys>(source, cache_key, [&](int64_t& bytes) {
     DeletedKeys deleted{field_ids};
     for (const ManifestEntry* entry : entries) {

@@ -19,27 +19,6 @@ const StoredColumn& first_leaf(const StoredColumn& column) {
   return *part;
 }
 
-// A type that the column can always be read as.
-iceberg::Type plain_type(const ::parquet::ColumnDescriptor& column) {
-  if (column.logical_type()->is_decimal()) {
-    return {.id = TypeId::kDecimal, .precision = column.type_precision(), .scale = column.type_scale()};
-  }
-  switch (column.physical_type()) {
-    case ::parquet::Type::BOOLEAN:
-      return {.id = TypeId::kBoolean};
-    case ::parquet::Type::INT32:
-    case ::parquet::Type::INT64:
-      return {.id = TypeId::kDecimal, .precision = 38};
-    case ::parquet::Type::INT96:
-      return {.id = TypeId::kTimestamp};
-    case ::parquet::Type::FLOAT:
-    case ::parquet::Type::DOUBLE:
-      return {.id = TypeId::kDouble};
-    default:
-      return {.id = TypeId::kBinary};
-  }
-}
-
 bool is_repeated(const StoredColumn& column) {
   return column.field->type()->id() == arrow::Type::LIST || column.field->type()->id() == arrow::Type::MAP;
 }
@@ -57,8 +36,9 @@ LeafReader::LeafReader(const parquet::FileReader& file, int row_group, const Sto
                        const iceberg::Type* type, std::span<const parquet::RowSpan> wanted)
     : leaf_(first_leaf(column)),
       wants_values_(type != nullptr),
-      type_(type != nullptr ? *type : plain_type(*file.metadata()->schema()->Column(leaf_.column_index))),
-      conversion_(*file.metadata()->schema()->Column(leaf_.column_index), type_),
+      type_(type != nullptr ? *type
+                            : parquet::plain_type(*file.metadata()->schema()->Column(leaf_.column_index))),
+      conversion_(*file.metadata(), leaf_.column_index, type_),
       pages_start_rows_(leaf_.level_info.rep_level == 0 ||
                         file.page_locations(row_group, leaf_.column_index) != nullptr) {
   cursor_.open({&file, row_group, leaf_.column_index, &conversion_, wanted});

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "scan/deletes/deletes.h"
+#include "scan/files/changed_file.h"
 
 namespace skipstone::scan {
 namespace {
@@ -64,17 +65,18 @@ prune::ColumnSummary file_stats(const table::FileTask& task, int field_id) {
 OpenFile::OpenFile(Source source, table::FileTask task)
     : source_(std::move(source)),
       task_(std::move(task)),
-      parquet_(source_.storage, readable_path(task_.file()), task_.file().file_size) {
-  const int64_t rows = parquet_.first_rows().back();
-  if (task_.file().record_count >= 0 && task_.file().record_count != rows) {
-    fail(ErrorKind::kCorrupt, "Cannot read {}: it holds {} rows, where the table recorded {}",
-         task_.file().path, rows, task_.file().record_count);
-  }
+      parquet_(source_.storage, readable_path(task_.file()), task_.file().file_size,
+               task_.entry.snapshot_id) {
   const auto& columns = parquet_.columns().schema_fields;
   if (source_.name_mapping) {
     map_names(*source_.name_mapping, columns);
   } else if (parquet_.columns_by_id().empty()) {
     map_names(iceberg::name_mapping_of(*source_.schema), columns);
+  }
+  try {
+    require_as_recorded(*this);
+  } catch (...) {
+    parquet_.rethrow_with_location();
   }
 }
 
@@ -165,7 +167,7 @@ FieldSource OpenFile::resolve(int field_id) const {
     fail(ErrorKind::kCorrupt, "column {} is stored as a nested value, which cannot be read as {}", field.name,
          field.type.to_string());
   }
-  source.conversion.emplace(*parquet_.metadata()->schema()->Column(source.leaf()), field.type);
+  source.conversion.emplace(*parquet_.metadata(), source.leaf(), field.type);
   source.without_nans = field.type.is_floating() && file_stats(task_, field_id).nan_count == 0;
   return source;
 }

@@ -8,161 +8,22 @@
 
 #include "iceberg/types/arrow_schema.h"
 #include "iceberg/types/single_value.h"
+#include "iceberg/types/uuid_bounds.h"
 #include "parquet/write/bounds.h"
 #include "parquet/write/dictionary.h"
 #include "parquet/write/packing.h"
+#include "parquet/written.h"
 #include "support/errors.h"
-#include "write/file_writer.h"
-#include "write/written.h"
+#include "support/random_rows.h"
 
-namespace skipstone::write {
+namespace skipstone::parquet {
 namespace {
 
 using iceberg::Field;
 using iceberg::Type;
 using iceberg::TypeId;
 using testing::fails_with;
-
-// Random schemas, and rows whose columns call for each of the encodings.
-class RandomRows {
- public:
-  explicit RandomRows(int seed) : random_(seed) {
-    for (int i = 0; i < 5; ++i) schema.fields.push_back(field("c" + std::to_string(i), i));
-  }
-
-  // A slice, so that every array has an offset.
-  Batch batch(int64_t rows) {
-    constexpr int64_t kSkipped = 3;
-    arrow::ArrayVector columns;
-    for (const Field& column : schema.fields) {
-      const auto builder = check(arrow::MakeBuilder(iceberg::to_arrow(column.type)));
-      for (int64_t row = -kSkipped; row < rows; ++row) {
-        is_recording_ = row >= 0;
-        append(column, *builder);
-      }
-      columns.push_back(check(builder->Finish())->Slice(kSkipped));
-    }
-    return arrow::RecordBatch::Make(iceberg::to_arrow(schema), rows, columns);
-  }
-
-  iceberg::Schema schema;
-  std::map<int, std::vector<Value>> leaf_values;  // with a NULL for each NULL or empty thing around the leaf
-
- private:
-  enum class Spread { kFew, kRuns, kRising, kSmall, kAny, kCount };
-  enum class Nulls { kNone, kSome, kStretches, kAll, kCount };
-  struct Habits {
-    Spread spread;
-    Nulls nulls;
-    bool has_nan;
-    int64_t made = 0;
-  };
-
-  int below(int limit) { return static_cast<int>(random_() % limit); }
-
-  Field field(std::string name, int depth, bool required = false) {
-    Field result{.id = next_id_++, .name = std::move(name), .required = required || below(4) == 0};
-    habits_[result.id] = {Spread(below(int(Spread::kCount))),
-                          result.required ? Nulls::kNone : Nulls(below(10) == 0 ? 3 : below(3)),
-                          below(2) == 0};
-    Type& type = result.type;
-    type.id =
-        TypeId(depth > 1 && below(3) > 0 ? int(TypeId::kStruct) + below(3) : below(int(TypeId::kStruct)));
-    if (type.id == TypeId::kDecimal) type.precision = std::array{1, 9, 10, 18, 19, 28, 38}[below(7)];
-    if (type.id == TypeId::kFixed) type.length = 1 + below(20);
-    if (type.id == TypeId::kStruct) type.children = {field("a", depth - 1), field("b", depth - 1)};
-    if (type.id == TypeId::kList) type.children = {field("element", depth - 1)};
-    if (type.id == TypeId::kMap) type.children = {field("key", 0, true), field("value", depth - 1)};
-    return result;
-  }
-
-  int64_t number(const Habits& habits) {
-    constexpr std::array<int64_t, 7> kEdges = {INT64_MIN, INT32_MIN, -1, 0, 1, INT32_MAX, INT64_MAX};
-    if (habits.spread == Spread::kFew) return kEdges[below(kEdges.size())];
-    if (habits.spread == Spread::kRuns) return habits.made / 37 % 300;
-    if (habits.spread == Spread::kRising) return habits.made * 7 - 1000 + below(5);
-    return habits.spread == Spread::kSmall ? below(900) - 450 : static_cast<int64_t>(random_());
-  }
-
-  Value value(const Type& type, const Habits& habits) {
-    const int64_t n = number(habits);
-    switch (type.value_kind()) {
-      case Value::Kind::kReal: {
-        const std::array<double, 6> odd = {-0.0, 0.0, INFINITY, -INFINITY, NAN, -NAN};
-        const double real = below(200) == 0 ? odd[below(habits.has_nan ? 6 : 4)] : static_cast<double>(n) / 3;
-        return Value::real(type.id == TypeId::kFloat ? static_cast<float>(real) : real);
-      }
-      case Value::Kind::kDecimal: {
-        Int128 limit = 1;
-        for (int i = 0; i < type.precision; ++i) limit *= 10;
-        return Value::decimal(Int128{n} * (n % 2 == 0 ? 1 : INT64_MAX) % limit);
-      }
-      case Value::Kind::kBytes: {
-        std::string bytes =
-            type.id == TypeId::kString ? std::to_string(n) : std::string((const char*)&n, sizeof n);
-        if (type.id == TypeId::kString) {
-          for (int64_t i = n % 5 == 0 ? 70 : n % 9; i > 0; --i) bytes.insert(0, "ß");
-        } else {
-          bytes.resize(type.id == TypeId::kUuid    ? 16
-                       : type.id == TypeId::kFixed ? type.length
-                                                   : n & 127,
-                       '\xFF');
-        }
-        return Value::bytes(bytes);
-      }
-      default:
-        if (type.id == TypeId::kBoolean) return Value::integer(n & 1);
-        if (type.id == TypeId::kTime) return Value::integer(n & 0xFFFFFFFF);
-        return Value::integer(type.id == TypeId::kInt || type.id == TypeId::kDate ? static_cast<int32_t>(n)
-                                                                                  : n);
-    }
-  }
-
-  void record(const Field& field, const Value& value) {
-    for (const Field& child : field.type.children) record(child, value);
-    if (is_recording_ && !field.type.is_nested()) leaf_values[field.id].push_back(value);
-  }
-
-  void append(const Field& field, arrow::ArrayBuilder& builder) {
-    Habits& habits = habits_[field.id];
-    ++habits.made;
-    if (habits.nulls == Nulls::kAll || (habits.nulls == Nulls::kSome && below(5) == 0) ||
-        (habits.nulls == Nulls::kStretches && habits.made / 250 % 2 == 0)) {
-      check(builder.AppendNull());
-      return record(field, {});
-    }
-    const std::vector<Field>& children = field.type.children;
-    if (!field.type.is_nested()) {
-      const Value made = value(field.type, habits);
-      check(builder.AppendArraySlice(*iceberg::repeat_value(made, field.type, 1)->data(), 0, 1));
-      return record(field, made);
-    }
-    if (field.type.id == TypeId::kStruct) {
-      check(static_cast<arrow::StructBuilder&>(builder).Append());
-      for (int i = 0; i < 2; ++i) append(children[i], *builder.child(i));
-      return;
-    }
-    const int length = below(4);
-    if (length == 0) record(field, {});
-    if (field.type.id == TypeId::kList) {
-      auto& list = static_cast<arrow::ListBuilder&>(builder);
-      check(list.Append());
-      for (int i = 0; i < length; ++i) append(children[0], *list.value_builder());
-      return;
-    }
-    auto& map = static_cast<arrow::MapBuilder&>(builder);
-    check(map.Append());
-    for (int i = 0; i < length; ++i) {
-      append(children[0], *map.key_builder());
-      append(children[1], *map.item_builder());
-    }
-  }
-
-  std::mt19937_64 random_;
-  int next_id_ = 1;
-  std::map<int, Habits> habits_;
-  bool is_recording_ = false;
-};
+using testing::RandomRows;
 
 struct Figures {
   int64_t nulls = 0;
@@ -188,7 +49,7 @@ Value from_parquet(const std::string& bytes, const Type& type) {
   return Value::decimal(iceberg::decode_value(bytes, {.id = TypeId::kLong}).as_integer());
 }
 
-std::string to_parquet(const Value& value, const parquet::Leaf& leaf) {
+std::string to_parquet(const Value& value, const Leaf& leaf) {
   const Type& type = leaf.field().type;
   if (is_narrow_decimal(type)) {
     return iceberg::encode_value(Value::integer(static_cast<int64_t>(value.as_decimal())),
@@ -210,14 +71,22 @@ void expect_bounds(const Value& lower, const Value& upper, const Figures& figure
   EXPECT_TRUE(is_long(figures.max) ? upper >= figures.max : upper == figures.max);
 }
 
-void expect_chunk_statistics(::parquet::ParquetFileReader& reader, int group, int column,
-                             const parquet::Leaf& leaf, std::span<const Value> values) {
+void expect_chunk_statistics(::parquet::ParquetFileReader& reader, int group, int column, const Leaf& leaf,
+                             std::span<const Value> values) {
   const Type& type = leaf.field().type;
   const Figures figures(values);
   const auto statistics = reader.metadata()->RowGroup(group)->ColumnChunk(column)->statistics();
   EXPECT_EQ(statistics->null_count(), figures.nulls);
-  ASSERT_EQ(statistics->HasMinMax(), !figures.min.is_null() && figures.nans == 0);
-  if (statistics->HasMinMax()) {
+  if (type.id == TypeId::kUuid && !figures.min.is_null()) {
+    std::optional<std::string> min = figures.min.as_bytes();
+    std::optional<std::string> max = figures.max.as_bytes();
+    ASSERT_EQ(statistics->HasMinMax(), iceberg::widen_for_signed_order(min, max));
+    EXPECT_EQ(statistics->EncodeMin(), min.value_or(""));
+    EXPECT_EQ(statistics->EncodeMax(), max.value_or(""));
+  } else {
+    ASSERT_EQ(statistics->HasMinMax(), !figures.min.is_null() && figures.nans == 0);
+  }
+  if (statistics->HasMinMax() && type.id != TypeId::kUuid) {
     expect_bounds(from_parquet(statistics->EncodeMin(), type), from_parquet(statistics->EncodeMax(), type),
                   figures);
   }
@@ -244,8 +113,7 @@ void expect_chunk_statistics(::parquet::ParquetFileReader& reader, int group, in
   }
 }
 
-void expect_metrics(const iceberg::ColumnMetrics& metrics, const parquet::Leaf& leaf,
-                    std::span<const Value> values) {
+void expect_metrics(const iceberg::ColumnMetrics& metrics, const Leaf& leaf, std::span<const Value> values) {
   const Type& type = leaf.field().type;
   const Figures figures(values);
   EXPECT_GT(metrics.size, 0);
@@ -259,39 +127,30 @@ void expect_metrics(const iceberg::ColumnMetrics& metrics, const parquet::Leaf& 
   EXPECT_TRUE(iceberg::decode_value(metrics.upper_bound.value(), type) == figures.max);
 }
 
-iceberg::DataFile write_file(const Target& target, const arrow::RecordBatchVector& row_groups) {
-  FileWriter writer(target, {}, {.threads = 2});
-  for (const Batch& batch : row_groups) {
-    writer.write(batch);
-    writer.end_row_group();
-  }
-  return writer.finish().value();
-}
-
 TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
   constexpr std::array kCodecs = {"zstd", "snappy", "gzip", "lz4", "brotli", "uncompressed"};
   std::set<::parquet::Encoding::type> encodings;
+  const testing::TempDir dir;
   for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    const testing::TempDir dir;
     RandomRows rows(seed);
-    Target target = target_in(dir, rows.schema,
-                              {{"write.metadata.metrics.default", "full"},
-                               {"write.parquet.page-row-limit", seed % 2 == 0 ? "100" : "100000"},
-                               {"write.parquet.compression-codec", kCodecs[seed % kCodecs.size()]}});
-    const parquet::Format format(rows.schema, {}, false);
-    for (const parquet::Leaf& leaf : format.leaves())
-      target.properties["write.parquet.bloom-filter-enabled.column." + leaf.name] = "true";
+    Properties properties = with_bloom_filters(rows.schema);
+    properties.insert({{"write.metadata.metrics.default", "full"},
+                       {"write.parquet.page-row-limit", seed % 2 == 0 ? "100" : "100000"},
+                       {"write.parquet.compression-codec", kCodecs[seed % kCodecs.size()]}});
+    if (seed % 4 < 2) properties["skipstone.parquet.delta-encoding"] = "true";
+    const Format format(rows.schema, properties, false);
     const arrow::RecordBatchVector groups = {rows.batch(1200), rows.batch(1), rows.batch(129)};
-    const iceberg::DataFile file = write_file(target, groups);
+    const iceberg::DataFile file = write_file(dir / std::to_string(seed), format, groups);
 
     const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
-    EXPECT_TRUE(read_back(file.path, rows.schema)->Equals(*concatenate(groups), exactly));
+    EXPECT_TRUE(
+        read_back(file.path, format)->Equals(*check(arrow::ConcatenateRecordBatches(groups)), exactly));
     EXPECT_EQ(file.record_count, 1330);
     EXPECT_EQ(file.file_size, std::filesystem::file_size(file.path));
     const auto reader = open_parquet(file.path);
     for (int column = 0; column < std::ssize(format.leaves()); ++column) {
-      const parquet::Leaf& leaf = format.leaves()[column];
+      const Leaf& leaf = format.leaves()[column];
       SCOPED_TRACE(leaf.name + " " + leaf.field().type.to_string());
       EXPECT_EQ(reader->metadata()->schema()->Column(column)->schema_node()->field_id(), leaf.field().id);
       std::span<const Value> values = rows.leaf_values[leaf.field().id];
@@ -300,8 +159,12 @@ TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
         expect_chunk_statistics(*reader, group, column, leaf, values.first(groups[group]->num_rows()));
         values = values.subspan(groups[group]->num_rows());
       }
-      encodings.insert(
-          reader->metadata()->RowGroup(0)->ColumnChunk(column)->encoding_stats().back().encoding);
+      const auto encoding =
+          reader->metadata()->RowGroup(0)->ColumnChunk(column)->encoding_stats().back().encoding;
+      encodings.insert(encoding);
+      if (!format.settings().delta_encoding)
+        EXPECT_THAT(encoding,
+                    ::testing::AnyOf(::parquet::Encoding::PLAIN, ::parquet::Encoding::RLE_DICTIONARY));
     }
   }
   EXPECT_THAT(encodings,
@@ -311,11 +174,12 @@ TEST(Parquet, RandomTablesReadBackWithTrueStatistics) {
 
 class OneColumn : public ::testing::Test {
  protected:
-  iceberg::DataFile write(const Type& type, const std::vector<Value>& values, Properties properties = {}) {
+  iceberg::DataFile write(const Type& type, const std::vector<Value>& values,
+                          const Properties& properties = {}) {
     const iceberg::Schema schema{.fields = {{.id = 1, .name = "x", .type = type}}};
     arrow::ArrayVector cells;
     for (const Value& value : values) cells.push_back(iceberg::repeat_value(value, type, 1));
-    return write_file(target_in(dir, schema, std::move(properties)),
+    return write_file(dir / random_uuid(), Format(schema, properties, false),
                       {arrow::RecordBatch::Make(iceberg::to_arrow(schema), std::ssize(values),
                                                 {check(arrow::Concatenate(cells))})});
   }
@@ -369,10 +233,10 @@ TEST_F(OneColumn, HugeValuesGetPagesOfTheirOwnAndShortBounds) {
 }
 
 TEST_F(OneColumn, PlainStringsGetSmallPagesUnlessTheTableSetsASize) {
-  const auto pages = [&](size_t length, int distinct, Properties properties = {}) {
+  const auto pages = [&](size_t length, int distinct, const Properties& properties = {}) {
     std::vector<Value> values;
     for (int i = 0; i < 2048; ++i) values.push_back(Value::bytes(fmt::format("{:{}}", i % distinct, length)));
-    const auto reader = open_parquet(write(text, values, std::move(properties)).path);
+    const auto reader = open_parquet(write(text, values, properties).path);
     return reader->GetPageIndexReader()->RowGroup(0)->GetOffsetIndex(0)->page_locations().size();
   };
   EXPECT_EQ(pages(50, 2048), 4);
@@ -386,7 +250,8 @@ TEST_F(OneColumn, PagesThatHardlyShrinkAreCompressedOnlyAtANamedLevel) {
   std::vector<Value> values;  // codes of 8 bits, with 7.5 of entropy
   for (int i = 0; i < 16384; ++i) values.push_back(Value::bytes(std::to_string(random() % 180)));
   const auto bytes = [&](Properties properties) {
-    return write(text, values, std::move(properties)).metrics.at(1).size;
+    properties["write.parquet.page-row-limit"] = "4096";
+    return write(text, values, properties).metrics.at(1).size;
   };
   EXPECT_GT(bytes({}), 16384);
   EXPECT_LT(bytes({{"write.parquet.compression-level", "1"}}), bytes({}));
@@ -397,7 +262,6 @@ TEST_F(OneColumn, PropertiesTurnEncodingsAndStatisticsOff) {
   for (int i = 0; i < 2000; ++i) values.push_back(Value::integer(i / 500));
   const auto reader = open_parquet(write({}, values,
                                          {{"write.parquet.dict-encoding-enabled.column.x", "false"},
-                                          {"skipstone.parquet.delta-encoding", "false"},
                                           {"write.parquet.stats-enabled.column.x", "false"}})
                                        .path);
   const auto chunk = reader->metadata()->RowGroup(0)->ColumnChunk(0);
@@ -423,7 +287,7 @@ void check_deltas_of_every_width() {
       std::vector<T> values(count);
       for (T& value : values) value = bits == 0 ? -7 : static_cast<T>(random() >> (64 - bits));
       std::string bytes;
-      parquet::append_deltas<T>(values, bytes);
+      append_deltas<T>(values, bytes);
 
       const auto decoder = ::parquet::MakeTypedDecoder<Physical>(::parquet::Encoding::DELTA_BINARY_PACKED);
       decoder->SetData(count, reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
@@ -449,22 +313,22 @@ TEST(ChunkDictionary, TellsApartStringsThatDifferInAnyOneByteOrInTrailingZeros) 
   }
   const std::set<std::string_view> distinct(values.begin(), values.end());
 
-  const auto dictionary = parquet::build_dictionary<std::string_view>(values, values.size()).value();
+  const auto dictionary = build_dictionary<std::string_view>(values, values.size()).value();
   EXPECT_TRUE(std::ranges::equal(dictionary.entries, distinct));
   for (size_t i = 0; i < values.size(); ++i) ASSERT_EQ(dictionary.entries[dictionary.codes[i]], values[i]);
 }
 
 TEST(Bounds, AreCutBetweenCharactersAndStillEncloseTheValue) {
-  EXPECT_EQ(parquet::shorten_lower_bound("xßßß", 2, true), "xß");
-  EXPECT_EQ(parquet::shorten_upper_bound("xßßß", 2, true), "xà");
-  EXPECT_EQ(parquet::shorten_upper_bound("xÿÿ", 2, true), "xĀ");
-  EXPECT_EQ(parquet::shorten_upper_bound("xß", 2, true), "xß");
-  EXPECT_EQ(parquet::shorten_upper_bound("a\uD7FFz", 2, true), "b");  // the next code point is a surrogate
-  EXPECT_EQ(parquet::shorten_upper_bound("a\U0010FFFFz", 2, true), "b");
-  EXPECT_EQ(parquet::shorten_upper_bound("\U0010FFFF\U0010FFFF", 1, true), std::nullopt);
-  EXPECT_EQ(parquet::shorten_upper_bound("\x01\xFF\xFF", 2, false), "\x02");
-  EXPECT_EQ(parquet::shorten_upper_bound("\xFF\xFF\xFF", 2, false), std::nullopt);
+  EXPECT_EQ(shorten_lower_bound("xßßß", 2, true), "xß");
+  EXPECT_EQ(shorten_upper_bound("xßßß", 2, true), "xà");
+  EXPECT_EQ(shorten_upper_bound("xÿÿ", 2, true), "xĀ");
+  EXPECT_EQ(shorten_upper_bound("xß", 2, true), "xß");
+  EXPECT_EQ(shorten_upper_bound("a\uD7FFz", 2, true), "b");  // the next code point is a surrogate
+  EXPECT_EQ(shorten_upper_bound("a\U0010FFFFz", 2, true), "b");
+  EXPECT_EQ(shorten_upper_bound("\U0010FFFF\U0010FFFF", 1, true), std::nullopt);
+  EXPECT_EQ(shorten_upper_bound("\x01\xFF\xFF", 2, false), "\x02");
+  EXPECT_EQ(shorten_upper_bound("\xFF\xFF\xFF", 2, false), std::nullopt);
 }
 
 }  // namespace
-}  // namespace skipstone::write
+}  // namespace skipstone::parquet
