@@ -184,6 +184,7 @@ struct ShippedJob::State {
         rewriter(table, shipped.layout, shipped.target_file_size, shipped.file_mark),
         task_memory(shipped.task_memory),
         job(std::move(note)) {
+    table.storage()->cache()->draw_on(task_resources(task_memory).memory);
     if (!job.fitting) return;
     fitted = job.fitting->fit(*shipped.layout);
     const layout::Sample& sample = job.fitting->sample;

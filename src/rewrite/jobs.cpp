@@ -103,7 +103,8 @@ class Planner {
 
  private:
   bool is_small(const File& file) const {
-    return static_cast<double>(file.bytes) < kSmallShare * static_cast<double>(policy_.target_file_size);
+    return static_cast<double>(file.bytes) < kSmallShare * static_cast<double>(policy_.target_file_size) &&
+           std::ssize(file.task->file().split_offsets) <= policy_.full_row_groups;
   }
   bool has_many_deletes(const File& file) const { return file.task->deletes.size() >= policy_.delete_files; }
   static bool can_merge_deletes(const File& file) {

@@ -28,6 +28,8 @@ struct Policy {
   bool split_large_files = true;
   bool merge_small_files = false;  // even under a layout, where it is otherwise runs that count
   int64_t target_file_size = 0;
+  // A file with more row groups is not small, since the writer has not the memory for a much larger footer.
+  int64_t full_row_groups = std::numeric_limits<int64_t>::max();
   size_t min_small_files = 2;
   double deleted_share = 0.1;  // of a file's rows, from which its deletes are folded in
   size_t delete_files = 10;    // on one data file, from which they are merged or folded in

@@ -13,6 +13,7 @@
 #include "rewrite/rewriter.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
+#include "write/limits.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -210,23 +211,21 @@ void run_jobs(const Jobs& jobs, const Rewriter& rewriter, Committer& committer, 
   const std::optional<int64_t> commit_bytes =
       commits_in_parts ? std::optional(bytes / kMaxCommits) : std::nullopt;
   resources.progress->begin("Optimizing", 2 * rows);
-  Resources one_thread = resources;
-  one_thread.threads = 1;
 
   const auto is_small = [&](const Job& job) {
-    return job.rows < kSmallJobRows && job.bytes < resources.memory->limit() / 32 / resources.threads;
+    return job.rows < kSmallJobRows && job.bytes < resources.thread_memory() / 32;
   };
   for (auto next = jobs.rewrites.begin(); next != jobs.rewrites.end();) {
     const std::span<const Job> together(
         next, std::max(std::ranges::find_if_not(next, jobs.rewrites.end(), is_small), next + 1));
-    parallel_for(resources.workers(), together.size(), [&](size_t i) {
-      committer.add(rewriter.rewrite(together[i], together.size() == 1 ? resources : one_thread),
-                    commit_bytes);
-    });
+    const Resources of_job = resources.divided_among(together.size());
+    parallel_for(resources.workers(), together.size(),
+                 [&](size_t i) { committer.add(rewriter.rewrite(together[i], of_job), commit_bytes); });
     next += std::ssize(together);
   }
+  const Resources of_merge = resources.divided_among(jobs.delete_merges.size());
   parallel_for(resources.workers(), jobs.delete_merges.size(), [&](size_t i) {
-    committer.add(rewriter.merge_deletes(jobs.delete_merges[i], one_thread), std::nullopt);
+    committer.add(rewriter.merge_deletes(jobs.delete_merges[i], of_merge), std::nullopt);
   });
 }
 
@@ -261,6 +260,9 @@ OptimizeResult optimize(const table::Table& table, const OptimizeOptions& option
 
   const LayoutChoice choice = choose_layout(plan.tasks);
   Policy policy = policy_of(table, options, choice);
+  // Half, since page indexes and Bloom filters take their part of a footer.
+  policy.full_row_groups =
+      write::Limits(resources).file_row_groups(table.schema().scalar_fields().size()) / 2;
   if (options.is_after_write) policy.min_small_files = kMinSmallFilesAfterWrite;
   Jobs jobs = plan_jobs(plan.tasks, policy);
 

@@ -6,14 +6,16 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "base/allocators.h"
 #include "base/error.h"
 #include "iceberg/puffin/deletion_vector.h"
 #include "iceberg/types/arrow_schema.h"
 #include "parquet/write/format.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
-#include "write/buckets.h"
+#include "write/batches.h"
 #include "write/file_writer.h"
+#include "write/limits.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -66,13 +68,16 @@ class OrderedReader {
       held.clear();
       held_bytes = 0;
     };
+    // Its pages alone may be all that there is room for, and it could not be read far ahead anyway.
+    if (group.file->row_group_bytes(group.index) > resources_.thread_memory()) wait_for(group.turn);
     group.file->read(group.index, options_, [&](write::Batch batch) {
       resources_.progress->advance(batch->num_rows());
       held_bytes += write::bytes_of(*batch);
       held.push_back(std::move(batch));
-      if (turn_ == group.turn || held_bytes > write::max_bucket_bytes(resources_) / 2) hand_over();
+      if (turn_ == group.turn || held_bytes > write::Limits(resources_).bucket_bytes / 2) hand_over();
     });
     hand_over();
+    trim_allocators(*resources_.memory);
     const std::scoped_lock lock(turn_mutex_);
     ++turn_;
     turned_.notify_all();
@@ -151,10 +156,13 @@ std::optional<Fitting> Rewriter::sample_to_fit(const Job& job, const Resources& 
   if (!options_.layout || job.rows == 0 || !(is_one_partition || target_.spec.is_unpartitioned()))
     return std::nullopt;
   const layout::LayoutSpec& spec = *options_.layout;
-  int64_t bucket_rows = write::bucket_rows(job.rows, guess_row_bytes(target_.schema, job), of_writer);
+  int64_t bucket_rows = write::Limits(of_writer).bucket_rows_in_pass(
+      job.rows, guess_row_bytes(target_.schema, job), target_.schema.scalar_fields().size());
   if (shards > 1) bucket_rows = std::min(bucket_rows, 1 + (job.rows / shards / kBucketsInShard));
   if (job.rows <= 2 * bucket_rows || spec.field_ids().empty()) return std::nullopt;
   const layout::BlockSizes sizes = layout::block_sizes(spec, target_.table_rows, target_.schema);
+  // A bucket has at least a row group.
+  if (shards == 1 && job.rows <= sizes.row_group_rows) return std::nullopt;
   return Fitting{sizes,
                  sample_files(source_, job.files, spec.field_ids(),
                               layout::sample_rows_wanted(spec, sizes, job.rows), resources),
@@ -176,7 +184,8 @@ table::FileChanges Rewriter::rewrite(const Job& job, const Resources& resources)
     fitted = fitting->fit(*options_.layout);
   const auto writer = new_writer(std::move(fitted), std::nullopt, resources);
   int64_t rows = 0;
-  OrderedReader(source_, job.files, {.projection = columns()}, resources)
+  OrderedReader(source_, job.files,
+                {.projection = columns(), .batch_bytes = 2 * write::Limits(resources).batch_bytes}, resources)
       .read([&](const write::Batch& batch) {
         rows += batch->num_rows();
         writer->write(batch);

@@ -12,6 +12,7 @@
 #include "scan/batch_reader.h"
 #include "scan/live_rows.h"
 #include "write/file_writer.h"
+#include "write/limits.h"
 #include "write/run_tag.h"
 
 namespace skipstone::rewrite {
@@ -44,13 +45,6 @@ std::vector<int64_t> page_starts_of(const scan::BatchReader& reader, const icebe
     if (std::ssize(starts) > reader.row_group_count()) return starts;
   }
   return {};
-}
-
-// A row group that is read as one batch need not be joined again.
-int64_t batch_rows_of(const iceberg::DataFile& file) {
-  constexpr int64_t kStoredBytes = int64_t{8} << 20;
-  const int64_t row_bytes = file.file_size / std::max<int64_t>(file.record_count, 1) + 1;
-  return std::clamp<int64_t>(kStoredBytes / row_bytes, 1024, int64_t{1} << 17);
 }
 
 // Row ids and sequence numbers of files that are only staged change if the commit has to be retried, and
@@ -153,15 +147,15 @@ void RowChanges::stage(table::Transaction& transaction) {
   std::ranges::stable_sort(files, std::greater(),
                            [](const auto* file) { return file->task.file().file_size; });
 
-  const int threads_each = std::max(1, resources_.threads / std::max<int>(1, files.size()));
-  parallel_for(resources_.workers(), files.size(), [&](size_t i) { apply(*files[i], threads_each); });
+  const Resources of_file = resources_.divided_among(files.size());
+  parallel_for(resources_.workers(), files.size(), [&](size_t i) { apply(*files[i], of_file); });
   for (iceberg::DataFile& file : writer_.finish()) output_->add(std::move(file));
 
   if (has_lineage_ && !files.empty() && transaction.has_changes()) require_same_lineage(transaction);
   transaction.change_rows(output_->release());
 }
 
-void RowChanges::apply(const TouchedFile& file, int threads) {
+void RowChanges::apply(const TouchedFile& file, const Resources& resources) {
   resources_.progress->throw_if_cancelled();
   const roaring::Roaring64Map kept =
       file.whole ? roaring::Roaring64Map() : scan::live_positions(source_, file.task) - file.positions;
@@ -170,28 +164,31 @@ void RowChanges::apply(const TouchedFile& file, int threads) {
   } else if (merge_on_read_) {
     record_deletes(file);
   } else {
-    copy_rows(file.task, kept, threads);
+    copy_rows(file.task, kept, resources);
     output_->remove(file.task.file());
   }
 }
 
-void RowChanges::copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept, int threads) {
+void RowChanges::copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept,
+                           const Resources& resources) {
   const scan::BatchReader reader(source_, task);
   const iceberg::DataFile& old = task.file();
   std::optional<write::FileWriter> copy;
   if (can_write_under(*task.spec, target_.schema)) {
     write::Target target = target_;
     target.spec = *task.spec;
-    Resources resources = resources_;
-    resources.threads = threads;
-    copy.emplace(std::move(target), old.partition, std::move(resources),
+    copy.emplace(std::move(target), old.partition, resources,
                  write::FileOptions{
                      .with_lineage = has_lineage_, .sort_order_id = old.sort_order_id, .replaces = old.path});
   }
 
   const std::vector<int64_t> page_starts =
       write::RunTag::of_file(old.path) ? page_starts_of(reader, target_.schema) : std::vector<int64_t>();
-  scan::ReadOptions options{.projection = row_schema_, .batch_rows = batch_rows_of(old)};
+  // A row group that is read as one batch need not be joined again.
+  scan::ReadOptions options{
+      .projection = row_schema_,
+      .batch_rows = int64_t{1} << 17,
+      .batch_bytes = std::min(write::Limits(resources).bucket_bytes / 4, int64_t{64} << 20)};
   for (int64_t group = 0, end = 0; group < reader.row_group_count(); ++group) {
     const int64_t begin = std::exchange(end, end + reader.row_group_rows(group));
     roaring::Roaring64Map rows;

@@ -56,8 +56,8 @@ class RowChanges {
   class Output;
 
   TouchedFile& touch(const table::FileTask& task);
-  void apply(const TouchedFile& file, int threads);
-  void copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept, int threads);
+  void apply(const TouchedFile& file, const Resources& resources);
+  void copy_rows(const table::FileTask& task, const roaring::Roaring64Map& kept, const Resources& resources);
   void record_deletes(const TouchedFile& file);
 
   table::TablePtr table_;

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
 #include "scan/batch_reader.h"
-#include "write/batches.h"
-#include "write/buckets.h"
+#include "write/limits.h"
+#include "write/sample.h"
 
 namespace skipstone::rewrite {
 namespace {
@@ -25,9 +25,10 @@ std::vector<int64_t> choose_positions(int64_t total, int64_t count, int64_t max_
   return positions;
 }
 
-arrow::RecordBatchVector read_positions(const scan::BatchReader& reader, const iceberg::Schema& columns,
-                                        const std::vector<int64_t>& positions, const Workers& workers,
-                                        const Progress& progress) {
+// `first_row` is the file's place among all the files' rows.
+void read_positions(const scan::BatchReader& reader, const iceberg::Schema& columns, int64_t first_row,
+                    const std::vector<int64_t>& positions, const Resources& resources,
+                    write::SampleCollector& drawn) {
   std::vector<std::vector<int64_t>> in_group(reader.row_group_count());
   auto next = positions.begin();
   int64_t end = 0;
@@ -35,16 +36,15 @@ arrow::RecordBatchVector read_positions(const scan::BatchReader& reader, const i
     end += reader.row_group_rows(group);
     for (; next != positions.end() && *next < end; ++next) in_group[group].push_back(*next);
   }
-  std::vector<arrow::RecordBatchVector> read(in_group.size());
-  parallel_for(workers, in_group.size(), [&](size_t group) {
-    progress.throw_if_cancelled();
+  parallel_for(resources.workers(), in_group.size(), [&](size_t group) {
     if (in_group[group].empty()) return;
-    reader.read(static_cast<int>(group), {.projection = columns, .positions = std::move(in_group[group])},
-                [&](write::Batch batch) { read[group].push_back(std::move(batch)); });
+    int64_t number = first_row + in_group[group].front();
+    const scan::ReadOptions options{.projection = columns, .positions = std::move(in_group[group])};
+    reader.read(static_cast<int>(group), options, [&](const write::Batch& batch) {
+      resources.progress->throw_if_cancelled();
+      drawn.add(std::exchange(number, number + batch->num_rows()), batch);
+    });
   });
-  arrow::RecordBatchVector batches;
-  for (const auto& part : read) batches.insert(batches.end(), part.begin(), part.end());
-  return batches;
 }
 
 }  // namespace
@@ -73,20 +73,20 @@ layout::Sample sample_files(const scan::Source& source, std::span<const table::F
     in_file[file].push_back(position - (file == 0 ? 0 : ends[file - 1]));
   }
 
-  std::vector<arrow::RecordBatchVector> read(files.size());
-  const int threads_each = std::cmp_less(files.size(), 4 * resources.threads) ? resources.threads : 1;
-  parallel_for(
-      resources.workers().with_threads(resources.threads / threads_each), files.size(), [&](size_t i) {
-        if (in_file[i].empty()) return;
-        read[i] = read_positions(scan::BatchReader(source, files[i]), sample.schema, in_file[i],
-                                 resources.workers().with_threads(threads_each), *resources.progress);
-      });
-  arrow::RecordBatchVector batches;
-  for (const auto& part : read) batches.insert(batches.end(), part.begin(), part.end());
-  if (batches.empty()) return sample;
-  sample.rows = write::concatenate(batches);
+  write::SampleCollector drawn(write::Limits(resources).sample_bytes);
+  // Many files are read side by side. With few, the row groups of each are.
+  const bool has_many_files = std::cmp_greater_equal(files.size(), 4 * resources.threads);
+  const Resources of_file = resources.divided_among(has_many_files ? files.size() : 1);
+  parallel_for(has_many_files ? resources.workers() : Workers(), files.size(), [&](size_t i) {
+    if (in_file[i].empty()) return;
+    read_positions(scan::BatchReader(source, files[i]), sample.schema, i == 0 ? 0 : ends[i - 1], in_file[i],
+                   of_file, drawn);
+  });
+  sample.rows = drawn.finish();
+  if (!sample.rows) return sample;
+  // Positions that gave no row were deleted.
   sample.total_rows =
-      static_cast<int64_t>(Int128{sample.total_rows} * sample.rows->num_rows() / std::ssize(positions));
+      static_cast<int64_t>(Int128{sample.total_rows} * drawn.rows_added() / std::ssize(positions));
   return sample;
 }
 

@@ -12,8 +12,9 @@
 
 namespace skipstone::rewrite {
 
-// Draws about `rows` rows, fewer where some are deleted, with the top-level columns that hold `field_ids`.
-// They come from evenly spread stretches of `max_rows_read` rows in all, which bounds what is read.
+// Draws about `rows` rows, fewer where some are deleted or they would take too much memory, with the
+// top-level columns that hold `field_ids`. They come from evenly spread stretches of `max_rows_read` rows in
+// all, which bounds what is read.
 layout::Sample sample_files(const scan::Source& source, std::span<const table::FileTask> files,
                             const std::vector<int>& field_ids, int64_t rows, const Resources& resources,
                             int64_t max_rows_read = std::numeric_limits<int64_t>::max());

@@ -1,5 +1,7 @@
 #include "scan/batch_reader.h"
 
+#include <parquet/metadata.h>
+
 #include "iceberg/types/arrow_schema.h"
 #include "parquet/read/arrow_cells.h"
 #include "scan/deletes/deletes.h"
@@ -9,23 +11,69 @@
 namespace skipstone::scan {
 namespace {
 
+// Where to cut the scan's batch, whose values are expanded. It can be far larger as Arrow arrays than its
+// plan foresaw, since they hold a string anew for each row that has it.
+std::vector<size_t> batch_ends(RowGroupScan& scan, std::span<const iceberg::Field> fields, size_t count,
+                               size_t max_bytes) {
+  size_t row_bytes = 0;
+  size_t text_bytes = 0;
+  std::vector<const parquet::View*> texts;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i].type.is_nested()) continue;
+    const parquet::Cells& cells = scan.cells(i);
+    const bool is_text = cells.type == parquet::CellType::kView;
+    row_bytes += is_text ? sizeof(int32_t) : parquet::width_of(cells.type);
+    if (!is_text) continue;
+    texts.push_back(cells.values.as<parquet::View>());
+    for (const parquet::View& view : std::span(texts.back(), count)) text_bytes += view.size();
+  }
+  if ((count * row_bytes) + text_bytes <= max_bytes) return {count};
+
+  std::vector<size_t> ends;
+  for (size_t row = 0, bytes = 0; row < count; ++row) {
+    size_t own = row_bytes;
+    for (const parquet::View* views : texts) own += views[row].size();
+    if (bytes > 0 && bytes + own > max_bytes) {
+      ends.push_back(row);
+      bytes = 0;
+    }
+    bytes += own;
+  }
+  ends.push_back(count);
+  return ends;
+}
+
+std::shared_ptr<arrow::Array> array_of(RowGroupScan& scan, size_t column, const iceberg::Type& type,
+                                       size_t first, size_t count) {
+  if (type.is_nested())
+    return scan.array(column)->Slice(static_cast<int64_t>(first), static_cast<int64_t>(count));
+  const parquet::Cells& cells = scan.cells(column);
+  return parquet::to_array(type, cells.cell(first), cells.has_nulls ? cells.valid.as() + first : nullptr,
+                           count);
+}
+
 void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int end,
                      const ReadOptions& options, const BatchConsumer& consume) {
   const std::vector<iceberg::Field>& fields = options.projection.fields;
   const auto schema = iceberg::to_arrow(options.projection);
-  RowGroupScan scan({.columns = fields, .batch_rows = static_cast<size_t>(options.batch_rows)});
+  RowGroupScan scan(
+      {.columns = fields, .batch = {static_cast<size_t>(options.batch_rows), options.batch_bytes}});
   for (int row_group = begin; row_group < end; ++row_group) {
     scan.start(file, all_rows(*file, row_group));
     if (options.positions) scan.restrict_to(*options.positions);
     while (const size_t count = scan.next()) {
-      arrow::ArrayVector columns;
-      columns.reserve(fields.size());
       for (size_t i = 0; i < fields.size(); ++i) {
-        columns.push_back(fields[i].type.is_nested()
-                              ? scan.array(i)
-                              : parquet::to_array(fields[i].type, scan.cells(i), count));
+        if (!fields[i].type.is_nested()) scan.cells(i).expand(count);
       }
-      consume(arrow::RecordBatch::Make(schema, static_cast<int64_t>(count), std::move(columns)));
+      for (size_t first = 0; const size_t batch_end : batch_ends(scan, fields, count, options.batch_bytes)) {
+        arrow::ArrayVector columns;
+        columns.reserve(fields.size());
+        for (size_t i = 0; i < fields.size(); ++i)
+          columns.push_back(array_of(scan, i, fields[i].type, first, batch_end - first));
+        consume(
+            arrow::RecordBatch::Make(schema, static_cast<int64_t>(batch_end - first), std::move(columns)));
+        first = batch_end;
+      }
     }
   }
 }
@@ -71,6 +119,10 @@ BatchReader::BatchReader(Source source, table::FileTask task)
 int BatchReader::row_group_count() const { return file_->row_group_count(); }
 
 int64_t BatchReader::row_group_rows(int row_group) const { return file_->row_count(row_group); }
+
+int64_t BatchReader::row_group_bytes(int row_group) const {
+  return file_->parquet().metadata()->RowGroup(row_group)->total_byte_size();
+}
 
 void BatchReader::read(int row_group, const ReadOptions& options, const BatchConsumer& consume) const {
   read_row_groups(file_, row_group, row_group + 1, options, consume);

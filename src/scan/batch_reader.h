@@ -33,6 +33,8 @@ struct ReadOptions {
   // Only the rows at these positions in the file, in ascending order. Pages without one are not read.
   std::optional<std::vector<int64_t>> positions;
   int64_t batch_rows = 65536;  // at most
+  // About at most, however wide the rows are. A row that is larger makes a batch of its own.
+  int64_t batch_bytes = int64_t{8} << 20;
 };
 
 using BatchConsumer = std::function<void(std::shared_ptr<arrow::RecordBatch>)>;
@@ -50,7 +52,8 @@ class BatchReader {
   BatchReader(Source source, table::FileTask task);
 
   int row_group_count() const;
-  int64_t row_group_rows(int row_group) const;  // deleted ones included
+  int64_t row_group_rows(int row_group) const;   // deleted ones included
+  int64_t row_group_bytes(int row_group) const;  // of all its pages, decompressed
 
   void read(int row_group, const ReadOptions& options, const BatchConsumer& consume) const;
   void read(const ReadOptions& options, const BatchConsumer& consume) const;  // all row groups, in order

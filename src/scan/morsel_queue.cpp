@@ -8,7 +8,10 @@ namespace {
 using prune::ColumnSummary;
 
 constexpr size_t kFilesOpenedAhead = 32;
+constexpr size_t kRowGroupsAhead = 128;
 constexpr size_t kFewFiles = 2;
+// What a parsed footer holds for one column of one row group, with its page locations.
+constexpr size_t kFooterBytesOfChunk = 1536;
 
 // Blocks without a bound come first, since nothing will ever rule them out.
 template <typename Block, typename StatsOf>
@@ -39,6 +42,17 @@ MorselQueue::MorselQueue(Source source, std::vector<const table::FileTask*> task
   put_most_promising_first(tasks_, *options_.ranking, [&](const table::FileTask* task) {
     return file_stats(*task, options_.ranking->field_id);
   });
+}
+
+// An open file's footer is held outside the cache, so those opened early may only take as much as it could.
+size_t MorselQueue::row_groups_ahead() const {
+  const size_t row_group_bytes = kFooterBytesOfChunk * (source_.schema->fields.size() + 1);
+  return std::max<size_t>(source_.storage->cache()->capacity() / row_group_bytes, 1);
+}
+
+size_t MorselQueue::files_ahead() const {
+  const size_t row_groups = tasks_[current_]->file().split_offsets.size() + 1;
+  return std::clamp<size_t>(row_groups_ahead() / row_groups, 1, kFilesOpenedAhead);
 }
 
 bool MorselQueue::is_out_of_reach(const ColumnSummary& block) const {
@@ -91,7 +105,7 @@ void MorselQueue::open(size_t place, std::unique_lock<std::mutex>& lock) {
 }
 
 void MorselQueue::open_in_background() {
-  while (openers_.size() < std::min(slots_.size(), current_ + kFilesOpenedAhead)) {
+  while (openers_.size() < std::min(slots_.size(), current_ + files_ahead())) {
     openers_.emplace_back(source_.storage->background(), [this, place = openers_.size()] {
       std::unique_lock lock(mutex_);
       if (slots_[place].state == Slot::State::kClosed) open(place, lock);
@@ -105,7 +119,7 @@ std::optional<Morsel> MorselQueue::take() {
     if (is_remote_) open_in_background();
     Slot& slot = slots_[current_];
     if (slot.state != Slot::State::kReady) {
-      const size_t end = std::min(slots_.size(), current_ + kFilesOpenedAhead);
+      const size_t end = std::min(slots_.size(), current_ + files_ahead());
       size_t place = current_;
       while (place < end && slots_[place].state != Slot::State::kClosed) ++place;
       place < end ? open(place, lock) : opened_.wait(lock);
@@ -125,9 +139,10 @@ std::optional<Morsel> MorselQueue::take() {
 std::optional<Morsel> MorselQueue::next(const std::vector<iceberg::Field>& fields) {
   if (is_remote_) {
     std::call_once(read_ahead_begun_, [&] {
-      read_ahead_.emplace([this] { return take(); },
-                          ReadAheadOptions{options_.filter, fields, !options_.is_answered_unopened,
-                                           options_.read_ahead_bytes});
+      read_ahead_.emplace(
+          [this] { return take(); },
+          ReadAheadOptions{options_.filter, fields, !options_.is_answered_unopened, options_.read_ahead_bytes,
+                           std::min(row_groups_ahead(), kRowGroupsAhead)});
     });
   }
   while (auto morsel = read_ahead_ ? read_ahead_->next() : take()) {

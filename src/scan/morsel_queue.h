@@ -54,6 +54,8 @@ class MorselQueue {
   Slot prepare(const table::FileTask& task);
   void open(size_t place, std::unique_lock<std::mutex>& lock);
   bool is_out_of_reach(const prune::ColumnSummary& block) const;
+  size_t row_groups_ahead() const;
+  size_t files_ahead() const;
   void open_in_background();
   std::optional<Morsel> take();
 

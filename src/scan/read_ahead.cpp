@@ -6,7 +6,6 @@
 namespace skipstone::scan {
 namespace {
 
-constexpr size_t kRowGroupsAhead = 128;
 constexpr int64_t kMostBytes = int64_t{256} << 20;
 constexpr int64_t kFirstBytes = int64_t{32} << 20;
 
@@ -62,7 +61,7 @@ std::optional<Morsel> ReadAhead::next() {
   std::unique_lock source_lock(source_mutex_);
   try {
     // Only this function changes the number of entries, under both locks.
-    while (!failure_ && entries_.size() < kRowGroupsAhead) {
+    while (!failure_ && entries_.size() < options_.most_row_groups) {
       std::optional<Morsel> morsel = source_();
       if (!morsel) break;
       const std::scoped_lock lock(mutex_);

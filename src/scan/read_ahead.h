@@ -19,6 +19,7 @@ struct ReadAheadOptions {
   std::vector<iceberg::Field> fields;
   bool reads_proven_groups = true;  // false where their statistics may answer for them
   int64_t most_bytes = 0;
+  size_t most_row_groups = 1;
 };
 
 class ReadAhead {

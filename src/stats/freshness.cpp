@@ -18,6 +18,9 @@ constexpr int64_t kChangeThatStales = 5;     // a fifth
 // As many rows as fill this much of the table's own files.
 constexpr double kSampleStoredBytes = 1 << 20;
 constexpr double kMinSampleRows = 4096;
+// But no more than take a quarter of the memory budget, within these bounds.
+constexpr int64_t kMinSampleBytes = int64_t{8} << 20;
+constexpr int64_t kMaxSampleBytes = int64_t{256} << 20;
 
 int64_t summary_count(const iceberg::Snapshot& snapshot, const char* key) {
   const auto found = snapshot.summary.find(key);
@@ -41,11 +44,16 @@ void note_snapshot(const iceberg::Snapshot& snapshot, TableStatistics& since) {
 }
 
 GatherOptions options_for(const table::Table& table, const table::Tally& files,
-                          const std::vector<int>& valued_fields) {
+                          const std::vector<int>& valued_fields, const Resources& resources) {
   const double rows =
       kSampleStoredBytes * static_cast<double>(files.rows) / static_cast<double>(files.bytes + 1);
-  return {valued_fields, static_cast<size_t>(std::clamp<double>(rows, kMinSampleRows, kMaxSampleRows)),
-          table.boolean_property(kSampleProperty, true)};
+  const int64_t bytes = std::clamp(resources.memory_share() / 4, kMinSampleBytes, kMaxSampleBytes);
+  const size_t fitting_rows = bytes / (sizeof(Value) * (table.schema().scalar_fields().size() + 1)) + 1;
+  return {.valued_fields = valued_fields,
+          .sample_rows = std::min(
+              static_cast<size_t>(std::clamp<double>(rows, kMinSampleRows, kMaxSampleRows)), fitting_rows),
+          .keeps_sample = table.boolean_property(kSampleProperty, true),
+          .sample_bytes = bytes};
 }
 
 bool can_merge(const Statistics& statistics, const iceberg::Schema& schema, const GatherOptions& options) {
@@ -181,7 +189,7 @@ TablePtr analyze(const TablePtr& table, const std::vector<int>& valued_fields, c
   table->check_writable();
   if (table->current_snapshot() == nullptr || table->schema().scalar_fields().empty()) return table;
   const table::ScanPlan plan = table->plan({}, {.threads = resources.threads});
-  const GatherOptions options = options_for(*table, plan.files_total, valued_fields);
+  const GatherOptions options = options_for(*table, plan.files_total, valued_fields, resources);
   return save(table, gather(scan::source_of(*table), plan.tasks, options, resources),
               *table->current_snapshot());
 }
@@ -192,7 +200,7 @@ TablePtr refresh(const TablePtr& table, const std::vector<int>& valued_fields, U
   const TableStatistics known = statistics_of(*table, current, table->schema());
   if (!known.statistics) return table;
   const table::Tally files = table->plan(prune::Predicate::never()).files_total;
-  const GatherOptions options = options_for(*table, files, valued_fields);
+  const GatherOptions options = options_for(*table, files, valued_fields, resources);
   if (const auto allowed = without_forbidden(*table, known, options)) {
     return refresh(save(table, *allowed, table->snapshot(known.entry->snapshot_id)), valued_fields, urgency,
                    resources);

@@ -2,9 +2,11 @@
 
 #include <random>
 
+#include "base/allocators.h"
 #include "iceberg/types/single_value.h"
 #include "scan/morsel_queue.h"
 #include "scan/rows/row_group_scan.h"
+#include "stats/drawn_rows.h"
 #include "stats/sketches.h"
 
 namespace skipstone::stats {
@@ -44,13 +46,13 @@ void widen_bounds(ColumnStatistics& column, const Value& min, const Value& max) 
 }
 
 // All but the histogram and the common values.
-void add_counts(ColumnStatistics& column, const ColumnStatistics& more, int64_t rows) {
+void add_counts(ColumnStatistics& column, const ColumnStatistics& more, int64_t rows, ThetaSize theta) {
   column.nulls += more.nulls;
   column.total_bytes += more.total_bytes;
   column.longest_bytes = std::max(column.longest_bytes, more.longest_bytes);
   if (!column.has_values) return;
   widen_bounds(column, more.min, more.max);
-  column.theta_sketch = merge_theta(column.theta_sketch, more.theta_sketch);
+  column.theta_sketch = merge_theta(column.theta_sketch, more.theta_sketch, theta);
   const bool has_empty = column.min.kind() == Value::Kind::kBytes && column.min.as_bytes().empty();
   column.distinct = std::min(theta_estimate(column.theta_sketch) + (has_empty ? 1 : 0), rows - column.nulls);
 }
@@ -58,8 +60,8 @@ void add_counts(ColumnStatistics& column, const ColumnStatistics& more, int64_t 
 // Looks at every value of one column, and at each entry of a dictionary just once.
 class ColumnCounter {
  public:
-  ColumnCounter(const iceberg::Type& type, bool has_values)
-      : column_{.type = type, .has_values = has_values} {}
+  ColumnCounter(const iceberg::Type& type, bool has_values, ThetaSize theta)
+      : column_{.type = type, .has_values = has_values}, distinct_(theta) {}
 
   void add(const parquet::Cells& cells, size_t count) {
     if (cells.has_nulls)
@@ -161,15 +163,10 @@ class ColumnCounter {
   std::vector<uint32_t> uses_;  // by code
 };
 
-struct DrawnRow {
-  uint64_t lot = 0;  // random: the order of the sample
-  std::vector<Value> values;
-};
-
 // One thread's share of the pass.
 struct Worker {
   std::vector<ColumnCounter> counters;
-  std::vector<DrawnRow> drawn;
+  DrawnRows drawn;
   int64_t rows = 0;
 
   // Draws one row from each `stride` in a row, which varies less than drawing each on its own.
@@ -187,12 +184,14 @@ struct Worker {
     for (size_t first = 0, count = 0; (count = scan.next()) > 0; first += count) {
       for (size_t i = 0; i < fields.size(); ++i) counters[i].add(scan.cells(i), count);
       for (; next < first + count; next = std::max(draw_next(), next + 1)) {
-        DrawnRow& row = drawn.emplace_back(random(), std::vector<Value>(fields.size()));
+        const uint64_t lot = random();
+        if (!drawn.wants(lot)) continue;
+        std::vector<Value> values(fields.size());
         for (size_t i = 0; i < fields.size(); ++i) {
           const parquet::Cells& cells = scan.cells(i);
-          if (!cells.is_null(next - first))
-            row.values[i] = kept_value(cells.cell(next - first), fields[i].type);
+          if (!cells.is_null(next - first)) values[i] = kept_value(cells.cell(next - first), fields[i].type);
         }
+        drawn.add(lot, std::move(values));
       }
       rows += static_cast<int64_t>(count);
       progress.advance(static_cast<int64_t>(count));
@@ -224,11 +223,14 @@ void describe_spread(const SampleColumn& sample, int64_t rows, ColumnStatistics&
 
 Statistics gather(const scan::Source& source, std::span<const table::FileTask> files,
                   const GatherOptions& options, const Resources& resources) {
+  const auto scalar_fields = source.schema->scalar_fields();
+  const ThetaSize theta = ThetaSize::for_columns(scalar_fields.size());
   std::vector<iceberg::Field> fields;
-  Worker blank;
-  for (const iceberg::Field* field : source.schema->scalar_fields()) {
+  Worker blank{.drawn = DrawnRows(options.sample_bytes)};
+  for (const iceberg::Field* field : scalar_fields) {
     fields.push_back(*field);
-    blank.counters.emplace_back(field->type, std::ranges::binary_search(options.valued_fields, field->id));
+    blank.counters.emplace_back(field->type, std::ranges::binary_search(options.valued_fields, field->id),
+                                theta);
   }
   std::vector<const table::FileTask*> tasks;
   int64_t stored_rows = 0;
@@ -240,8 +242,9 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   resources.progress->begin("Gathering statistics", stored_rows);
   const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
   scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = scan::read_ahead_share(resources)});
-  std::vector<Worker> workers(resources.threads, blank);
-  parallel_for(resources.workers(), workers.size(), [&](size_t place) {
+  const ReservedThreads threads(resources, theta.bytes() * std::ssize(fields));
+  std::vector<Worker> workers(threads.count(), blank);
+  parallel_for(threads.workers(), workers.size(), [&](size_t place) {
     scan::RowGroupScan scan({.columns = fields});
     while (const auto morsel = queue.next(fields)) {
       scan.start(morsel->file, scan::all_rows(*morsel->file, morsel->group.row_group));
@@ -250,25 +253,24 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
   });
 
   Statistics statistics;
-  std::vector<DrawnRow> drawn;
   for (Worker& worker : workers) {
     statistics.rows += worker.rows;
-    std::ranges::move(worker.drawn, std::back_inserter(drawn));
+    blank.drawn.take_from(worker.drawn);
   }
-  std::ranges::sort(drawn, {}, &DrawnRow::lot);
-  drawn.resize(std::min(drawn.size(), options.sample_rows));
+  std::vector<std::vector<Value>> drawn = blank.drawn.finish(options.sample_rows);
+  trim_allocators(*resources.memory);
   const auto sample = std::make_shared<EncodedSample>(drawn.size());
   std::mutex mutex;
   parallel_for(resources.workers(), fields.size(), [&](size_t i) {
     ColumnStatistics column = blank.counters[i].finish();
-    for (Worker& worker : workers) add_counts(column, worker.counters[i].finish(), statistics.rows);
+    for (Worker& worker : workers) add_counts(column, worker.counters[i].finish(), statistics.rows, theta);
     std::vector<Value> values;
     for (size_t row = 0; column.has_values && row < drawn.size(); ++row)
-      values.push_back(std::move(drawn[row].values[i]));
-    const auto sampled = std::make_shared<const SampleColumn>(SampleColumn::of(std::move(values)));
+      values.push_back(std::move(drawn[row][i]));
+    const auto sampled = std::make_shared<SampleColumn>(SampleColumn::of(std::move(values)));
     if (column.has_values) describe_spread(*sampled, statistics.rows, column);
     const std::scoped_lock lock(mutex);
-    if (column.has_values) sample->add(fields[i].id, [sampled] { return *sampled; });
+    if (column.has_values) sample->add(fields[i].id, [sampled] { return std::move(*sampled); });
     statistics.columns[fields[i].id] = std::move(column);
   });
   if (options.keeps_sample) statistics.sample = sample;
@@ -282,7 +284,7 @@ Statistics merge(const Statistics& left, const Statistics& right, size_t sample_
     const ColumnStatistics& more = right.columns.at(id);
     column.histogram = Histogram::merge(column.histogram, static_cast<double>(left.rows - column.nulls),
                                         more.histogram, static_cast<double>(right.rows - more.nulls));
-    add_counts(column, more, both.rows);
+    add_counts(column, more, both.rows, ThetaSize::for_columns(both.columns.size()));
     if (!column.has_values) continue;
     column.frequent_sketch = merge_frequent(column.frequent_sketch, more.frequent_sketch);
     column.common = frequent_values(column.frequent_sketch, column.type);

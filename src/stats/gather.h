@@ -3,6 +3,7 @@
 // The same files give the same statistics, whatever the number of threads.
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "base/resources.h"
@@ -16,6 +17,8 @@ struct GatherOptions {
   std::vector<int> valued_fields;  // ascending: those whose values may be kept
   size_t sample_rows = kMaxSampleRows;
   bool keeps_sample = true;
+  // In memory. Where its strings are long, the sample has fewer rows.
+  int64_t sample_bytes = std::numeric_limits<int64_t>::max();
 };
 
 Statistics gather(const scan::Source& source, std::span<const table::FileTask> files,

@@ -27,7 +27,7 @@ class EncodedSample {
  public:
   explicit EncodedSample(size_t rows) : rows_(rows) {}
 
-  // `make` runs when the column is first used.
+  // `make` runs once, when the column is first used.
   void add(int field_id, std::function<SampleColumn()> make) { columns_[field_id].make = std::move(make); }
 
   size_t rows() const { return rows_; }

@@ -10,7 +10,6 @@ namespace {
 
 using FrequentSketch = datasketches::frequent_items_sketch<std::string>;
 
-constexpr uint8_t kThetaLogEntries = 13;   // a standard error of 1.1%
 constexpr uint8_t kFrequentLogSlots = 10;  // of which three quarters are used
 constexpr size_t kMaxNewFrequentValues = 384;
 
@@ -30,8 +29,18 @@ FrequentSketch frequent_of(const std::string& bytes) {
 
 }  // namespace
 
-DistinctCounter::DistinctCounter()
-    : sketch_(datasketches::update_theta_sketch::builder().set_lg_k(kThetaLogEntries).build()) {}
+ThetaSize ThetaSize::for_columns(size_t columns) {
+  constexpr int64_t kBytesOfAll = int64_t{32} << 20;
+  constexpr uint8_t kMostLogEntries = 13;  // a standard error of 1.1%
+  constexpr uint8_t kLeastLogEntries = 7;  // of 9%
+  ThetaSize size{kMostLogEntries};
+  while (size.log_entries > kLeastLogEntries && std::cmp_greater(size.bytes() * columns, kBytesOfAll))
+    --size.log_entries;
+  return size;
+}
+
+DistinctCounter::DistinctCounter(ThetaSize size)
+    : sketch_(datasketches::update_theta_sketch::builder().set_lg_k(size.log_entries).build()) {}
 
 void DistinctCounter::update(const void* bytes, size_t size) {
   sketch_.update(bytes, size);
@@ -40,8 +49,8 @@ void DistinctCounter::update(const void* bytes, size_t size) {
 
 std::string DistinctCounter::serialize() const { return bytes_of(sketch_.compact()); }
 
-std::string merge_theta(const std::string& left, const std::string& right) {
-  auto both = datasketches::theta_union::builder().set_lg_k(kThetaLogEntries).build();
+std::string merge_theta(const std::string& left, const std::string& right, ThetaSize size) {
+  auto both = datasketches::theta_union::builder().set_lg_k(size.log_entries).build();
   both.update(theta_of(left));
   both.update(theta_of(right));
   return bytes_of(both.get_result());

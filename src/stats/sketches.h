@@ -8,9 +8,18 @@
 
 namespace skipstone::stats {
 
+// How many hashes a theta sketch keeps. Each column has a sketch, on each thread and in the statistics file,
+// so those of a table with many hundreds of columns are smaller, and their counts less exact.
+struct ThetaSize {
+  static ThetaSize for_columns(size_t columns);
+  int64_t bytes() const { return int64_t{16} << log_entries; }  // at most, while counting
+
+  uint8_t log_entries;
+};
+
 class DistinctCounter {
  public:
-  DistinctCounter();
+  explicit DistinctCounter(ThetaSize size);
 
   // Java's sketches ignore an empty value, and ours must merge with them.
   // The sketch ignores nearly every value. Inline, where the size is known, that is much quicker to find out.
@@ -28,7 +37,7 @@ class DistinctCounter {
   uint64_t theta_ = UINT64_MAX;
 };
 
-std::string merge_theta(const std::string& left, const std::string& right);
+std::string merge_theta(const std::string& left, const std::string& right, ThetaSize size);
 int64_t theta_estimate(const std::string& sketch);
 
 // Takes the heaviest of the values.

@@ -16,7 +16,7 @@ iceberg::StatisticsFile write_statistics(io::Storage& storage, const std::string
                                          const Statistics& statistics, const iceberg::Snapshot& snapshot);
 
 bool is_ours(const iceberg::StatisticsFile& entry);
-// For an entry of ours. Cached for the process, in bounded memory. Fields that `schema` lacks, or has in
+// For an entry of ours. Cached. Fields that `schema` lacks, or has in
 // another type, are left out.
 // So are the theta sketches, which only merging needs.
 std::shared_ptr<const Statistics> read_statistics(io::Storage& storage, const iceberg::StatisticsFile& entry,

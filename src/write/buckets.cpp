@@ -3,20 +3,21 @@
 #include <arrow/api.h>
 
 #include <algorithm>
-#include <random>
 
+#include "base/allocators.h"
 #include "base/error.h"
+#include "write/limits.h"
 #include "write/router.h"
-#include "write/table_writer.h"
+#include "write/sample.h"
 
 namespace skipstone::write {
 namespace {
 
 constexpr int64_t kPartRows = 65536;
-constexpr int64_t kPartBytes = int64_t{16} << 20;
+// A layout holds a key for each border, so one with keys above this size is not kept once it has routed.
+constexpr int64_t kLargeKeyBytes = 1024;
 
-layout::Sample draw_sample(const BucketSplitter& splitter, std::span<const RowStore::Rows> parts,
-                           int64_t rows) {
+layout::Sample draw_sample(const BucketSplitter& splitter, std::span<const PendingRows> parts, int64_t rows) {
   layout::Sample sample{.schema = columns_holding(splitter.schema, splitter.spec.field_ids()),
                         .total_rows = rows};
   std::vector<int> columns;
@@ -25,24 +26,27 @@ layout::Sample draw_sample(const BucketSplitter& splitter, std::span<const RowSt
   }
 
   std::vector<std::vector<uint32_t>> picks(parts.size());
+  std::vector<int64_t> first_picked(parts.size());
   size_t part = 0;
   int64_t start = 0;
   for (const int64_t position :
        sample_positions(rows, layout::sample_rows_wanted(splitter.spec, splitter.sizes, rows))) {
     while (position >= start + parts[part].rows) start += parts[part++].rows;
+    if (picks[part].empty()) first_picked[part] = position;
     picks[part].push_back(position - start);
   }
-  arrow::RecordBatchVector batches(parts.size());
+  SampleCollector drawn(Limits(splitter.resources).sample_bytes);
   parallel_for(splitter.resources.workers(), parts.size(), [&](size_t i) {
     splitter.resources.progress->throw_if_cancelled();
-    batches[i] = take(check(splitter.store.load(parts[i])->SelectColumns(columns)), picks[i]);
+    if (picks[i].empty()) return;
+    drawn.add(first_picked[i], take(check(splitter.store.load(parts[i])->SelectColumns(columns)), picks[i]));
   });
-  sample.rows = concatenate(batches);
+  sample.rows = drawn.finish();
   return sample;
 }
 
 // Gives the first of the bins that now hold the buckets' rows.
-RowStore::Bin distribute(const BucketSplitter& splitter, std::span<RowStore::Rows> parts,
+RowStore::Bin distribute(const BucketSplitter& splitter, std::span<PendingRows> parts,
                          const layout::Layout& layout) {
   const RowStore::Bin first = splitter.store.add_bins(layout.bucket_count());
   const size_t wave = 2 * std::max(splitter.resources.threads, 1);
@@ -66,25 +70,13 @@ RowStore::Bin distribute(const BucketSplitter& splitter, std::span<RowStore::Row
 
 }  // namespace
 
-int64_t max_bucket_bytes(const Resources& resources) {
-  // A thread holds its rows twice over while joining them, and has half the budget to share with the others.
-  return std::clamp(resources.memory->limit() / 4 / std::max(resources.threads, 1), int64_t{4} << 20,
-                    int64_t{512} << 20);
-}
-
-int64_t bucket_rows(int64_t total_rows, double row_bytes, const Resources& resources) {
-  // Small buckets stay in the cache and spread over the cores, but very many make tiny slices of each batch.
-  constexpr int64_t kCachedRows = int64_t{1} << 18;
-  constexpr int64_t kManyBuckets = 512;
-  const auto fitting = static_cast<int64_t>(static_cast<double>(max_bucket_bytes(resources)) / row_bytes / 2);
-  return std::max<int64_t>(1, std::min(std::max(kCachedRows, total_rows / kManyBuckets), fitting));
-}
-
 void BucketSplitter::split(Bucket bucket, std::vector<Bucket>& out) const {
   const int64_t rows = bucket.rows.rows;
   if (rows == 0) return;
-  const int64_t max_bytes = max_bucket_bytes(resources);
-  const int64_t wanted_rows = bucket_rows(rows, bucket.rows.row_bytes(), resources);
+  const Limits limits(resources);
+  const int64_t max_bytes = limits.bucket_bytes;
+  const double row_bytes = bucket.rows.row_bytes();
+  const int64_t wanted_rows = limits.bucket_rows(rows, row_bytes);
   if (bucket.rows.bytes <= max_bytes &&
       (bucket.number || rows <= 2 * std::max(wanted_rows, sizes.row_group_rows))) {
     if (!bucket.layout)
@@ -97,41 +89,30 @@ void BucketSplitter::split(Bucket bucket, std::vector<Bucket>& out) const {
   layout::BlockSizes fitting = sizes;
   fitting.row_group_rows = std::min({sizes.row_group_rows, wanted_rows * 3 / 2, (rows + 1) / 2});
   fitting.page_rows = std::min(sizes.page_rows, fitting.row_group_rows);
-  std::vector<RowStore::Rows> parts = std::exchange(bucket.rows, {}).cut(kPartRows, kPartBytes);
-  const auto layout = layout::Layout::fit(spec, fitting, draw_sample(*this, parts, rows), wanted_rows);
+  std::vector<PendingRows> parts =
+      std::exchange(bucket.rows, {}).cut_between_pieces(kPartRows, limits.batch_bytes);
+  layout::Sample sample = draw_sample(*this, parts, rows);
+  const bool has_large_keys =
+      sample.rows && bytes_of(*sample.rows) > kLargeKeyBytes * sample.rows->num_rows();
+  const auto layout = layout::Layout::fit(spec, fitting, std::exchange(sample, {}),
+                                          limits.bucket_rows_in_pass(rows, row_bytes, leaves));
+  trim_allocators(*resources.memory);
   const RowStore::Bin first = distribute(*this, parts, *layout);
+  store.make_room_to_split(max_bytes);
   for (int32_t number = 0; number < layout->bucket_count(); ++number) {
-    Bucket part{store.take(first + number), layout, number};
+    Bucket part{store.take(first + number)};
+    if (!has_large_keys) {
+      part.layout = layout;
+      part.number = number;
+    }
     if (part.rows.rows < rows || part.rows.bytes <= max_bytes) {
       split(std::move(part), out);
       continue;
     }
-    for (RowStore::Rows& stretch : part.rows.cut(rows, max_bytes / 2)) {
+    for (PendingRows& stretch : part.rows.cut(rows, max_bytes / 2)) {
       out.push_back({.rows = std::move(stretch), .layout = layout, .is_cut_blindly = true});
     }
   }
-}
-
-iceberg::Schema columns_holding(const iceberg::Schema& schema, const std::vector<int>& field_ids) {
-  iceberg::Schema columns;
-  for (const iceberg::Field& field : schema.fields) {
-    const auto is_held = [&](int field_id) { return schema.path_to(field_id).front() == &field; };
-    if (std::ranges::any_of(field_ids, is_held)) columns.fields.push_back(field);
-  }
-  return columns;
-}
-
-std::vector<int64_t> sample_positions(int64_t total, int64_t count) {
-  count = std::min(count, total);
-  std::mt19937_64 random(total);
-  std::vector<int64_t> positions(count);
-  int64_t start = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const auto end = static_cast<int64_t>(Int128{total} * (i + 1) / count);
-    positions[i] = start + static_cast<int64_t>(random() % (end - start));
-    start = end;
-  }
-  return positions;
 }
 
 }  // namespace skipstone::write

@@ -5,14 +5,30 @@
 #include <limits>
 #include <utility>
 
+#include "write/limits.h"
+
 namespace skipstone::write {
+namespace {
+
+int64_t footer_bytes_of(const parquet::EncodedRowGroup& group) {
+  constexpr int64_t kPageIndexBytes = 128;
+  int64_t bytes = 0;
+  for (const parquet::EncodedChunk& chunk : group.chunks) {
+    bytes += kChunkFooterBytes + (std::ssize(chunk.pages) * kPageIndexBytes);
+    if (chunk.bloom_filter) bytes += chunk.bloom_filter->GetBitsetSize();
+  }
+  return bytes;
+}
+
+}  // namespace
 
 FileSequence::FileSequence(const Target& target, const parquet::Format& format,
-                           iceberg::PartitionTuple partition, int64_t file_size)
+                           iceberg::PartitionTuple partition, int64_t file_size, int64_t max_footer_bytes)
     : target_(target),
       format_(format),
       description_{.spec_id = target.spec.spec_id, .partition = std::move(partition)},
-      file_size_(file_size) {}
+      file_size_(file_size),
+      max_footer_bytes_(max_footer_bytes) {}
 
 FileSequence::~FileSequence() {
   for (const iceberg::DataFile& file : closed_) io::try_remove(*target_.storage, file.path);
@@ -46,6 +62,7 @@ bool FileSequence::is_full_before(const parquet::EncodedRowGroup& group) const {
   constexpr double kReach = 0.15;
   // Parquet numbers a file's row groups in 16 bits.
   if (open_->row_groups() == std::numeric_limits<int16_t>::max()) return true;
+  if (footer_bytes_ + footer_bytes_of(group) > max_footer_bytes_) return true;
 
   const double row_bytes =
       static_cast<double>(open_->bytes() + group.bytes()) / static_cast<double>(open_->rows() + group.rows);
@@ -75,6 +92,7 @@ void FileSequence::append(parquet::EncodedRowGroup group) {
     open_ = std::make_unique<parquet::FileBuilder>(format_, *target_.storage, std::move(file));
   }
   rows_ += group.rows;
+  footer_bytes_ += footer_bytes_of(group);
   open_->append(std::move(group));
   if (rows_ == total_rows_) close_file();
 }
@@ -82,6 +100,7 @@ void FileSequence::append(parquet::EncodedRowGroup group) {
 void FileSequence::close_file() {
   closed_.push_back(open_->finish());
   open_.reset();
+  footer_bytes_ = 0;
 }
 
 std::vector<iceberg::DataFile> FileSequence::release() { return std::exchange(closed_, {}); }

@@ -1,5 +1,6 @@
 // One partition's files. Takes encoded row groups from any thread, appends them in their numbered order, and
-// begins a new file whenever one is full. Destroyed before release(), it removes them all.
+// begins a new file whenever one is full, or its footer takes too much memory. Destroyed before release(), it
+// removes them all.
 #pragma once
 
 #include <map>
@@ -24,7 +25,7 @@ class FileSequence {
   };
 
   FileSequence(const Target& target, const parquet::Format& format, iceberg::PartitionTuple partition,
-               int64_t file_size);
+               int64_t file_size, int64_t max_footer_bytes);
   FileSequence(const FileSequence&) = delete;
   FileSequence& operator=(const FileSequence&) = delete;
   ~FileSequence();
@@ -47,6 +48,7 @@ class FileSequence {
   const parquet::Format& format_;
   iceberg::DataFile description_;
   int64_t file_size_;
+  int64_t max_footer_bytes_;
   std::optional<RunTag> tag_;
   std::vector<Border> borders_;  // ascending
 
@@ -56,6 +58,7 @@ class FileSequence {
   std::optional<int64_t> total_rows_;
   int64_t rows_ = 0;
   std::unique_ptr<parquet::FileBuilder> open_;
+  int64_t footer_bytes_ = 0;  // that it holds in memory
   std::vector<iceberg::DataFile> closed_;
 };
 

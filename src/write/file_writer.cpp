@@ -6,11 +6,11 @@
 #include <map>
 #include <mutex>
 
+#include "base/allocators.h"
 #include "base/error.h"
 #include "base/executor.h"
 #include "iceberg/types/arrow_schema.h"
 #include "parquet/write/file_builder.h"
-#include "write/buckets.h"
 #include "write/row_groups.h"
 #include "write/run_tag.h"
 
@@ -23,8 +23,7 @@ class FileWriter::Impl {
       : target_(std::move(target)),
         resources_(std::move(resources)),
         format_(target_.schema, target_.properties, options.with_lineage),
-        max_bytes_(std::min(format_.settings().row_group_bytes, max_bucket_bytes(resources_))),
-        encoder_(format_, max_bytes_, std::nullopt),
+        encoder_(format_, Limits(resources_), std::nullopt),
         file_(format_, *target_.storage,
               {.path = new_file_location(target_, partition, file_suffix(RunTag::of_file(options.replaces))),
                .spec_id = target_.spec.spec_id,
@@ -38,7 +37,7 @@ class FileWriter::Impl {
     batches_.push_back(format_.conform(input));
     rows_ += input.num_rows();
     bytes_ += bytes_of(input);
-    if (rows_ >= kMaxRows || bytes_ >= max_bytes_ * 3 / 4) {
+    if (rows_ >= kMaxRows || bytes_ >= encoder_.max_bytes() * 3 / 4) {
       rows_cut_off_ += rows_;
       hand_on({});
     }
@@ -73,6 +72,7 @@ class FileWriter::Impl {
       layout::Arrangement arrangement = unordered(batch->num_rows());
       if (!page_ends.empty()) arrangement.page_ends = std::move(page_ends);
       append_in_order(number, encoder_.encode(*batch, arrangement, Workers()));
+      trim_allocators(*resources_.memory);
     });
   }
 
@@ -87,7 +87,6 @@ class FileWriter::Impl {
   const Target target_;
   const Resources resources_;
   const parquet::Format format_;
-  const int64_t max_bytes_;
   RowGroupEncoder encoder_;
   parquet::FileBuilder file_;
   arrow::RecordBatchVector batches_;

@@ -39,6 +39,13 @@ void with_values(const arrow::ArrayData& column, const auto& use) {
 int64_t integer_of(int64_t value) { return value; }
 int64_t integer_of(const arrow::BasicDecimal128& value) { return static_cast<int64_t>(value.low_bits()); }
 
+Type integer_type(int bits) {
+  return bits <= 8    ? arrow::int8()
+         : bits <= 16 ? arrow::int16()
+         : bits <= 32 ? arrow::int32()
+                      : arrow::int64();
+}
+
 Type narrowest_type(const arrow::ArrayData& column) {
   uint64_t magnitudes = 0;
   with_values(column, [&](const auto* values) {
@@ -49,11 +56,7 @@ Type narrowest_type(const arrow::ArrayData& column) {
     }
     magnitudes = bits;
   });
-  const int bits = std::bit_width(magnitudes);
-  return bits <= 8    ? arrow::int8()
-         : bits <= 16 ? arrow::int16()
-         : bits <= 32 ? arrow::int32()
-                      : arrow::int64();
+  return integer_type(std::bit_width(magnitudes));
 }
 
 template <typename To>
@@ -97,7 +100,7 @@ std::shared_ptr<arrow::ArrayData> joined_integers(std::span<const Stretch> stret
 }
 
 std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretches, int index, int64_t rows,
-                                                const Type& type, const Codebook& codebook) {
+                                                const Type& type, const Codebook* codebook) {
   const auto column_of = [&](const Stretch& stretch) -> const arrow::ArrayData& {
     return *stretch.batch->column_data()[index];
   };
@@ -109,13 +112,13 @@ std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretch
   if (is_narrowable(*type) || type->id() == arrow::Type::UINT8)
     return joined_integers(stretches, index, rows, type);
   if (std::ranges::all_of(stretches, is_coded))
-    return codebook.decode(*joined_integers(stretches, index, rows, arrow::uint8()), type);
+    return codebook->decode(*joined_integers(stretches, index, rows, arrow::uint8()), type);
 
   arrow::ArrayVector parts;
   parts.reserve(stretches.size());
   for (const Stretch& stretch : stretches) {
     const auto part = column_of(stretch).Slice(stretch.offset, stretch.rows);
-    parts.push_back(arrow::MakeArray(is_coded(stretch) ? codebook.decode(*part, type) : part));
+    parts.push_back(arrow::MakeArray(is_coded(stretch) ? codebook->decode(*part, type) : part));
   }
   return check(arrow::Concatenate(parts))->data();
 }
@@ -123,7 +126,32 @@ std::shared_ptr<arrow::ArrayData> joined_column(std::span<const Stretch> stretch
 }  // namespace
 
 Narrower::Narrower(std::shared_ptr<arrow::Schema> schema)
-    : schema_(std::move(schema)), codebooks_(schema_->num_fields()) {}
+    : schema_(std::move(schema)), codebooks_(schema_->num_fields()) {
+  // Each takes up to 150 kB.
+  constexpr int kMaxCodebooks = 128;
+  for (int i = 0, made = 0; i < schema_->num_fields() && made < kMaxCodebooks; ++i) {
+    if (!arrow::is_binary_like(schema_->field(i)->type()->id())) continue;
+    codebooks_[i] = std::make_unique<Codebook>();
+    ++made;
+  }
+}
+
+std::string Narrower::widths_of(const arrow::RecordBatch& narrowed) {
+  std::string widths;
+  for (const auto& column : narrowed.column_data())
+    widths.push_back(
+        static_cast<char>(arrow::is_integer(column->type->id()) ? column->type->byte_width() : 0));
+  return widths;
+}
+
+std::shared_ptr<arrow::Schema> Narrower::schema_of(std::string_view widths) const {
+  arrow::FieldVector fields = schema_->fields();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (widths[i] == 0 || widths[i] == fields[i]->type()->byte_width()) continue;
+    fields[i] = fields[i]->WithType(codebooks_[i] ? arrow::uint8() : integer_type(8 * widths[i]));
+  }
+  return arrow::schema(std::move(fields));
+}
 
 Batch Narrower::narrowed(const Batch& batch) {
   const int64_t rows = batch->num_rows();
@@ -135,8 +163,9 @@ Batch Narrower::narrowed(const Batch& batch) {
     if (is_narrowable(*column->type)) {
       const Type type = narrowest_type(*column);
       if (type->byte_width() < column->type->byte_width()) column = joined_integers(whole, i, rows, type);
-    } else if (const auto codes =
-                   arrow::is_binary_like(column->type->id()) ? codebooks_[i].encode(*column) : nullptr) {
+    } else if (const auto codes = codebooks_[i] && arrow::is_binary_like(column->type->id())
+                                      ? codebooks_[i]->encode(*column)
+                                      : nullptr) {
       column = arrow::ArrayData::Make(arrow::uint8(), rows, {joined_validity(whole, i, rows), codes});
     }
     if (column->type != fields[i]->type()) fields[i] = fields[i]->WithType(column->type);
@@ -164,7 +193,7 @@ Batch Narrower::joined(std::span<const Stretch> stretches,
   arrow::ArrayDataVector columns;
   columns.reserve(schema->num_fields());
   for (int i = 0; i < schema->num_fields(); ++i)
-    columns.push_back(joined_column(stretches, i, rows, schema->field(i)->type(), codebooks_[i]));
+    columns.push_back(joined_column(stretches, i, rows, schema->field(i)->type(), codebooks_[i].get()));
   return arrow::RecordBatch::Make(schema, rows, std::move(columns));
 }
 

@@ -6,6 +6,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "write/batches.h"
@@ -28,11 +30,15 @@ class Narrower {
   Batch joined_narrow(std::span<const Stretch> stretches);
   Batch joined(std::span<const Stretch> stretches) const { return joined(stretches, schema_); }
 
+  // A byte for each column that says how it is narrowed, which takes far less room than the schema does.
+  static std::string widths_of(const arrow::RecordBatch& narrowed);
+  std::shared_ptr<arrow::Schema> schema_of(std::string_view widths) const;
+
  private:
   Batch joined(std::span<const Stretch> stretches, const std::shared_ptr<arrow::Schema>& schema) const;
 
   std::shared_ptr<arrow::Schema> schema_;
-  std::vector<Codebook> codebooks_;  // for each column
+  std::vector<std::unique_ptr<Codebook>> codebooks_;  // for each column; null where it is never coded
 };
 
 }  // namespace skipstone::write

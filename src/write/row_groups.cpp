@@ -25,9 +25,14 @@ int64_t RowGroupEncoder::max_rows(const arrow::RecordBatch& batch, const layout:
   const auto bytes = static_cast<double>(bytes_of(batch) + 1);
   const double row_bytes = bytes / static_cast<double>(batch.num_rows());
   auto max_bytes = static_cast<double>(max_bytes_);
+  if (const int64_t values = most_values(batch); values > batch.num_rows())
+    max_bytes =
+        std::min(max_bytes, bytes * static_cast<double>(max_list_elements_) / static_cast<double>(values));
   if (file_size_ && std::min(bytes, max_bytes) * kGroupsInFile > static_cast<double>(*file_size_)) {
     std::call_once(tried_, [&] {
-      const auto rows = std::span(arrangement.order).first(std::min(kTrialRows, arrangement.order.size()));
+      const size_t count =
+          std::min({kTrialRows, arrangement.order.size(), 1 + static_cast<size_t>(max_bytes / row_bytes)});
+      const auto rows = std::span(arrangement.order).first(count);
       const parquet::RowGroupRows trial{&batch, rows, {std::ssize(rows)}};
       compression_ =
           static_cast<double>(parquet::encode_row_groups(format_, {&trial, 1}, Workers()).front().bytes()) /

@@ -8,6 +8,7 @@
 #include "layout/layout.h"
 #include "parquet/write/chunk.h"
 #include "write/batches.h"
+#include "write/limits.h"
 
 namespace skipstone::write {
 
@@ -19,11 +20,15 @@ layout::Arrangement unordered(int64_t rows);
 
 class RowGroupEncoder {
  public:
-  // Row groups are cut further so as to hold at most `max_bytes` of rows in memory, and to be small beside a
-  // file of `file_size`, if one is given.
-  RowGroupEncoder(const parquet::Format& format, int64_t max_bytes, std::optional<int64_t> file_size)
-      : format_(format), max_bytes_(max_bytes), file_size_(file_size) {}
+  // Row groups are cut further so as to stay within the limits, and to be small beside a file of `file_size`,
+  // if one is given.
+  RowGroupEncoder(const parquet::Format& format, const Limits& limits, std::optional<int64_t> file_size)
+      : format_(format),
+        max_bytes_(std::min(format.settings().row_group_bytes, limits.bucket_bytes)),
+        max_list_elements_(limits.list_elements),
+        file_size_(file_size) {}
 
+  int64_t max_bytes() const { return max_bytes_; }  // of a row group's rows in memory
   std::vector<parquet::EncodedRowGroup> encode(const arrow::RecordBatch& batch,
                                                const layout::Arrangement& arrangement,
                                                const Workers& workers);
@@ -33,6 +38,7 @@ class RowGroupEncoder {
 
   const parquet::Format& format_;
   int64_t max_bytes_;
+  int64_t max_list_elements_;
   std::optional<int64_t> file_size_;
   std::once_flag tried_;
   double compression_ = 1;  // encoded bytes for each byte in memory

@@ -4,13 +4,20 @@
 #include <arrow/io/api.h>
 #include <arrow/ipc/api.h>
 
+#include "base/allocators.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/types/schema.h"
+#include "write/limits.h"
 
 namespace skipstone::write {
 namespace {
 
+using Block = PendingRows::Block;
+using Piece = PendingRows::Piece;
+
+// Arrow's objects for one column of one batch, which outweigh the values where there are thousands.
+constexpr int64_t kColumnOverheadBytes = 640;
 constexpr int64_t kSpilledBlockBytes = int64_t{4} << 20;
 constexpr int64_t kWriteBufferBytes = int64_t{32} << 10;
 // A file takes one write at a time, so threads spill to several.
@@ -19,14 +26,14 @@ constexpr int kMaxArrowNesting = 2 * iceberg::kMaxNesting + 2;  // a map is two 
 
 }  // namespace
 
-struct RowStore::Block {
+struct PendingRows::Block {
   // In memory:
   Batch batch;
   std::unique_ptr<MemoryReservation> reservation;
   std::shared_ptr<std::atomic<int64_t>> held_bytes;
   // Or in a file:
-  const SpillFile* file = nullptr;
-  std::shared_ptr<arrow::Schema> schema;
+  const RowStore::SpillFile* file = nullptr;
+  std::string widths;  // see Narrower
   int64_t file_offset = 0;
   int64_t file_size = 0;
 
@@ -58,10 +65,8 @@ class RowStore::SpillFile {
     check(arrow::ipc::GetRecordBatchPayload(batch, options, &payload), doing_);
 
     auto block = std::make_shared<Block>();
-    std::vector<int> widths;
-    for (const auto& column : batch.column_data()) widths.push_back(column->type->byte_width());
     block->file = this;
-    block->schema = schemas_.try_emplace(std::move(widths), batch.schema()).first->second;
+    block->widths = Narrower::widths_of(batch);
     block->file_offset = check(output_->Tell(), doing_);
     int32_t metadata_size = 0;
     check(arrow::ipc::WriteIpcPayload(payload, options, output_.get(), &metadata_size), doing_);
@@ -74,25 +79,31 @@ class RowStore::SpillFile {
     check(input_->WillNeed({{block.file_offset, block.file_size}}), doing_);
   }
 
-  Batch read(const Block& block) const {
+  Batch read(const Block& block, const Narrower& narrower) const {
     arrow::io::BufferReader bytes(check(input_->ReadAt(block.file_offset, block.file_size), doing_));
     arrow::ipc::IpcReadOptions options;
     options.max_recursion_depth = kMaxArrowNesting;
     options.use_threads = false;
     const arrow::ipc::DictionaryMemo no_dictionaries;
-    return check(arrow::ipc::ReadRecordBatch(block.schema, &no_dictionaries, options, &bytes), doing_);
+    return check(
+        arrow::ipc::ReadRecordBatch(narrower.schema_of(block.widths), &no_dictionaries, options, &bytes),
+        doing_);
   }
 
  private:
   std::string doing_;
-  // By the columns' widths. Blocks share them, since there may be millions.
-  std::map<std::vector<int>, std::shared_ptr<arrow::Schema>> schemas_;
   std::shared_ptr<arrow::io::OutputStream> output_;
   std::shared_ptr<arrow::io::ReadableFile> input_;
 };
 
-RowStore::Rows RowStore::Rows::take_front(int64_t count) {
-  Rows front;
+void PendingRows::append(Piece piece) {
+  rows += piece.rows;
+  bytes += piece.bytes;
+  pieces.push_back(std::move(piece));
+}
+
+PendingRows PendingRows::take_front(int64_t count) {
+  PendingRows front;
   while (front.rows < count && !pieces.empty()) {
     Piece& rest = pieces.front();
     Piece piece = rest;
@@ -100,21 +111,19 @@ RowStore::Rows RowStore::Rows::take_front(int64_t count) {
     piece.bytes = rest.bytes * piece.rows / rest.rows;
     rest = {rest.block, rest.offset + piece.rows, rest.rows - piece.rows, rest.bytes - piece.bytes};
     if (rest.rows == 0) pieces.pop_front();
-    front.rows += piece.rows;
-    front.bytes += piece.bytes;
-    front.pieces.push_back(std::move(piece));
+    front.append(std::move(piece));
   }
   rows -= front.rows;
   bytes -= front.bytes;
   return front;
 }
 
-std::vector<RowStore::Rows> RowStore::Rows::cut(int64_t max_rows, int64_t max_bytes) const {
-  std::vector<Rows> parts;
-  for (Rows rest = *this; rest.rows > 0;) {
+std::vector<PendingRows> PendingRows::cut(int64_t max_rows, int64_t max_bytes) const {
+  std::vector<PendingRows> parts;
+  for (PendingRows rest = *this; rest.rows > 0;) {
     const int64_t count = std::max((rest.rows - 1) / max_rows, (rest.bytes - 1) / max_bytes) + 1;
     int64_t length = (rest.rows + count - 1) / count;
-    // Rows may be far larger in one stretch than in the others.
+    // PendingRows may be far larger in one stretch than in the others.
     int64_t rows_seen = 0;
     int64_t bytes_seen = 0;
     for (auto piece = rest.pieces.begin(); rows_seen < length && bytes_seen < max_bytes; ++piece) {
@@ -122,6 +131,17 @@ std::vector<RowStore::Rows> RowStore::Rows::cut(int64_t max_rows, int64_t max_by
       bytes_seen += piece->bytes;
     }
     parts.push_back(rest.take_front(std::min(length, rows_seen)));
+  }
+  return parts;
+}
+
+std::vector<PendingRows> PendingRows::cut_between_pieces(int64_t max_rows, int64_t max_bytes) const {
+  std::vector<PendingRows> parts;
+  for (const Piece& piece : pieces) {
+    if (parts.empty() || parts.back().rows + piece.rows > max_rows ||
+        parts.back().bytes + piece.bytes > max_bytes)
+      parts.emplace_back();
+    parts.back().append(piece);
   }
   return parts;
 }
@@ -137,7 +157,20 @@ RowStore::Bin RowStore::add_bins(size_t count) {
 }
 
 void RowStore::add(const Batch& batch, int64_t bytes, std::span<const Slice> slices) {
-  const int64_t held = bytes_of(*batch) + static_cast<int64_t>(slices.size() * sizeof(Piece));
+  const int64_t held = bytes_of(*batch) + (batch->num_columns() * kColumnOverheadBytes) +
+                       static_cast<int64_t>(slices.size() * sizeof(Piece));
+  // Strings and lists are measured slice by slice, since a layout may put all the long ones in one bin.
+  std::vector<const arrow::ArrayData*> uneven;
+  for (const auto& column : batch->column_data()) {
+    if (column->type->bit_width() < 0) uneven.push_back(column.get());
+  }
+  const auto uneven_bytes = [&](int64_t offset, int64_t rows) {
+    int64_t sum = 0;
+    for (const arrow::ArrayData* column : uneven) sum += bytes_of(*column, offset, rows);
+    return sum;
+  };
+  const int64_t even_bytes = std::max<int64_t>(bytes - uneven_bytes(0, batch->num_rows()), 0);
+
   auto block = std::make_shared<Block>();
   block->batch = batch;
   block->held_bytes = held_bytes_;
@@ -145,12 +178,11 @@ void RowStore::add(const Batch& batch, int64_t bytes, std::span<const Slice> sli
 
   const std::scoped_lock lock(mutex_);
   for (const Slice& slice : slices) {
-    Rows& bin = bins_[slice.bin];
-    bin.pieces.push_back({block, slice.offset, slice.rows, bytes * slice.rows / batch->num_rows()});
-    bin.rows += slice.rows;
-    bin.bytes += bin.pieces.back().bytes;
+    bins_[slice.bin].append(
+        {block, slice.offset, slice.rows,
+         (even_bytes * slice.rows / batch->num_rows()) + uneven_bytes(slice.offset, slice.rows)});
   }
-  if (*held_bytes_ + held <= resources_.memory->limit() / 2 && block->reservation->try_grow(held)) {
+  if (*held_bytes_ + held <= Limits(resources_).waiting_bytes && block->reservation->try_grow(held)) {
     *held_bytes_ += held;
   } else {
     spill();
@@ -165,52 +197,60 @@ void RowStore::spill() {
   parallel_for(resources_.workers(), files_.size(), [&](size_t file) {
     for (size_t bin = next_bin++; bin < bins_.size(); bin = next_bin++) spill(bins_[bin], *files_[file]);
   });
+  trim_allocators(*resources_.memory);
 }
 
-void RowStore::spill(Rows& bin, SpillFile& file) {
+void RowStore::make_room_to_split(int64_t bin_bytes) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_large = [&](const PendingRows& bin) { return bin.bytes > bin_bytes; };
+  if (!files_.empty() && *held_bytes_ > 0 && std::ranges::any_of(bins_, is_large)) spill();
+}
+
+void RowStore::spill(PendingRows& bin, SpillFile& file) {
   // What is in memory came after whatever was spilled before.
-  Rows held;
+  PendingRows held;
   for (; !bin.pieces.empty() && bin.pieces.back().block->batch; bin.pieces.pop_back()) {
     held.rows += bin.pieces.back().rows;
     held.bytes += bin.pieces.back().bytes;
     held.pieces.push_front(std::move(bin.pieces.back()));
   }
-  for (const Rows& part : held.cut(held.rows, kSpilledBlockBytes)) {
+  for (const PendingRows& part : held.cut(held.rows, kSpilledBlockBytes)) {
     resources_.progress->throw_if_cancelled();
     bin.pieces.push_back(
         {file.write(*narrower_.joined_narrow(stretches_of(part))), 0, part.rows, part.bytes});
   }
 }
 
-RowStore::Rows RowStore::take(Bin bin) {
+PendingRows RowStore::take(Bin bin) {
   const std::scoped_lock lock(mutex_);
   return std::exchange(bins_[bin], {});
 }
 
-RowStore::Rows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
+PendingRows RowStore::take_surplus(Bin bin, int64_t rows, int64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  Rows& all = bins_[bin];
+  PendingRows& all = bins_[bin];
   if (all.rows == 0) return {};
   rows = std::clamp<int64_t>(static_cast<int64_t>(static_cast<double>(bytes) / all.row_bytes()), 1, rows);
-  return all.rows > rows + rows / 2 ? all.take_front(rows) : Rows();
+  return all.rows > rows + rows / 2 ? all.take_front(rows) : PendingRows();
 }
 
-std::vector<Stretch> RowStore::stretches_of(const Rows& rows) {
+std::vector<Stretch> RowStore::stretches_of(const PendingRows& rows) const {
   std::vector<Stretch> stretches;
   stretches.reserve(rows.pieces.size());
   for (const Piece& piece : rows.pieces) {
-    stretches.push_back({piece.block->batch ? piece.block->batch : piece.block->file->read(*piece.block),
-                         piece.offset, piece.rows});
+    stretches.push_back(
+        {piece.block->batch ? piece.block->batch : piece.block->file->read(*piece.block, narrower_),
+         piece.offset, piece.rows});
   }
   return stretches;
 }
 
-void RowStore::read_ahead(const Rows& rows) {
+void RowStore::read_ahead(const PendingRows& rows) {
   for (const Piece& piece : rows.pieces) {
     if (piece.block->file != nullptr) piece.block->file->read_ahead(*piece.block);
   }
 }
 
-Batch RowStore::load(const Rows& rows) const { return narrower_.joined(stretches_of(rows)); }
+Batch RowStore::load(const PendingRows& rows) const { return narrower_.joined(stretches_of(rows)); }
 
 }  // namespace skipstone::write

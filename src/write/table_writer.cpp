@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/allocators.h"
 #include "base/executor.h"
 #include "write/buckets.h"
 #include "write/file_sequence.h"
@@ -15,11 +16,9 @@
 namespace skipstone::write {
 namespace {
 
-// Batches are joined or cut to about this size, so that even a small bucket's slice is worth its bookkeeping.
+// Batches are joined or cut to about this many rows, so that even a small bucket's slice is worth its
+// bookkeeping. Wide rows reach Limits::batch_bytes first.
 constexpr int64_t kBatchRows = 65536;
-constexpr int64_t kBatchBytes = int64_t{16} << 20;
-// Partitions that are written while rows still arrive. Each keeps a file open; the others' rows wait.
-constexpr int kMaxStreamingPartitions = 64;
 
 struct Partition {
   std::unique_ptr<FileSequence> files;
@@ -48,12 +47,6 @@ std::optional<Ordering> ordering_of(std::optional<layout::LayoutSpec> spec,
   return Ordering{std::move(*spec), tag};
 }
 
-// Each has a batch at hand, a copy of it, and two in the backlog, none of which can be spilled.
-int routing_threads(const Resources& resources) {
-  const int64_t affordable = std::max<int64_t>(2, resources.memory->limit() / (4 * kBatchBytes));
-  return static_cast<int>(std::min<int64_t>(resources.threads, affordable));
-}
-
 std::vector<FileSequence::Border> borders_of(const std::vector<Bucket>& buckets) {
   std::vector<FileSequence::Border> borders;
   int64_t row = 0;
@@ -76,42 +69,38 @@ class TableWriter::Impl {
         file_size_(options_.target_file_size.value_or(format_.settings().target_file_size)),
         for_all_(ordering_of(options_.layout ? options_.layout : sorted_layout(target_), options_.tag)),
         streams_(!for_all_ && !target_.properties.contains(layout::kLayoutProperty)),
-        row_group_bytes_(std::min(format_.settings().row_group_bytes, max_bucket_bytes(resources_))),
+        limits_(resources_),
         store_(format_.arrow_schema(), resources_),
-        encoder_(format_, row_group_bytes_,
+        encoder_(format_, limits_,
                  for_all_ && for_all_->spec.row_group_rows > 0 ? std::nullopt : std::optional(file_size_)),
-        tasks_(resources_.workers().with_threads(routing_threads(resources_))) {
+        tasks_(resources_.workers()) {
     check_routable(target_.schema, target_.spec);
   }
 
   void write(const arrow::RecordBatch& input) {
     resources_.progress->throw_if_cancelled();
     const Batch batch = format_.conform(input);
-    const int64_t rows = batch->num_rows();
-    if (rows == 0) return;
-    const int64_t bytes = bytes_of(*batch);
-    const int64_t slices = std::min(rows, 1 + std::max(rows / kBatchRows, bytes / kBatchBytes) / 2);
-    for (int64_t i = 0; i < slices; ++i) {
-      const int64_t start = rows * i / slices;
-      stage(slices == 1 ? batch : batch->Slice(start, rows * (i + 1) / slices - start), bytes / slices);
-    }
+    if (batch->num_rows() > 0) stage_in_slices(batch);
   }
 
   std::vector<iceberg::DataFile> finish() {
     if (!staged_.empty()) accept(next_ticket_++, std::exchange(staged_, {}));
     tasks_.wait();
     std::vector<Part> parts = remaining_parts();
-    if (!options_.is_rewrite) {
-      int64_t rows = 0;
-      for (const Part& part : parts) rows += part.bucket.rows.rows;
-      resources_.progress->begin("Writing", rows);
+    int64_t all_rows = 0;
+    int64_t largest_bytes = 0;
+    for (const Part& part : parts) {
+      all_rows += part.bucket.rows.rows;
+      largest_bytes = std::max(largest_bytes, part.bucket.rows.bytes);
     }
-    parallel_for(resources_.workers(), parts.size(), [&](size_t i) {
+    if (!options_.is_rewrite) resources_.progress->begin("Writing", all_rows);
+    const ReservedThreads threads(resources_, 2 * largest_bytes);
+    parallel_for(threads.workers(), parts.size(), [&](size_t i) {
       // The last few get the threads that would otherwise be idle.
-      const bool is_late = std::cmp_less_equal(parts.size() - i, resources_.threads);
+      const bool is_late = std::cmp_less_equal(parts.size() - i, threads.count());
       Part part = take_part(parts, i);
       const int64_t rows = part.bucket.rows.rows;
-      encode(std::move(part), is_late ? resources_.threads : 1);
+      encode(std::move(part), is_late ? threads.count() : 1);
       resources_.progress->advance(rows);
     });
 
@@ -124,12 +113,26 @@ class TableWriter::Impl {
  private:
   int32_t bucket_count() const { return options_.fitted ? options_.fitted->bucket_count() : 1; }
 
+  // Slices are measured again, since the rows of one may be far larger than those of the others.
+  void stage_in_slices(const Batch& batch) {
+    const int64_t rows = batch->num_rows();
+    const int64_t bytes = bytes_of(*batch);
+    const int64_t slices = std::min(rows, 1 + (std::max(rows / kBatchRows, bytes / limits_.batch_bytes) / 2));
+    if (slices == 1) return stage(batch, bytes);
+    for (int64_t i = 0; i < slices; ++i) {
+      const int64_t start = rows * i / slices;
+      stage_in_slices(batch->Slice(start, (rows * (i + 1) / slices) - start));
+    }
+  }
+
   void stage(Batch batch, int64_t bytes) {
     std::unique_lock lock(staging_mutex_);
     staged_rows_ += batch->num_rows();
     staged_bytes_ += bytes;
     staged_.push_back(std::move(batch));
-    if (staged_rows_ < kBatchRows / 2 && staged_bytes_ < std::min(kBatchBytes, row_group_bytes_) / 2) return;
+    if (staged_rows_ < kBatchRows / 2 &&
+        staged_bytes_ < std::min(limits_.batch_bytes, encoder_.max_bytes()) / 2)
+      return;
     staged_rows_ = staged_bytes_ = 0;
     auto task = [this, ticket = next_ticket_++, batches = std::exchange(staged_, {})] {
       accept(ticket, batches);
@@ -163,7 +166,8 @@ class TableWriter::Impl {
     for (const Routed::Group& group : routed.groups) {
       Partition& partition = partitions_[group.partition];
       if (!partition.files) {
-        partition.files = std::make_unique<FileSequence>(target_, format_, group.partition, file_size_);
+        partition.files = std::make_unique<FileSequence>(target_, format_, group.partition, file_size_,
+                                                         limits_.footer_bytes);
         partition.first_bin = store_.add_bins(bucket_count());
       }
       partition.rows += group.rows;
@@ -173,9 +177,9 @@ class TableWriter::Impl {
     store_.add(routed.batch, routed.bytes, slices);
     if (!streams_) return;
     for (Partition* partition : touched) {
-      while (partition->parts > 0 || streaming_partitions_ < kMaxStreamingPartitions) {
-        RowStore::Rows rows =
-            store_.take_surplus(partition->first_bin, kUnorderedSizes.row_group_rows, row_group_bytes_);
+      while (partition->parts > 0 || streaming_partitions_ < limits_.streaming_files) {
+        PendingRows rows =
+            store_.take_surplus(partition->first_bin, kUnorderedSizes.row_group_rows, encoder_.max_bytes());
         if (rows.rows == 0) break;
         if (partition->parts == 0) ++streaming_partitions_;
         full.push_back({{std::move(rows)}, partition->files.get(), partition->parts++});
@@ -193,6 +197,7 @@ class TableWriter::Impl {
     const std::optional<Ordering> for_large =
         has_large_partition && !options_.layout ? ordering_of(kept_layout(target_)) : std::nullopt;
 
+    if (for_all_ || for_large) store_.make_room_to_split(limits_.bucket_bytes);
     std::vector<Part> parts;
     for (auto& [tuple, partition] : partitions_) {
       partition.files->expect(partition.rows);
@@ -208,7 +213,7 @@ class TableWriter::Impl {
   std::vector<Bucket> unordered_buckets(const Partition& partition) {
     std::vector<Bucket> buckets;
     const int64_t max_rows = kUnorderedSizes.row_group_rows * 3 / 2;
-    for (RowStore::Rows& rows : store_.take(partition.first_bin).cut(max_rows, row_group_bytes_)) {
+    for (PendingRows& rows : store_.take(partition.first_bin).cut(max_rows, encoder_.max_bytes())) {
       buckets.push_back({std::move(rows)});
     }
     return buckets;
@@ -217,8 +222,12 @@ class TableWriter::Impl {
   std::vector<Bucket> ordered_buckets(const Partition& partition, const Ordering& ordering,
                                       int64_t table_rows) {
     const layout::LayoutSpec& spec = ordering.spec;
-    const BucketSplitter splitter{store_, target_.schema, spec,
-                                  layout::block_sizes(spec, table_rows, target_.schema), resources_};
+    const BucketSplitter splitter{store_,
+                                  target_.schema,
+                                  format_.leaves().size(),
+                                  spec,
+                                  layout::block_sizes(spec, table_rows, target_.schema),
+                                  resources_};
     std::vector<Bucket> buckets;
     for (int32_t number = 0; number < bucket_count(); ++number) {
       splitter.split({store_.take(partition.first_bin + number), options_.fitted,
@@ -245,6 +254,7 @@ class TableWriter::Impl {
   void encode(Part part, int threads) {
     resources_.progress->throw_if_cancelled();
     Bucket& bucket = part.bucket;
+    trim_allocators(*resources_.memory);
     const Batch batch = store_.load(std::exchange(bucket.rows, {}));
     const layout::Arrangement arrangement =
         bucket.layout ? bucket.layout->arrange(*batch, target_.schema, bucket.number)
@@ -260,7 +270,7 @@ class TableWriter::Impl {
   const int64_t file_size_;
   const std::optional<Ordering> for_all_;
   const bool streams_;  // nothing is reordered, so a row group can be written as soon as it is full
-  const int64_t row_group_bytes_;
+  const Limits limits_;
   RowStore store_;
   RowGroupEncoder encoder_;
 

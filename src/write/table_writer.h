@@ -35,7 +35,7 @@ struct WriteOptions {
   // The rest is for rewrites, whose rows the table already counts.
   std::optional<int64_t> target_file_size;
   std::optional<layout::LayoutSpec> layout;  // for all rows, in place of the kept one and the sort order
-  // `layout` fitted to the coming rows, which saves a pass over them. See bucket_rows().
+  // `layout` fitted to the coming rows, which saves a pass over them. See write/limits.h.
   std::shared_ptr<const layout::Layout> fitted;
   std::optional<RunTag> tag;  // for `layout`, where other writers add to the same run
   bool is_rewrite = false;    // the caller begins the progress phase; each row written advances it by one
@@ -58,8 +58,5 @@ class TableWriter {
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
-
-// How many rows to ask Layout::fit() to put in a bucket. `row_bytes` is a row's size in memory.
-int64_t bucket_rows(int64_t total_rows, double row_bytes, const Resources& resources);
 
 }  // namespace skipstone::write

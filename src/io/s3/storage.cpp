@@ -60,8 +60,9 @@ class Stores final : public Storage, public std::enable_shared_from_this<Stores>
   }
 
   std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) override {
-    return is_s3(location) ? start_upload(source_for(location), location, counters_, background())
-                           : local_->create(location);
+    return is_s3(location)
+               ? start_upload(source_for(location), location, counters_, background(), cache_->budget())
+               : local_->create(location);
   }
 
   // An object is durable once its upload has ended.

@@ -14,11 +14,13 @@ constexpr size_t kPartsUnderWay = 4;
 
 class Upload final : public arrow::io::OutputStream {
  public:
-  Upload(S3ClientSource client, std::string location, std::shared_ptr<Counters> counters, Workers background)
+  Upload(S3ClientSource client, std::string location, std::shared_ptr<Counters> counters, Workers background,
+         std::shared_ptr<MemoryBudget> budget)
       : client_(std::move(client)),
         location_(std::move(location)),
         counters_(std::move(counters)),
-        background_(std::move(background)) {}
+        background_(std::move(background)),
+        budget_(std::move(budget)) {}
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload() override {
@@ -71,17 +73,21 @@ class Upload final : public arrow::io::OutputStream {
   void send_part() {
     if (upload_.empty()) upload_ = client_()->begin_upload(location_);
     wait_until(kPartsUnderWay - 1);
+    const auto memory = std::make_shared<MemoryReservation>(budget_);
+    const bool has_room = memory->try_grow(kPartBytes);
     std::string* tag = &tags_.emplace_back();
-    under_way_.emplace_back(
-        background_, [this, tag, part = static_cast<int>(tags_.size()), bytes = std::exchange(pending_, {})] {
-          *tag = client_()->upload_part(location_, upload_, part, bytes);
-        });
+    under_way_.emplace_back(background_, [this, tag, memory, part = static_cast<int>(tags_.size()),
+                                          bytes = std::exchange(pending_, {})] {
+      *tag = client_()->upload_part(location_, upload_, part, bytes);
+    });
+    if (!has_room) under_way_.back().wait();
   }
 
   S3ClientSource client_;
   std::string location_;
   std::shared_ptr<Counters> counters_;
   Workers background_;
+  std::shared_ptr<MemoryBudget> budget_;
   std::string pending_;
   int64_t position_ = 0;
   bool is_closed_ = false;
@@ -94,10 +100,10 @@ class Upload final : public arrow::io::OutputStream {
 }  // namespace
 
 std::shared_ptr<arrow::io::OutputStream> start_upload(S3ClientSource client, std::string location,
-                                                      std::shared_ptr<Counters> counters,
-                                                      Workers background) {
+                                                      std::shared_ptr<Counters> counters, Workers background,
+                                                      std::shared_ptr<MemoryBudget> budget) {
   return std::make_shared<Upload>(std::move(client), std::move(location), std::move(counters),
-                                  std::move(background));
+                                  std::move(background), std::move(budget));
 }
 
 }  // namespace skipstone::io

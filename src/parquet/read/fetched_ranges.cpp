@@ -26,12 +26,14 @@ std::vector<ByteRange> merged(std::vector<ByteRange> ranges) {
 }  // namespace
 
 struct FetchedRanges::Fetch {
-  Fetch(std::shared_ptr<arrow::io::RandomAccessFile> file, ByteRange wanted, const Workers& background)
-      : range(wanted), request(background, [this, file = std::move(file)] {
+  Fetch(std::shared_ptr<arrow::io::RandomAccessFile> file, ByteRange wanted, MemoryReservation reserved,
+        const Workers& background)
+      : range(wanted), memory(std::move(reserved)), request(background, [this, file = std::move(file)] {
           bytes = check(file->ReadAt(range.begin, range.size()));
         }) {}
 
   ByteRange range;
+  MemoryReservation memory;
   std::shared_ptr<arrow::Buffer> bytes;
   TaskGroup request;
 };
@@ -52,12 +54,15 @@ FetchedRanges::Hold FetchedRanges::held_within(ByteRange range) {
 }
 
 FetchedRanges::Hold FetchedRanges::start(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
-                                         const std::vector<ByteRange>& ranges, const Workers& background) {
+                                         const std::vector<ByteRange>& ranges, const Workers& background,
+                                         const std::shared_ptr<MemoryBudget>& budget) {
   Hold hold;
   const auto fetch_between = [&](int64_t begin, int64_t end) {
     for (; begin < end; begin += kRequestBytes) {
-      hold.push_back(
-          std::make_shared<Fetch>(file, ByteRange{begin, std::min(end, begin + kRequestBytes)}, background));
+      const ByteRange range{begin, std::min(end, begin + kRequestBytes)};
+      MemoryReservation memory(budget);
+      if (!memory.try_grow(range.size())) return;
+      hold.push_back(std::make_shared<Fetch>(file, range, std::move(memory), background));
       by_end_[hold.back()->range.end] = hold.back();
     }
   };

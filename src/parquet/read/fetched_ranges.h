@@ -1,6 +1,7 @@
 // Byte ranges of one remote file that are fetched side by side, before they are read. Thread-safe.
 //
-// Ranges that lie close together are fetched as one. They are kept only while someone holds them.
+// Ranges that lie close together are fetched as one. They are kept only while someone holds them, and draw
+// on the memory budget. One that it has no room for is left to be read when its turn comes.
 #pragma once
 
 #include <arrow/io/interfaces.h>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "base/executor.h"
+#include "base/memory_budget.h"
 
 namespace skipstone::parquet {
 
@@ -28,7 +30,7 @@ class FetchedRanges {
 
   // Returns at once. What is already on its way is not fetched again.
   Hold start(const std::shared_ptr<arrow::io::RandomAccessFile>& file, const std::vector<ByteRange>& ranges,
-             const Workers& background);
+             const Workers& background, const std::shared_ptr<MemoryBudget>& budget);
   // Waits for the parts that are on their way, and reads the rest from the file. Returns how much there was.
   int64_t read(arrow::io::RandomAccessFile& file, ByteRange range, uint8_t* out);
 

@@ -160,7 +160,8 @@ const uint8_t* FileReader::read(ByteRange range, Scratch& into) const {
 }
 
 FetchedRanges::Hold FileReader::fetch(const std::vector<ByteRange>& ranges) const {
-  return is_remote_ ? fetched_.start(input(), ranges, storage_->background()) : FetchedRanges::Hold();
+  return is_remote_ ? fetched_.start(input(), ranges, storage_->background(), storage_->cache()->budget())
+                    : FetchedRanges::Hold();
 }
 
 // Page indexes are many and small, and lie together before the footer. A remote file's come in large blocks.

@@ -22,9 +22,9 @@ RowGroupScan::RowGroupScan(ScanRequest request)
   for (const iceberg::Field& field : request_.columns) {
     if (!field.type.is_nested()) columns_[field.id].is_output = true;
   }
-  offsets_.reserve<uint32_t>(request_.batch_rows);
-  places_.reserve<uint32_t>(request_.batch_rows);
-  mask_.reserve(request_.batch_rows);
+  offsets_.reserve<uint32_t>(request_.batch.rows);
+  places_.reserve<uint32_t>(request_.batch.rows);
+  mask_.reserve(request_.batch.rows);
   plan_steps();
 }
 
@@ -83,6 +83,7 @@ void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
   choice_ = std::move(choice);
   positions_.reset();
   fetched_.reset();
+  plan_.reset();
   span_ = 0;
   next_row_ = 0;
   deletes_ = file_->task().deletes.empty() || choice_.spans.empty() ? nullptr : &file_->deletes();
@@ -109,6 +110,14 @@ void RowGroupScan::restrict_to(std::span<const int64_t> positions) {
   choice_.spans.push_back({positions_->front() - base, positions_->back() - base + 1, Filter::kAllConjuncts});
 }
 
+void RowGroupScan::plan_batches() {
+  std::vector<int> tested_ids;
+  for (const auto& [id, column] : columns_) {
+    if (!column.is_output) tested_ids.push_back(id);
+  }
+  plan_.emplace(plan_reading(*file_, choice_.row_group, request_.columns, tested_ids, request_.batch));
+}
+
 void RowGroupScan::take_positions(int64_t end) {
   const int64_t base = file_->first_row(choice_.row_group);
   auto* offsets = offsets_.as<uint32_t>();
@@ -126,7 +135,7 @@ bool RowGroupScan::take_rows() {
   while (span_ < choice_.spans.size() && next_row_ >= choice_.spans[span_].end) ++span_;
   if (span_ == choice_.spans.size()) return false;
   const int64_t first = std::max(next_row_, choice_.spans[span_].begin);
-  const int64_t end = std::min(choice_.spans[span_].end, first + static_cast<int64_t>(request_.batch_rows));
+  const int64_t end = std::min(choice_.spans[span_].end, first + static_cast<int64_t>(plan_->batch_rows));
   rows_ = {.first = first, .count = static_cast<size_t>(end - first)};
   next_row_ = end;
   if (positions_) take_positions(end);
@@ -137,10 +146,32 @@ bool RowGroupScan::take_rows() {
 
 parquet::Cells& RowGroupScan::load(int field_id) {
   Column& column = columns_[field_id];
+  if (column.loaded) return column.cells;
   if (!column.opened) column.reader.open(*file_, field_id, choice_.row_group, choice_.spans);
-  if (!column.loaded) column.reader.read(rows_, column.cells);
+  column.reader.read(rows_, column.cells);
   column.opened = column.loaded = true;
+  if (!plan_->keeps_pages) drop_pages(column);
   return column.cells;
+}
+
+void RowGroupScan::drop_pages(Column& column) const {
+  // Copies of a dictionary's long strings would take more room than the pages do.
+  constexpr size_t kMostTextBytes = size_t{1} << 20;
+  column.cells.expand(rows_.count);
+  if (column.cells.type == parquet::CellType::kView) {
+    const std::span views(column.cells.values.as<parquet::View>(), rows_.count);
+    size_t bytes = 0;
+    for (const parquet::View& view : views) bytes += view.size();
+    if (bytes > kMostTextBytes) return;
+    uint8_t* next = column.text.reserve(bytes);
+    for (parquet::View& view : views) {
+      std::ranges::copy(view.text(), next);
+      view = parquet::View::of(next, view.size());
+      next += view.size();
+    }
+  }
+  column.reader = FieldReader();
+  column.opened = false;
 }
 
 void RowGroupScan::narrow(const uint8_t* passes) {
@@ -226,6 +257,7 @@ void RowGroupScan::load_outputs() {
     auto& [reader, array] = nested_[i];
     if (!reader) reader = std::make_unique<NestedReader>(*file_, field, choice_.row_group, choice_.spans);
     array = reader->read(rows_);
+    if (!plan_->keeps_pages) reader.reset();
   }
 }
 
@@ -248,12 +280,14 @@ size_t RowGroupScan::next() try {
   if (!fetched_ && file_->parquet().is_remote())
     fetched_ =
         file_->parquet().fetch(wanted_bytes(*file_, choice_, fields_read(file_->source(), filter_.get())));
+  if (!plan_ && !choice_.spans.empty()) plan_batches();
   while (take_rows()) {
     apply_tests();
     if (rows_.count == 0) continue;
     load_outputs();
     return rows_.count;
   }
+  if (plan_) plan_->memory.reset();
   return 0;
 } catch (...) {
   file_->parquet().rethrow_with_location();

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "scan/files/field_reader.h"
+#include "scan/rows/read_plan.h"
 #include "scan/rows/row_filter.h"
 #include "scan/skipping/skipping.h"
 
@@ -28,7 +29,7 @@ struct RowTest {
 struct ScanRequest {
   std::vector<iceberg::Field> columns;  // top-level fields, or primitive ones in no list or map
   std::vector<RowTest> tests;
-  size_t batch_rows = 8192;  // at most
+  BatchLimits batch;
   bool filter_first = true;  // if not, every primitive column is decoded before any test
 };
 
@@ -58,6 +59,7 @@ class RowGroupScan {
   struct Column {
     FieldReader reader;
     parquet::Cells cells;
+    parquet::Scratch text;  // what the cells point into, once their pages have been dropped
     bool is_output = false;
     int tests = 0;  // how many use it
     bool opened = false;
@@ -84,9 +86,11 @@ class RowGroupScan {
   void plan_steps();
   void estimate_costs();
   void order_steps();
+  void plan_batches();
   bool take_rows();
   void take_positions(int64_t end);
   parquet::Cells& load(int field_id);
+  void drop_pages(Column& column) const;
   void narrow(const uint8_t* passes);
   void drop_deleted_positions();
   void drop_deleted_keys();
@@ -105,6 +109,7 @@ class RowGroupScan {
   const Deletes* deletes_ = nullptr;
   RowChoice choice_;
   std::optional<parquet::FetchedRanges::Hold> fetched_;
+  std::optional<ReadPlan> plan_;
   std::optional<std::span<const int64_t>> positions_;
   size_t span_ = 0;
   int64_t next_row_ = 0;
