@@ -11,6 +11,7 @@
 #include "parquet/write/settings.h"
 #include "rewrite/sample.h"
 #include "scan/batch_reader.h"
+#include "write/target.h"
 
 namespace skipstone::advisor {
 namespace {

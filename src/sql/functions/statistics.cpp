@@ -49,7 +49,7 @@ Row describe_values(const stats::ColumnStatistics& column) {
 
 std::vector<Row> table_stats(ClientContext& context, const Arguments& arguments) {
   const table::TablePtr table = read_table(context, arguments.text(0));
-  const stats::Knowledge known = stats::knowledge_of(*table, table->current_snapshot(), table->schema());
+  const stats::TableStatistics known = stats::statistics_of(*table, table->current_snapshot(), table->schema());
   const table::ScanPlan files = table->plan();
   const std::vector<int> valued = valued_fields(*table);
   std::vector<Row> rows;
@@ -113,7 +113,7 @@ Row analyze_table(ClientContext& context, std::string_view sql_name) {
   table::TablePtr table = read_table(context, sql_name);
   const std::optional<int64_t> snapshot_id = table->metadata().current_snapshot_id;
   table = stats::analyze(table, valued_fields(*table), resources_of(context));
-  const stats::Knowledge known = stats::knowledge_of(
+  const stats::TableStatistics known = stats::statistics_of(
       *table, snapshot_id ? table->metadata().find_snapshot(*snapshot_id) : nullptr, table->schema());
   if (!known.statistics) return {count_or_null(snapshot_id), 0, 0, 0, 0};
   const stats::Statistics& statistics = *known.statistics;
