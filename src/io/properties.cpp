@@ -15,8 +15,9 @@ namespace {
 bool is_secret(const std::string& key) {
   const std::string name = to_lower(key);
   return (name.starts_with("header.") && name != "header.x-iceberg-access-delegation") ||
-         std::ranges::any_of(std::array{"secret", "secret-access-key", "token", "password", "credential"},
-                             [&](std::string_view ending) { return name.ends_with(ending); });
+         std::ranges::any_of(
+             std::array{"secret", "secret-access-key", "token", "password", "credential", "sse.key"},
+             [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
 void mask(std::string& text, std::string_view secret) {

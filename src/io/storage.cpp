@@ -1,47 +1,38 @@
 #include "io/storage.h"
 
 #include "base/error.h"
+#include "io/disk_full.h"
 #include "io/location.h"
+#include "io/relocation.h"
 
 namespace skipstone::io {
 namespace {
 
 class RelocatedStorage final : public Storage {
  public:
-  RelocatedStorage(std::shared_ptr<Storage> inner, const std::string& recorded, std::string actual)
-      : Storage(*inner), inner_(std::move(inner)), recorded_(plain(recorded)), actual_(std::move(actual)) {}
+  RelocatedStorage(std::shared_ptr<Storage> inner, Relocation moved)
+      : Storage(*inner), inner_(std::move(inner)), moved_(std::move(moved)) {}
 
   std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) override {
-    return inner_->open(moved(location));
+    return inner_->open(moved_(location));
+  }
+  std::shared_ptr<arrow::io::RandomAccessFile> open_sized(const std::string& location,
+                                                          int64_t size) override {
+    return inner_->open_sized(moved_(location), size);
   }
   std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) override { refuse(location); }
   void sync(const std::vector<std::string>& /*locations*/, const std::string& root) override { refuse(root); }
   void remove(const std::string& location) override { refuse(location); }
-  bool exists(const std::string& location) override { return inner_->exists(moved(location)); }
-  std::vector<FileInfo> list(const std::string& folder) override { return inner_->list(moved(folder)); }
+  bool exists(const std::string& location) override { return inner_->exists(moved_(location)); }
+  std::vector<FileInfo> list(const std::string& folder) override { return inner_->list(moved_(folder)); }
 
  private:
   [[noreturn]] void refuse(const std::string& location) const {
-    fail(ErrorKind::kInvalidInput, "Cannot change {}: the table has moved to {}", location, actual_);
-  }
-
-  static std::string plain(const std::string& location) {
-    const std::string path = is_local(location) ? local_path(location) : location;
-    return path.starts_with("./") ? path.substr(2) : path;
-  }
-
-  std::string moved(const std::string& location) const {
-    const std::string path = plain(location);
-    if (is_inside(path, recorded_)) return join(actual_, path.substr(recorded_.size() + 1));
-    // A table with a relative location shows which folder its writer was in.
-    if (is_local(path) && !path.starts_with('/') && actual_.ends_with("/" + recorded_))
-      return actual_.substr(0, actual_.size() - recorded_.size()) + path;
-    return location;
+    fail(ErrorKind::kInvalidInput, "Cannot change {}: the table has moved to {}", location, moved_.actual());
   }
 
   std::shared_ptr<Storage> inner_;
-  std::string recorded_;
-  std::string actual_;
+  Relocation moved_;
 };
 
 }  // namespace
@@ -61,13 +52,14 @@ void Storage::write(const std::string& location, std::string_view bytes) {
   arrow::Status status = file->Write(bytes);
   if (status.ok()) status = file->Close();
   if (!status.ok()) try_remove(*this, location);
+  if (DiskFull::is_meant_by(status)) throw DiskFull(status.message());
   check(status);
 }
 
 std::shared_ptr<Storage> relocate(std::shared_ptr<Storage> storage, std::string recorded,
                                   std::string actual) {
-  while (recorded.ends_with('/')) recorded.pop_back();
-  return std::make_shared<RelocatedStorage>(std::move(storage), recorded, std::move(actual));
+  return std::make_shared<RelocatedStorage>(std::move(storage),
+                                            Relocation(std::move(recorded), std::move(actual)));
 }
 
 bool try_remove(Storage& storage, const std::string& location) noexcept {

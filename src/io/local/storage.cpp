@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "io/descriptor.h"
+#include "io/disk_full.h"
 #include "io/input_file.h"
 #include "io/location.h"
 
@@ -25,13 +26,19 @@ constexpr size_t kFilesToSyncTogether = 128;
 
 std::string describe(std::string_view verb, std::string_view location, int code) {
   const std::string cause = std::generic_category().message(code);
-  if (code == ENOSPC || code == EDQUOT)
+  if (DiskFull::is_meant_by(code))
     return fmt::format("Cannot {} {}: the disk is full ({})", verb, location, cause);
   return fmt::format("Cannot {} {}: {}", verb, location, cause);
 }
 
 [[noreturn]] void fail_to(std::string_view verb, std::string_view location, int code = errno) {
+  if (DiskFull::is_meant_by(code)) throw DiskFull(describe(verb, location, code));
   throw Error(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, describe(verb, location, code));
+}
+
+arrow::Status write_failure(std::string_view location, int code) {
+  return {arrow::StatusCode::IOError, describe("write", location, code),
+          DiskFull::is_meant_by(code) ? std::make_shared<DiskFull::Detail>() : nullptr};
 }
 
 class LocalInput final : public InputFile {
@@ -71,7 +78,7 @@ class LocalOutput final : public arrow::io::OutputStream {
   using arrow::io::OutputStream::Write;
 
   arrow::Status Write(const void* data, int64_t size) override {
-    if (!file_) return arrow::Status::IOError(describe("write", location_, EBADF));
+    if (!file_) return write_failure(location_, EBADF);
     const std::string_view bytes(static_cast<const char*>(data), size);
     position_ += size;
     if (pending_.size() + bytes.size() > kWriteBufferBytes) ARROW_RETURN_NOT_OK(Flush());
@@ -90,8 +97,7 @@ class LocalOutput final : public arrow::io::OutputStream {
     if (!file_) return failure_;
     failure_ = Flush();
     if (position_ > static_cast<int64_t>(kWriteBufferBytes)) start_writeback();
-    if (!file_.close() && failure_.ok())
-      failure_ = arrow::Status::IOError(describe("write", location_, errno));
+    if (!file_.close() && failure_.ok()) failure_ = write_failure(location_, errno);
     counters_->files_written += 1;
     counters_->bytes_written += position_;
     return failure_;
@@ -108,7 +114,7 @@ class LocalOutput final : public arrow::io::OutputStream {
       if (count >= 0) {
         bytes.remove_prefix(count);
       } else if (errno != EINTR) {
-        failure_ = arrow::Status::IOError(describe("write", location_, errno));
+        failure_ = write_failure(location_, errno);
       }
     }
     if (position_ - written_back_ >= kWritebackBytes) start_writeback();

@@ -24,6 +24,7 @@
 #include "base/executor.h"
 #include "base/jitter.h"
 #include "io/location.h"
+#include "io/s3/settings.h"
 
 namespace skipstone::io {
 namespace {
@@ -224,15 +225,35 @@ struct S3Client::Sdk {
   }
 
   template <typename Request>
+  Request with_customer_key(Request request) const {
+    if (const Encryption encryption = encryption_of(properties); !encryption.customer_key.empty()) {
+      request.WithSSECustomerAlgorithm("AES256")
+          .WithSSECustomerKey(encryption.customer_key)
+          .WithSSECustomerKeyMD5(encryption.customer_key_md5);
+    }
+    return request;
+  }
+
+  template <typename Request>
   Request request_to_create(const std::string& location) const {
-    auto request = request_for<Request>(location);
-    if (const std::string method = first_property(properties, {"s3.server-side-encryption"}); !method.empty())
+    auto request = with_customer_key(request_for<Request>(location));
+    const Encryption encryption = encryption_of(properties);
+    if (!encryption.method.empty())
       request.SetServerSideEncryption(
-          model::ServerSideEncryptionMapper::GetServerSideEncryptionForName(method));
-    if (const std::string key = first_property(properties, {"s3.sse-kms-key-id"}); !key.empty())
-      request.SetSSEKMSKeyId(key);
+          model::ServerSideEncryptionMapper::GetServerSideEncryptionForName(encryption.method));
+    if (!encryption.kms_key_id.empty()) request.SetSSEKMSKeyId(encryption.kms_key_id);
     request.SetContentType("application/octet-stream");
     return request;
+  }
+
+  // S3 answers 400 to a customer's key for an object that was stored without one, as an adopted file may be.
+  template <typename Request, typename Send>
+  auto send_read(const Request& request, const Send& send) const {
+    if (!has_customer_key(properties)) return send(request);
+    auto outcome = send(with_customer_key(request));
+    const bool is_declined =
+        !outcome.IsSuccess() && outcome.GetError().GetResponseCode() == HttpResponseCode::BAD_REQUEST;
+    return is_declined ? send(request) : std::move(outcome);
   }
 
   Properties properties;
@@ -251,7 +272,7 @@ S3Client::~S3Client() = default;
 std::optional<int64_t> S3Client::size(const std::string& location) const {
   const auto request = request_for<model::HeadObjectRequest>(location);
   if (request.GetKey().empty() || request.GetKey().ends_with('/')) return std::nullopt;
-  auto outcome = sdk_->client.HeadObject(request);
+  auto outcome = sdk_->send_read(request, [&](const auto& sent) { return sdk_->client.HeadObject(sent); });
   if (!outcome.IsSuccess() && outcome.GetError().GetResponseCode() == HttpResponseCode::NOT_FOUND)
     return std::nullopt;
   const auto found = sdk_->result(std::move(outcome), "reach", location);
@@ -263,7 +284,9 @@ int64_t S3Client::read(const std::string& location, int64_t offset, int64_t byte
                        std::string& etag) const {
   auto request = request_for<model::GetObjectRequest>(location);
   request.SetRange(fmt::format("bytes={}-{}", offset, offset + bytes - 1));
-  const auto found = sdk_->result(sdk_->client.GetObject(request), "read", location);
+  const auto found =
+      sdk_->result(sdk_->send_read(request, [&](const auto& sent) { return sdk_->client.GetObject(sent); }),
+                   "read", location);
   if (offset > 0 && !found.GetContentRange().starts_with(fmt::format("bytes {}-", offset)))
     fail(ErrorKind::kIo, "Cannot read {}: the store sent other bytes than those asked for", location);
   etag = found.GetETag();
@@ -311,7 +334,7 @@ std::string S3Client::begin_upload(const std::string& location) const {
 
 std::string S3Client::upload_part(const std::string& location, const std::string& upload, int part,
                                   std::string_view bytes) const {
-  auto request = request_for<model::UploadPartRequest>(location);
+  auto request = sdk_->with_customer_key(request_for<model::UploadPartRequest>(location));
   set_body(request.WithUploadId(upload).WithPartNumber(part), bytes);
   return sdk_->result(sdk_->client.UploadPart(request), "write", location).GetETag();
 }
@@ -321,7 +344,7 @@ void S3Client::finish_upload(const std::string& location, const std::string& upl
   model::CompletedMultipartUpload parts;
   for (int number = 0; const std::string& tag : tags)
     parts.AddParts(model::CompletedPart().WithPartNumber(++number).WithETag(tag));
-  auto request = request_for<model::CompleteMultipartUploadRequest>(location);
+  auto request = sdk_->with_customer_key(request_for<model::CompleteMultipartUploadRequest>(location));
   request.WithUploadId(upload).WithMultipartUpload(std::move(parts));
   sdk_->result(sdk_->client.CompleteMultipartUpload(request), "write", location);
 }

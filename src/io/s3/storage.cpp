@@ -1,5 +1,4 @@
-// Objects on S3, beside local files. Each location is reached with the narrowest grant that covers it.
-#include "io/storage.h"
+#include "io/s3/storage.h"
 
 #include <chrono>
 #include <mutex>
@@ -8,6 +7,7 @@
 #include "base/lru_cache.h"
 #include "io/input_file.h"
 #include "io/location.h"
+#include "io/s3/settings.h"
 #include "io/s3/upload.h"
 
 namespace skipstone::io {
@@ -41,13 +41,12 @@ struct Grant {
   Clock::time_point renew_at = Clock::time_point::max();
 };
 
-class Stores final : public Storage, public std::enable_shared_from_this<Stores> {
+class S3Storage final : public Storage, public std::enable_shared_from_this<S3Storage> {
  public:
-  explicit Stores(Properties properties)
-      : local_(make_local_storage(counters_)), properties_(std::move(properties)) {}
+  S3Storage(const Storage& owner, Properties properties)
+      : Storage(owner), properties_(std::move(properties)) {}
 
   std::shared_ptr<arrow::io::RandomAccessFile> open(const std::string& location) override {
-    if (!is_s3(location)) return local_->open(location);
     const std::optional<int64_t> size = client_for(location)->size(location);
     if (!size) fail(ErrorKind::kNotFound, "Cannot open {}: there is no such object", location);
     return open_sized(location, *size);
@@ -55,35 +54,28 @@ class Stores final : public Storage, public std::enable_shared_from_this<Stores>
 
   std::shared_ptr<arrow::io::RandomAccessFile> open_sized(const std::string& location,
                                                           int64_t size) override {
-    if (!is_s3(location)) return local_->open(location);
     return std::make_shared<ObjectInput>(source_for(location), location, size, counters_);
   }
 
   std::shared_ptr<arrow::io::OutputStream> create(const std::string& location) override {
-    return is_s3(location)
-               ? start_upload(source_for(location), location, counters_, background(), cache_->budget())
-               : local_->create(location);
+    return start_upload(source_for(location), location, counters_, background(), cache_->budget());
   }
 
   // An object is durable once its upload has ended.
-  void sync(const std::vector<std::string>& locations, const std::string& durable_root) override {
-    std::vector<std::string> local;
-    std::ranges::remove_copy_if(locations, std::back_inserter(local), is_s3);
-    if (!local.empty()) local_->sync(local, is_s3(durable_root) ? "/" : durable_root);
-  }
+  void sync(const std::vector<std::string>& /*locations*/, const std::string& /*durable_root*/) override {}
 
   void remove(const std::string& location) override {
-    is_s3(location) ? client_for(location)->remove(location) : local_->remove(location);
+    if (!allows_removal(properties_for(location)))
+      fail(ErrorKind::kRefused, "Cannot remove {}: s3.delete-enabled is false", location);
+    client_for(location)->remove(location);
   }
 
   bool exists(const std::string& location) override {
-    if (!is_s3(location)) return local_->exists(location);
     const auto client = client_for(location);
     return client->size(location) || !client->list(location, 1).empty();
   }
 
   std::vector<FileInfo> list(const std::string& folder) override {
-    if (!is_s3(folder)) return local_->list(folder);
     std::vector<FileInfo> files = client_for(folder)->list(folder);
     std::ranges::sort(files, {}, &FileInfo::location);
     return files;
@@ -105,20 +97,13 @@ class Stores final : public Storage, public std::enable_shared_from_this<Stores>
   }
 
   Properties properties_for(const std::string& location) override {
-    if (!is_s3(location)) return {};
     Grant granted = grant_for(location);
     if (Clock::now() >= granted.renew_at) {
       const std::scoped_lock one_at_a_time(renewal_mutex_);
       if (Clock::now() >= grant_for(location).renew_at) granted.renew();
       granted = grant_for(location);
     }
-    // Granted keys stand alone: nothing of the user's own identity goes with them.
-    const bool has_keys = granted.properties.contains("s3.access-key-id");
-    for (const auto& [key, value] : properties_) {
-      const bool is_identity =
-          key.ends_with(".session-token") || key.ends_with(".role-arn") || key == "s3.anonymous";
-      if (!has_keys || !is_identity) granted.properties.try_emplace(key, value);
-    }
+    granted.properties = layered(std::move(granted.properties), properties_);
     std::erase_if(granted.properties, [](const auto& entry) {
       return !entry.first.starts_with("s3.") && !entry.first.starts_with("client.");
     });
@@ -151,7 +136,6 @@ class Stores final : public Storage, public std::enable_shared_from_this<Stores>
     return [self = shared_from_this(), location] { return self->client_for(location); };
   }
 
-  const std::shared_ptr<Storage> local_;
   const Properties properties_;
   std::mutex mutex_;
   std::mutex renewal_mutex_;
@@ -161,8 +145,8 @@ class Stores final : public Storage, public std::enable_shared_from_this<Stores>
 
 }  // namespace
 
-std::shared_ptr<Storage> make_storage(Properties properties) {
-  return std::make_shared<Stores>(std::move(properties));
+std::shared_ptr<Storage> make_s3_storage(const Storage& owner, Properties properties) {
+  return std::make_shared<S3Storage>(owner, std::move(properties));
 }
 
 }  // namespace skipstone::io
