@@ -25,10 +25,31 @@ struct TableName {
   auto operator<=>(const TableName& other) const = default;
 };
 
+// Of a table that came with a copied, moved or restored warehouse. Its paths still lead to the original.
+struct CopyOrigin {
+  // Files that are named below the first folder lie below the second. Both are empty for a table that lay
+  // outside the warehouse, and so did not come along.
+  std::string recorded_folder;
+  std::string actual_folder;
+};
+
 struct TableVersion {
   std::string metadata_location;
   std::shared_ptr<const iceberg::TableMetadata> metadata;
   bool owned = true;  // false for a registered table that belongs to another catalog
+  std::optional<CopyOrigin> copy_origin;
+};
+
+// A table or a view, of any format version and with any types.
+struct CatalogEntry {
+  struct Content {
+    TableVersion version;  // without its metadata
+    std::string json;      // the metadata, plain or gzipped; empty if its file is missing
+  };
+
+  std::string name;                              // unique among the entries; for messages
+  std::optional<TableName> table;                // if load() knows it by a name
+  std::function<std::optional<Content>()> read;  // as it is at the call; nothing if it has gone
 };
 
 class Catalog {
@@ -57,7 +78,7 @@ class Catalog {
 
   // Makes `next` the table's metadata, durably, if `base` still is; a null base creates the table. Keeps the
   // metadata log. Only after kCommitUnknown may a call that failed have taken effect. kConflict means that
-  // another commit came first.
+  // another commit came first. A commit on a base with a copy_origin makes the table this warehouse's own.
   virtual TableVersion commit(const TableName& name, const TableVersion* base,
                               iceberg::TableMetadata next) = 0;
 
@@ -65,10 +86,20 @@ class Catalog {
   // time at most, so that a slow commit is not overtaken for ever. Safety never rests on it.
   virtual std::shared_ptr<void> take_turn(const TableVersion& table) = 0;
 
-  // These three touch no file of the table. A table that is not owned refuses commits.
+  // A table that is not owned refuses commits.
   virtual void register_table(const TableName& name, const std::string& metadata_location, bool owned) = 0;
   virtual void rename_table(const TableName& from, const TableName& to) = 0;
-  virtual void drop_table(const TableName& name) = 0;
+  // Touches no file, unless `purge` asks a server to remove them in its own time.
+  virtual void drop_table(const TableName& name, bool purge = false) = 0;
+
+  // Everything that may need a file. Fails if a part of the catalog cannot be listed. Valid while it lives.
+  virtual std::vector<CatalogEntry> entries() = 0;
+  // True of a server. It alone then keeps the metadata log, and the next two calls tell nothing.
+  virtual bool writes_own_metadata() const = 0;
+  // Where the committed metadata file of each owned table lies.
+  virtual std::vector<std::string> current_metadata_files() = 0;
+  // False only if no entry is at a metadata file of this name. Takes the same time in a catalog of any size.
+  virtual bool is_current_metadata_file(std::string_view file_name) = 0;
 };
 
 struct WarehouseOptions {
@@ -86,6 +117,10 @@ std::shared_ptr<Catalog> open_warehouse(WarehouseOptions options);
 
 // Where the table's manifests and metadata files go.
 std::string metadata_folder(const iceberg::TableMetadata& table);
+// The storage through which a version's paths lead to its files.
+std::shared_ptr<io::Storage> storage_for(std::shared_ptr<io::Storage> storage, const TableVersion& version);
+// An empty file beside a new metadata file, which is there until the catalog has taken that one.
+std::string pending_marker_of(const std::string& metadata_location);
 std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
                                                             const std::string& location);
 

@@ -8,20 +8,17 @@
 #include "base/text.h"
 #include "iceberg/metadata/properties.h"
 #include "io/location.h"
+#include "io/s3/settings.h"
 
 namespace skipstone::catalog {
 namespace {
 
-// Returns the entries that no longer fit.
-std::vector<iceberg::MetadataLogEntry> log_version(iceberg::TableMetadata& next, const TableVersion& base) {
+void log_version(iceberg::TableMetadata& next, const TableVersion& base) {
   auto& log = next.metadata_log;
   log.push_back({base.metadata->last_updated_ms, base.metadata_location});
   const int64_t most =
       iceberg::integer_property(next.properties, "write.metadata.previous-versions-max", 100);
-  const auto kept = log.end() - std::clamp<int64_t>(most, 1, std::ssize(log));
-  std::vector<iceberg::MetadataLogEntry> dropped(log.begin(), kept);
-  log.erase(log.begin(), kept);
-  return dropped;
+  log.erase(log.begin(), log.end() - std::clamp<int64_t>(most, 1, std::ssize(log)));
 }
 
 }  // namespace
@@ -31,15 +28,27 @@ std::string metadata_folder(const iceberg::TableMetadata& table) {
                                 io::join(table.location, "metadata"));
 }
 
-std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
-                                                            const std::string& location) {
+std::shared_ptr<io::Storage> storage_for(std::shared_ptr<io::Storage> storage, const TableVersion& version) {
+  const std::optional<CopyOrigin>& origin = version.copy_origin;
+  if (!origin || origin->recorded_folder.empty()) return storage;
+  return io::relocate(std::move(storage), origin->recorded_folder, origin->actual_folder);
+}
+
+std::string pending_marker_of(const std::string& metadata_location) { return metadata_location + ".pending"; }
+
+std::shared_ptr<arrow::Buffer> read_metadata_bytes(io::Storage& storage, const std::string& location) {
   const auto file = storage.open(location);
   const int64_t size = check(file->GetSize());
   if (size > iceberg::kMaxMetadataBytes) {
     fail(ErrorKind::kCorrupt, "{} is over {}, the limit for table metadata", location,
          format_byte_size(iceberg::kMaxMetadataBytes));
   }
-  const auto bytes = check(file->ReadAt(0, size));
+  return check(file->ReadAt(0, size));
+}
+
+std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage,
+                                                            const std::string& location) {
+  const auto bytes = read_metadata_bytes(storage, location);
   return std::make_shared<const iceberg::TableMetadata>(
       iceberg::parse_table_metadata(std::string_view(*bytes), location));
 }
@@ -47,16 +56,13 @@ std::shared_ptr<const iceberg::TableMetadata> read_metadata(io::Storage& storage
 TableVersion commit_metadata_file(io::Storage& storage, const TableVersion* base, iceberg::TableMetadata next,
                                   const std::function<void(const std::string& location)>& swap) {
   next.last_updated_ms = std::max(next.last_updated_ms, now_ms());
-  std::vector<iceberg::MetadataLogEntry> dropped;
   uint64_t version = 0;
   if (base != nullptr) {
-    dropped = log_version(next, *base);
+    // Other engines remove the files that leave the log, so a copy's must not name the original's.
+    if (!base->copy_origin) log_version(next, *base);
     const std::string name(io::file_name_of(base->metadata_location));
     version = std::strtoull(name.c_str() + (name.starts_with('v') ? 1 : 0), nullptr, 10) + 1;
   }
-  const bool tidy =
-      iceberg::boolean_property(next.properties, "write.metadata.delete-after-commit.enabled", true) &&
-      iceberg::boolean_property(next.properties, "gc.enabled", true);
   const bool gzip =
       to_lower(iceberg::text_property(next.properties, "write.metadata.compression-codec")) == "gzip";
   const std::string folder = metadata_folder(next);
@@ -69,18 +75,19 @@ TableVersion commit_metadata_file(io::Storage& storage, const TableVersion* base
         "The table's metadata would pass the limit of {}, and could not be read. expire_snapshots makes room",
         format_byte_size(iceberg::kMaxMetadataBytes));
   }
+  const std::string marker = pending_marker_of(location);
   try {
+    if (io::allows_removal(storage.properties_for(marker))) storage.write(marker, "");
     storage.write(location, gzip ? iceberg::gzip(json) : json);
     const bool folder_is_durable = base != nullptr && io::parent_of(base->metadata_location) == folder;
     storage.sync({location}, folder_is_durable ? folder : "/");
     swap(location);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kCommitUnknown) io::try_remove(storage, location);
+    if (error.kind() != ErrorKind::kCommitUnknown && io::try_remove(storage, location))
+      io::try_remove(storage, marker);
     throw;
   }
-  for (const auto& entry : dropped) {
-    if (tidy && io::parent_of(entry.location) == folder) io::try_remove(storage, entry.location);
-  }
+  io::try_remove(storage, marker);
   return {location, std::make_shared<const iceberg::TableMetadata>(std::move(next))};
 }
 

@@ -8,8 +8,10 @@
 
 namespace skipstone::catalog {
 
-// Writes and syncs `next`, has `swap` point the catalog at it, and then removes the files that have left the
-// metadata log. If `swap` fails the new file is removed, unless the outcome is unknown.
+std::shared_ptr<arrow::Buffer> read_metadata_bytes(io::Storage& storage, const std::string& location);
+
+// Writes and syncs `next`, and has `swap` point the catalog at it. If `swap` fails the new file is removed,
+// unless the outcome is unknown.
 TableVersion commit_metadata_file(io::Storage& storage, const TableVersion* base, iceberg::TableMetadata next,
                                   const std::function<void(const std::string& location)>& swap);
 

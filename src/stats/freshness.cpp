@@ -5,6 +5,7 @@
 #include "scan/batch_reader.h"
 #include "stats/gather.h"
 #include "stats/stored.h"
+#include "table/removal.h"
 #include "table/transaction.h"
 
 namespace skipstone::stats {
@@ -100,10 +101,11 @@ TablePtr commit_entry(const TablePtr& table, const StatisticsFile& entry) {
     if (metadata.find_snapshot(entry.snapshot_id) != nullptr) metadata.statistics.push_back(entry);
   });
   TablePtr committed = transaction.commit();
+  std::vector<table::TableFile> replaced;
   for (const std::string& path : doubtful) {
-    if (!names_file(committed->metadata(), path) && committed->boolean_property("gc.enabled", true))
-      io::try_remove(*table->storage(), path);
+    if (!names_file(committed->metadata(), path)) replaced.push_back({path, table::FileKind::kStatistics});
   }
+  if (!replaced.empty()) table::remove_replaced_files(committed, std::move(replaced));
   return committed;
 }
 

@@ -1,15 +1,15 @@
 #include "table/table.h"
 
 #include <algorithm>
-#include <cctype>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "iceberg/metadata/properties.h"
 #include "iceberg/types/single_value.h"
 #include "io/location.h"
+#include "table/survey.h"
 #include "table/table_files.h"
+#include "table/table_folder.h"
 
 namespace skipstone::table {
 namespace {
@@ -21,28 +21,9 @@ std::string format_time(int64_t ms) {
   return iceberg::format_value(Value::integer(ms * 1000), {iceberg::TypeId::kTimestamp}) + " UTC";
 }
 
-// Where a table that is not ours lies now, if that is not where its metadata says.
-std::optional<std::string> moved_to(io::Storage& storage, const catalog::TableVersion& version) {
-  const TableMetadata& table = *version.metadata;
-  const std::string_view folder = io::parent_of(version.metadata_location);
-  if (io::is_inside(version.metadata_location, table.location) || io::file_name_of(folder) != "metadata")
-    return std::nullopt;
-  std::string actual(io::parent_of(folder));
-  if (io::is_local(table.location) && io::local_path(table.location).starts_with('/') &&
-      io::canonical(table.location) == actual)
-    return std::nullopt;
-  // A metadata file may also be kept apart from a table that has stayed.
-  const Snapshot* snapshot = table.current_snapshot();
-  if (table.properties.contains("write.metadata.path") ||
-      (snapshot != nullptr && !storage.exists(io::join(folder, io::file_name_of(snapshot->manifest_list)))))
-    return std::nullopt;
-  return actual;
-}
-
 TablePtr make_table(const CatalogPtr& catalog, TableName name, catalog::TableVersion version,
                     std::shared_ptr<io::Storage> storage) {
-  if (const auto actual = version.owned ? std::nullopt : moved_to(*storage, version))
-    storage = io::relocate(std::move(storage), version.metadata->location, *actual);
+  if (!version.owned || version.copy_origin) storage = Locator(std::move(storage), version).storage();
   return std::make_shared<const Table>(catalog, std::move(name), std::move(version), std::move(storage));
 }
 
@@ -57,56 +38,25 @@ std::optional<std::string> match_name(const std::vector<std::string>& names, con
   return found;
 }
 
-// Of "v7.metadata.json" or "00007-<uuid>.metadata.json"; -1 for any other name.
-int64_t version_of(std::string_view location) {
-  std::string_view name = io::file_name_of(location);
-  if (name.starts_with('v')) name.remove_prefix(1);
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) == 0) return -1;
-  return std::strtoll(std::string(name).c_str(), nullptr, 10);
-}
-
-// A hint holds a version number, or a file's name with or without its ending. Its writer updates it after
-// the commit, and a catalog not at all, so it does not hold against a higher number. `files` are newest
-// first.
-std::optional<std::string> hinted_file(io::Storage& storage, const std::string& hint_file,
-                                       const std::vector<std::string>& files) {
-  std::string hint = storage.read(hint_file)->ToString();
-  std::erase_if(hint, [](unsigned char c) { return std::isspace(c) != 0; });
-  if (version_of(hint) >= 0 && version_of(hint) < version_of(files.front())) return std::nullopt;
-  for (const std::string& file : files) {
-    const std::string_view name = io::file_name_of(file);
-    if (name == hint || name.starts_with(hint + ".") || name.starts_with("v" + hint + ".")) return file;
-  }
-  fail(ErrorKind::kNotFound, "{} names the version '{:.80}', which is missing", hint_file, hint);
-}
-
-std::string find_metadata_file(io::Storage& storage, const std::string& path) {
-  std::string location = io::canonical(path);
-  if (!storage.exists(location)) fail(ErrorKind::kNotFound, "{} does not exist", path);
-  if (location.ends_with(".json") || is_metadata_file(location)) return location;
-  const std::string inner = io::join(location, "metadata");
-  const std::string& folder = storage.exists(inner) ? inner : location;
-
-  std::vector<std::string> files;
-  for (io::FileInfo& file : storage.list(folder)) {
-    if (io::parent_of(file.location) == folder && is_metadata_file(file.location))
-      files.push_back(std::move(file.location));
-  }
-  if (files.empty()) fail(ErrorKind::kNotFound, "{} is not an Iceberg table: it has no metadata file", path);
-  std::ranges::sort(files, std::greater(), version_of);
-  if (const std::string hint = io::join(folder, "version-hint.text"); storage.exists(hint)) {
-    if (auto hinted = hinted_file(storage, hint, files)) return *std::move(hinted);
-  }
-  if (files.size() > 1 && version_of(files[0]) == version_of(files[1])) {
-    fail(ErrorKind::kInvalidInput, "Only a catalog can tell whether {} or {} is current. Name one of them",
-         files[0], files[1]);
-  }
-  return files.front();
-}
-
-catalog::TableVersion read_version(io::Storage& storage, const std::string& path) {
-  const std::string location = find_metadata_file(storage, path);
+catalog::TableVersion read_version(io::Storage& storage, const std::string& path, const CatalogPtr& witness) {
+  const std::string location = find_metadata_file(storage, path, witness.get());
   return {location, catalog::read_metadata(storage, location), false};
+}
+
+void check_ownable(catalog::Catalog& catalog, const catalog::TableVersion& version, const std::string& path) {
+  const std::string& recorded = version.metadata->location;
+  if (const std::string actual = Locator(catalog.storage(), version)(recorded); actual != recorded) {
+    fail(ErrorKind::kUnsupported,
+         "Cannot take ownership of the table at {}: its metadata places it at {}. Register it read-only, "
+         "and copy it with CREATE TABLE ... AS",
+         actual, recorded);
+  }
+  const std::string folder = io::canonical(recorded);
+  for (const FolderInUse& used : survey(catalog, {}).folders) {
+    if (used.is_owned && used.folder == folder)
+      fail(ErrorKind::kInvalidInput, "Cannot take ownership of {}: the table {} already owns that folder",
+           path, used.user);
+  }
 }
 
 }  // namespace
@@ -212,8 +162,9 @@ TablePtr load_table(const CatalogPtr& catalog, const TableName& name) {
   return table;
 }
 
-TablePtr open_table(const std::shared_ptr<io::Storage>& storage, const std::string& path) {
-  catalog::TableVersion version = read_version(*storage, path);
+TablePtr open_table(const std::shared_ptr<io::Storage>& storage, const std::string& path,
+                    const CatalogPtr& witness) {
+  catalog::TableVersion version = read_version(*storage, path, witness);
   TableName name{.table = std::string(io::file_name_of(version.metadata->location))};
   return make_table(nullptr, std::move(name), std::move(version), storage);
 }
@@ -222,22 +173,8 @@ TablePtr register_table(const CatalogPtr& catalog, const TableName& name, const 
                         bool take_ownership) {
   if (const TablePtr existing = find_table(catalog, name))
     fail(ErrorKind::kInvalidInput, "The table {} already exists", existing->name().to_string());
-  catalog::TableVersion version = read_version(*catalog->storage(), path);
-  if (take_ownership) {
-    if (const auto actual = moved_to(*catalog->storage(), version)) {
-      fail(ErrorKind::kUnsupported,
-           "Cannot take ownership of the table at {}: its metadata places it at {}. Register it read-only, "
-           "and copy it with CREATE TABLE ... AS",
-           *actual, version.metadata->location);
-    }
-    for (const TablePtr& other : other_tables(catalog, name)) {
-      if (other->version().owned &&
-          io::canonical(other->metadata().location) == io::canonical(version.metadata->location)) {
-        fail(ErrorKind::kInvalidInput, "Cannot take ownership of {}: the table {} already owns that folder",
-             path, other->name().to_string());
-      }
-    }
-  }
+  catalog::TableVersion version = read_version(*catalog->storage(), path, catalog);
+  if (take_ownership) check_ownable(*catalog, version, path);
   version.owned = take_ownership;
   TablePtr table = make_table(catalog, name, std::move(version), catalog->storage());
   table->plan();  // a table that cannot be read is not registered

@@ -68,14 +68,16 @@ using TablePtr = std::shared_ptr<const Table>;
 TablePtr find_table(const CatalogPtr& catalog, const TableName& name);  // null when there is none
 TablePtr load_table(const CatalogPtr& catalog, const TableName& name);  // fails with kNotFound
 
-// Read-only, with no catalog. `path` is a metadata file, or a table's folder, whose version hint or else
-// newest metadata file is taken. A table that has moved, or whose paths are relative, is read where it lies.
-TablePtr open_table(const std::shared_ptr<io::Storage>& storage, const std::string& path);
+// Read-only, with no catalog. `path` is a metadata file, or a table's folder, whose last committed version is
+// taken; `witness` may know which that is. A table that has moved, or whose paths are relative, is read where
+// it lies.
+TablePtr open_table(const std::shared_ptr<io::Storage>& storage, const std::string& path,
+                    const CatalogPtr& witness = nullptr);
 
 // `path` is as for open_table. The table is read-only unless ownership is taken.
 TablePtr register_table(const CatalogPtr& catalog, const TableName& name, const std::string& path,
                         bool take_ownership = false);
-// Files are removed only by a purge, which takes adopted ones too. Returns how many were.
+// Files are removed only by a purge, under the rules of table/removal.h. Returns how many were.
 int64_t drop_table(const CatalogPtr& catalog, const TableName& name, bool purge = false);
 
 }  // namespace skipstone::table

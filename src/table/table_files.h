@@ -1,4 +1,4 @@
-// Which files are a table's own, and so may be removed.
+// Where a table's files lie, and which of them are its own.
 //
 // Its own are those in its folder, and those elsewhere whose name Skipstone made for it. Any other file that
 // it lists was adopted, and is the user's.
@@ -9,36 +9,65 @@
 #include <unordered_map>
 #include <vector>
 
+#include "io/relocation.h"
 #include "table/table.h"
 
 namespace skipstone::table {
 
+// Set on the copy of a table. It takes the place of the UUID in file names, since the original has that too.
+constexpr std::string_view kCopyIdProperty = "skipstone.copy-id";
+
 std::string data_folder(const iceberg::TableMetadata& table);
 // Unused, and marked as this table's.
 std::string new_file_name(const iceberg::TableMetadata& table, std::string_view suffix);
+bool is_marked_for_a_table(std::string_view location);
 bool is_metadata_file(std::string_view location);
 
-// Used by one thread at a time.
+// Gives each file one spelling, at the cost of system calls only for each new folder. A file that is itself a
+// link stays apart from its target. Used by one thread at a time.
+class Speller {
+ public:
+  std::string spell(std::string_view location);
+  // The file, and each that its links lead to: reading it needs them all.
+  std::vector<std::string> spell_with_targets(std::string_view location);
+
+ private:
+  std::unordered_map<std::string, std::string> folders_;
+};
+
 class Ownership {
  public:
   explicit Ownership(const iceberg::TableMetadata& table);
 
-  // The one spelling of a file's location, at the cost of system calls only for each new folder.
-  std::string spell(std::string_view location);
-  bool is_own(std::string_view location);
+  // Both take a Speller's spelling.
+  bool is_own(std::string_view location) const;
+  bool is_marked(std::string_view location) const;
   const std::string& folder() const { return folder_; }
 
  private:
   std::string folder_;
   std::string mark_;
-  std::unordered_map<std::string, std::string> spellings_;
+};
+
+// The table's folder, and those that its data and its metadata are written to.
+std::vector<std::string> folders_of(const iceberg::TableMetadata& table);
+
+// Leads from the locations in a version's metadata to where the files lie. They differ for a table in a
+// copied warehouse, and for one that is not ours and has been moved.
+class Locator {
+ public:
+  Locator(std::shared_ptr<io::Storage> storage, const catalog::TableVersion& version);
+
+  std::string operator()(std::string location) const;
+  const std::shared_ptr<io::Storage>& storage() const { return storage_; }  // takes the recorded locations
+
+ private:
+  std::shared_ptr<io::Storage> storage_;
+  std::vector<io::Relocation> relocations_;
 };
 
 // Both fail, saying why, unless the table is this catalog's. The second also needs a writable catalog.
 void check_owned(const Table& table);
 void check_changeable(const Table& table);
-
-// All tables of the catalog that can be loaded, but for one.
-std::vector<TablePtr> other_tables(const CatalogPtr& catalog, const TableName& except);
 
 }  // namespace skipstone::table

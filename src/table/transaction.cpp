@@ -9,9 +9,12 @@
 #include "base/jitter.h"
 #include "base/text.h"
 #include "iceberg/metadata/properties.h"
+#include "io/disk_full.h"
 #include "io/location.h"
+#include "io/s3/settings.h"
 #include "table/conflicts.h"
 #include "table/file_change.h"
+#include "table/removal.h"
 #include "table/table_files.h"
 
 namespace skipstone::table {
@@ -54,7 +57,21 @@ void put_properties(TableMetadata& table, const Properties& values) {
 
 // What a replaced table keeps: the properties that govern its history.
 bool outlives_replacement(std::string_view key) {
-  return key.starts_with("history.") || key == "gc.enabled" || key == "write.metadata.path";
+  return key.starts_with("history.") || key == "gc.enabled" || key == "write.metadata.path" ||
+         key == kCopyIdProperty;
+}
+
+// A catalog says how a table's objects are to be encrypted only for the folders that it knows the table to
+// have.
+void extend_store_policy(const Table& table) {
+  io::Storage& storage = *table.storage();
+  io::Properties policy = storage.properties_for(table.metadata().location);
+  std::erase_if(policy, [](const auto& entry) { return !io::is_store_policy(entry.first); });
+  for (const std::string& folder : folders_of(table.metadata())) {
+    const io::Properties known = storage.properties_for(folder);
+    if (const io::Properties wanted = io::layered(policy, known); io::is_s3(folder) && wanted != known)
+      storage.grant(io::canonical(folder) + "/", wanted, [] {});
+  }
 }
 
 // New snapshots take the time of the commit. Only the last was ever current, so only it is logged.
@@ -113,6 +130,7 @@ class Transaction::State {
   const TablePtr& table() const { return staged_; }
   bool has_changes() const { return has_changes_; }
   void depends_on(prune::Predicate filter) { reads_.push_back(std::move(filter)); }
+  void on_full_disk(std::function<bool()> free_some) { free_some_ = std::move(free_some); }
 
   // A blind step is right on any version, so it may move on to the latest if expiry has overtaken this one.
   void stage(Step step, bool is_blind = true) {
@@ -224,7 +242,9 @@ class Transaction::State {
       throw;
     }
     std::ranges::move(draft.written, std::back_inserter(of_this_attempt_));
+    const bool has_new_folders = folders_of(draft.next) != folders_of(staged_->metadata());
     staged_ = version_of_table({.metadata = std::make_shared<const TableMetadata>(std::move(draft.next))});
+    if (has_new_folders) extend_store_policy(*staged_);
     return true;
   }
 
@@ -301,12 +321,17 @@ class Transaction::State {
       if (!is_overtaken(error)) throw;
       return false;
     }
-    try {
-      swap();
-      return true;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict) throw;
-      return false;
+    for (;;) {
+      try {
+        swap();
+        remove_unlogged_metadata(*base_, *staged_);
+        return true;
+      } catch (const io::DiskFull&) {
+        if (!free_some_ || !free_some_()) throw;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kConflict) throw;
+        return false;
+      }
     }
   }
 
@@ -329,6 +354,7 @@ class Transaction::State {
   TablePtr staged_;
   std::vector<Step> steps_;
   std::vector<prune::Predicate> reads_;
+  std::function<bool()> free_some_;
   Locations added_;  // data files, delete files and their manifests
   Locations adopted_;
   Locations of_this_attempt_;
@@ -392,9 +418,10 @@ void Transaction::append(std::vector<DataFile> files, Properties summary) {
 }
 
 void Transaction::adopt(std::vector<DataFile> files, Properties summary) {
-  Ownership ownership(table()->metadata());
+  const Ownership ownership(table()->metadata());
+  Speller speller;
   for (const DataFile& file : files) {
-    if (ownership.is_own(file.path)) {
+    if (ownership.is_own(speller.spell(file.path))) {
       fail(ErrorKind::kInvalidInput, "Cannot adopt {}: upkeep would take it for one of the table's own files",
            file.path);
     }
@@ -464,13 +491,20 @@ void Transaction::rollback_to(int64_t snapshot_id) {
   state_->stage([snapshot_id, written, current = seen->metadata().current_snapshot_id](Draft& draft) {
     if (draft.next.current_snapshot_id != current)
       fail_conflict(draft.before, "has committed since the rollback began");
-    if (draft.next.find_snapshot(snapshot_id) == nullptr)
+    // On a full disk, expiry removes a snapshot's files before it can commit.
+    const iceberg::Snapshot* target = draft.next.find_snapshot(snapshot_id);
+    if (target == nullptr ||
+        (!target->manifest_list.empty() && !draft.before.storage()->exists(target->manifest_list)))
       fail_conflict(draft.before, "has expired that snapshot");
     if (const auto why = why_rows_do_not_fit(written, draft.next.schema()))
       fail_conflict(draft.before, "has " + *why);
     set_current_snapshot(draft.next, snapshot_id);
     return current != snapshot_id;
   });
+}
+
+void Transaction::on_full_disk(std::function<bool()> free_some) {
+  state_->on_full_disk(std::move(free_some));
 }
 
 TablePtr Transaction::commit() { return state_->commit(); }

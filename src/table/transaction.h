@@ -76,6 +76,9 @@ class Transaction {
   void set_partitioning(std::vector<PartitionTerm> terms);
   void set_sort_order(std::vector<SortTerm> terms);
   void rollback_to(int64_t snapshot_id);  // any snapshot that the table still has
+  // If the disk is too full for the commit, `free_some` is called, and the commit tried again, until it
+  // returns false. Skipstone's other writers hold back meanwhile, and the changes are on the latest version.
+  void on_full_disk(std::function<bool()> free_some);
 
   // Returns the committed table. Either call ends the transaction, as does a commit that fails.
   TablePtr commit();

@@ -1,5 +1,4 @@
-// Removing what a table no longer needs. No file that a kept snapshot names is removed, nor an adopted one,
-// nor any file of a table whose gc.enabled is false.
+// Removing what a table no longer needs. Which files may go is decided by table/removal.h.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +28,7 @@ struct ExpireResult {
   int64_t metadata_files = 0;
 };
 
-// Commits first, and removes files after.
+// Commits first, and removes files after. Only on a full disk do as many go first as the commit needs.
 ExpireResult expire_snapshots(const TablePtr& table, const ExpireOptions& options = {});
 
 struct OrphanOptions {

@@ -68,17 +68,18 @@ TEST_F(SqliteCatalog, OfTwoCommitsOnOneVersionTheSecondConflictsAndLeavesNoFile)
   EXPECT_EQ(metadata_files(base), 2);
 }
 
-TEST_F(SqliteCatalog, MetadataFilesGoWhenTheyLeaveTheLogUnlessTheTableKeepsThem) {
-  for (const bool tidy : {true, false}) {
-    const TableName name{.table = tidy ? "tidy" : "keeps"};
-    TableVersion version =
-        create(name, {{"write.metadata.previous-versions-max", "2"},
-                      {"write.metadata.compression-codec", "gzip"},
-                      {"write.metadata.delete-after-commit.enabled", tidy ? "true" : "false"}});
-    for (int i = 0; i < 5; ++i) version = catalog->commit(name, &version, *version.metadata);
-    EXPECT_EQ(open()->load(name)->metadata->metadata_log.size(), 2);
-    EXPECT_EQ(metadata_files(version), tidy ? 3 : 6);
-  }
+TEST_F(SqliteCatalog, ACurrentMetadataFileIsFoundByItsNameThroughAnIndex) {
+  const TableVersion first = create(t);
+  const TableVersion second = catalog->commit(t, &first, *first.metadata);
+  EXPECT_FALSE(catalog->is_current_metadata_file(io::file_name_of(first.metadata_location)));
+  EXPECT_TRUE(catalog->is_current_metadata_file(io::file_name_of(second.metadata_location)));
+
+  Sqlite database(dir / "w/catalog.db");
+  const std::string index =
+      database.query("SELECT sql FROM sqlite_master WHERE name = 'skipstone_metadata_file_names_v1'").at(0);
+  EXPECT_THAT(database.query(fmt::format("EXPLAIN QUERY PLAN SELECT 1 FROM iceberg_tables WHERE {} = 'f'",
+                                         index.substr(index.find('(')))),
+              ::testing::Contains(::testing::StartsWith("SEARCH")));
 }
 
 TEST_F(SqliteCatalog, AnyNameGetsAFolderOfItsOwnInsideTheWarehouse) {

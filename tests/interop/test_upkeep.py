@@ -161,6 +161,8 @@ def test_a_table_that_has_moved_is_read_where_it_lies(warehouse, foreign, tmp_pa
 def test_a_folder_with_two_newest_versions_is_not_guessed_at(warehouse, foreign):
     newest = Path(foreign.metadata_location.removeprefix("file://"))
     shutil.copy(newest, newest.with_name("00002-lost-a-race.metadata.json"))
+    assert warehouse.value(f"SELECT count(*) FROM iceberg_scan({quoted(foreign.location())})") == 3
+    foreign.catalog.drop_table("db.t")
     failed = warehouse.run("sql", f"FROM iceberg_scan({quoted(foreign.location())})")
     assert "Name one of them" in failed.stderr
     newest.with_name("version-hint.text").write_text(newest.name.removesuffix(".metadata.json") + "\r\n")
@@ -168,6 +170,7 @@ def test_a_folder_with_two_newest_versions_is_not_guessed_at(warehouse, foreign)
 
 
 def test_a_stale_version_hint_hides_no_commit(warehouse, foreign):
+    foreign.catalog.drop_table("db.t")
     Path(foreign.location().removeprefix("file://"), "metadata", "version-hint.text").write_text("1")
     assert warehouse.value(f"SELECT count(*) FROM iceberg_scan({quoted(foreign.location())})") == 3
 

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "base/clock.h"
-#include "support/tables.h"
+#include "support/catalogs.h"
 
 namespace skipstone::table {
 namespace {
@@ -16,18 +16,8 @@ using ::testing::IsEmpty;
 
 constexpr int64_t kDay = 86'400'000;
 
-class Upkeep : public testing::TableTest {
+class Upkeep : public testing::CatalogTest {
  protected:
-  ExpireResult expire_all() { return expire_snapshots(latest(), {.older_than_ms = INT64_MAX}); }
-
-  std::vector<std::string> remove_orphans(const OrphanOptions& options = {.older_than_ms = INT64_MAX,
-                                                                          .force = true}) {
-    std::vector<std::string> labels;
-    for (const io::FileInfo& file : remove_orphan_files(latest(), options))
-      labels.push_back(label_of(file.location));
-    return labels;
-  }
-
   std::vector<int64_t> snapshot_ids() {
     std::vector<int64_t> ids;
     const TablePtr table = latest();
@@ -43,8 +33,6 @@ class Upkeep : public testing::TableTest {
     });
     return snapshot_ids();
   }
-
-  std::string folder() { return latest()->metadata().location; }
 };
 
 TEST_F(Upkeep, ExpiryRemovesWhatOnlyExpiredSnapshotsNeedAndADryRunTellsTheSame) {

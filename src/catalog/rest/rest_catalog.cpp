@@ -6,6 +6,7 @@
 #include "catalog/rest/updates.h"
 #include "iceberg/metadata/properties.h"
 #include "io/location.h"
+#include "io/s3/settings.h"
 
 namespace skipstone::catalog {
 namespace {
@@ -18,6 +19,9 @@ constexpr int64_t kCachedTables = 256;
 constexpr size_t kMaxLevels = 16;
 constexpr int kLooksAfterDoubt = 4;
 constexpr auto kFirstWaitAfterDoubt = std::chrono::milliseconds(100);
+
+// How servers answer a request for what they do not have, such as views or nested namespaces.
+const std::set<long> kNotOffered = {400, 404, 405, 406, 501};
 
 struct Loaded {
   TableVersion version;
@@ -49,7 +53,9 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
 
   std::vector<std::string> list_namespaces() override {
     std::set<std::string> found{std::string(kDefaultNamespace)};
-    add_namespaces({}, found);
+    std::set<long> passed_over = kNotOffered;
+    passed_over.insert(403);
+    add_namespaces({}, passed_over, found);
     return {found.begin(), found.end()};
   }
 
@@ -196,10 +202,37 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     forget(from);
   }
 
-  void drop_table(const TableName& table) override {
-    change({"DELETE", path_of(table) + "?purgeRequested=false"}, "drop the table " + table.to_string());
+  void drop_table(const TableName& table, bool purge) override {
+    change({"DELETE", fmt::format("{}?purgeRequested={}", path_of(table), purge)},
+           "drop the table " + table.to_string());
     forget(table);
   }
+
+  std::vector<CatalogEntry> entries() override {
+    std::set<std::string> spaces;
+    add_namespaces({}, kNotOffered, spaces);
+    std::vector<CatalogEntry> entries;
+    for (const std::string& space : spaces) {
+      for (const std::string& name : list_tables(space)) {
+        const TableName table{space, name};
+        entries.push_back(
+            {table.to_string(), table, [this, table] { return read_entry(table, path_of(table)); }});
+      }
+      const std::string views = path_of(space) + "/views";
+      list(views + "?", "identifiers", "list the views of " + space, kNotOffered,
+           [&](const Json& identifier) {
+             const TableName view{space, member(identifier, "name")};
+             entries.push_back({view.to_string(), std::nullopt, [this, view, views] {
+                                  return read_entry(view, io::join(views, path_segment(view.table)));
+                                }});
+           });
+    }
+    return entries;
+  }
+
+  bool writes_own_metadata() const override { return true; }
+  std::vector<std::string> current_metadata_files() override { return {}; }
+  bool is_current_metadata_file(std::string_view /*file_name*/) override { return true; }
 
  private:
   void check_writable() const {
@@ -266,11 +299,33 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     fail(ErrorKind::kIo, "Cannot {}: {} gives the same page again and again", doing, describe());
   }
 
+  std::optional<CatalogEntry::Content> read_entry(const TableName& name, const std::string& path) {
+    const HttpResponse response = client_.send({.path = path});
+    if (response.status == 404 && !is_listed(name, path)) return std::nullopt;
+    const std::string doing = "load " + name.to_string();
+    if (!response.is_success()) client_.fail_to(doing, response, false);
+    const Json answer = client_.body_of(response, doing);
+    return iceberg::parsing(name.to_string(), [&] {
+      grant_access(name, answer);
+      return CatalogEntry::Content{{iceberg::string_or_empty(answer, "metadata-location")},
+                                   iceberg::dump_json(member(answer, "metadata"))};
+    });
+  }
+
+  // A server also answers 404 for what the user may not see, and for a table whose metadata file is missing.
+  bool is_listed(const TableName& name, const std::string& path) {
+    bool found = false;
+    list(std::string(io::parent_of(path)) + "?", "identifiers", "list " + name.space, {404},
+         [&](const Json& identifier) { found |= member(identifier, "name") == name.table; });
+    return found;
+  }
+
   // A server without nested namespaces refuses to list a parent's, or ignores the parent.
-  void add_namespaces(const Levels& parent, std::set<std::string>& found) {
+  void add_namespaces(const Levels& parent, const std::set<long>& childless_on,
+                      std::set<std::string>& found) {
     std::vector<Levels> children;
     list(parent.empty() ? "namespaces?" : fmt::format("namespaces?parent={}&", encoded(parent)), "namespaces",
-         "list the namespaces", parent.empty() ? std::set<long>() : std::set<long>{400, 403, 404, 406, 501},
+         "list the namespaces", parent.empty() ? std::set<long>() : childless_on,
          [&](const Json& child) { children.push_back(child); });
     for (const Levels& child : children) {
       if (child.size() <= parent.size() || !std::equal(parent.begin(), parent.end(), child.begin())) continue;
@@ -280,33 +335,34 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
         const std::scoped_lock lock(mutex_);
         levels_[space] = child;
       }
-      if (child.size() < kMaxLevels) add_namespaces(child, found);
+      if (child.size() < kMaxLevels) add_namespaces(child, childless_on, found);
     }
   }
 
   // Returns whether there were credentials.
-  bool grant_access(const TableName& table, const iceberg::TableMetadata& metadata, const Json& answer) {
+  bool grant_access(const TableName& table, const Json& answer) {
     const io::Properties config = string_map(find_member(answer, "config"));
     const auto renew = [catalog = weak_from_this(), table] {
       if (const auto alive = catalog.lock()) alive->load(table);
     };
     const auto grant = [&](const std::string& prefix, io::Properties properties) {
       properties.insert(config.begin(), config.end());
-      const bool has_keys = properties.contains("s3.access-key-id");
-      for (const auto& [key, value] : client_.properties()) {
-        if (!has_keys || key.ends_with(".endpoint") || key.ends_with(".region"))
-          properties.try_emplace(key, value);
-      }
-      storage_->grant(prefix, properties, renew);
+      storage_->grant(prefix, io::layered(std::move(properties), client_.properties()), renew);
     };
+    // What the server asks of all tables, such as encryption, also holds outside their folders.
+    io::Properties general = client_.properties();
+    std::erase_if(general, [](const auto& entry) { return !io::is_store_policy(entry.first); });
+    storage_->grant("", general, renew);
     std::map<std::string, io::Properties> vended;
     for (const Json& credential : iceberg::elements(answer, "storage-credentials"))
       vended[member(credential, "prefix")] = string_map(find_member(credential, "config"));
     for (const auto& [prefix, properties] : vended) grant(prefix, properties);
     // Also under the table's own folders, or another table's keys for as wide a prefix would replace them.
-    for (const std::string& used :
-         {metadata.location, iceberg::text_property(metadata.properties, "write.metadata.path"),
-          iceberg::text_property(metadata.properties, "write.data.path")}) {
+    const Json& metadata = member(answer, "metadata");
+    const io::Properties settings = string_map(find_member(metadata, "properties"));
+    for (const std::string& used : {iceberg::string_or_empty(metadata, "location"),
+                                    iceberg::text_property(settings, "write.metadata.path"),
+                                    iceberg::text_property(settings, "write.data.path")}) {
       if (!io::is_s3(used)) continue;
       const std::string folder = used.ends_with('/') ? used : used + "/";
       io::Properties narrowest;
@@ -340,7 +396,7 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
         if (equals_ignoring_case(io::first_property(config, {"scan-planning-mode"}), "server"))
           fail(ErrorKind::kUnsupported, "it requires scans to be planned by the server");
         loaded.token = io::first_property(config, {"token"});
-        if (!grant_access(table, *loaded.version.metadata, answer)) loaded.etag = etag;
+        if (!grant_access(table, answer)) loaded.etag = etag;
       });
     }
     latest_.insert(table.to_string(), std::make_shared<const Loaded>(loaded), 1);

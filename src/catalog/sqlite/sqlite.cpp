@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "io/disk_full.h"
 
 namespace skipstone::catalog {
 namespace {
@@ -96,8 +97,15 @@ std::string Sqlite::last_error() const {
   return fmt::format("Cannot use the catalog {}: {}", path_, cause);
 }
 
+// A journal that cannot even be created is reported as any other file that cannot be opened.
+bool Sqlite::is_disk_full(int code) const {
+  return code == SQLITE_FULL || ((code == SQLITE_CANTOPEN || code == SQLITE_IOERR) &&
+                                 io::DiskFull::is_meant_by(sqlite3_system_errno(connection_.get())));
+}
+
 void Sqlite::fail_with_last_error() const {
   const int code = sqlite3_errcode(connection_.get());
+  if (is_disk_full(code)) throw io::DiskFull(last_error());
   throw Error(code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ErrorKind::kCorrupt : ErrorKind::kIo,
               last_error());
 }

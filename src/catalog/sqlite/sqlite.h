@@ -34,6 +34,7 @@ class Sqlite {
   };
 
   std::string last_error() const;
+  bool is_disk_full(int code) const;
   [[noreturn]] void fail_with_last_error() const;
 
   std::string path_;

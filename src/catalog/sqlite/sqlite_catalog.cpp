@@ -13,9 +13,11 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "catalog/metadata_files.h"
+#include "catalog/sqlite/home.h"
 #include "catalog/sqlite/sqlite.h"
 #include "io/descriptor.h"
 #include "io/location.h"
+#include "io/relocation.h"
 
 namespace skipstone::catalog {
 namespace {
@@ -23,6 +25,10 @@ namespace {
 constexpr size_t kMaxNameBytes = 255;  // the width of the columns
 constexpr int64_t kCachedTables = 256;
 constexpr auto kLongestWaitForTurn = std::chrono::seconds(3);
+
+// All that follows the last slash: rtrim() takes off every character but slashes.
+const std::string kMetadataFileName =
+    "substr(metadata_location, 1 + length(rtrim(metadata_location, replace(metadata_location, '/', ''))))";
 
 // A registered table is known by its location too, so a row that another program has replaced is not mistaken
 // for it.
@@ -36,7 +42,9 @@ const std::vector<std::string> kCreateTables = {
     "PRIMARY KEY (catalog_name, namespace, property_key))",
     "CREATE TABLE IF NOT EXISTS skipstone_unowned_tables_v1 (catalog_name TEXT NOT NULL, "
     "table_namespace TEXT NOT NULL, table_name TEXT NOT NULL, metadata_location TEXT NOT NULL, "
-    "PRIMARY KEY (catalog_name, table_namespace, table_name))"};
+    "PRIMARY KEY (catalog_name, table_namespace, table_name))",
+    "CREATE INDEX IF NOT EXISTS skipstone_metadata_file_names_v1 ON iceberg_tables (" + kMetadataFileName +
+        ")"};
 
 const std::string kByName = " WHERE catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";
 
@@ -59,7 +67,8 @@ class SqliteCatalog final : public Catalog {
   explicit SqliteCatalog(WarehouseOptions options)
       : options_(std::move(options)),
         folder_(io::canonical(io::local_path(options_.folder))),
-        path_(io::join(folder_, options_.file_name)) {}
+        path_(io::join(folder_, options_.file_name)),
+        home_(path_) {}
 
   const std::string& name() const override { return options_.catalog_name; }
   std::string describe() const override { return "the warehouse " + options_.folder; }
@@ -122,7 +131,7 @@ class SqliteCatalog final : public Catalog {
         break;
       }
       try {
-        version->metadata = read_metadata(*storage(), version->metadata_location);
+        version->metadata = read_metadata(*storage_for(storage(), *version), version->metadata_location);
         remember(table, *version);
         break;
       } catch (const Error& error) {
@@ -157,6 +166,7 @@ class SqliteCatalog final : public Catalog {
                 " AND metadata_location = ?5",
             {name(), table.space, table.table, location, base->metadata_location});
         if (changed == 0) fail(ErrorKind::kConflict, "Another writer changed {} first", table.to_string());
+        if (base->copy_origin) home_.claim(*database_, location);
       });
     };
     TableVersion version = commit_metadata_file(*storage(), base, std::move(next), swap);
@@ -179,7 +189,7 @@ class SqliteCatalog final : public Catalog {
   void register_table(const TableName& table, const std::string& location, bool owned) override {
     write([&] {
       insert(table, location, ErrorKind::kInvalidInput);
-      if (owned) return;
+      if (owned) return home_.claim(*database_, location);
       database_->execute("INSERT INTO skipstone_unowned_tables_v1 VALUES (?1, ?2, ?3, ?4)",
                          {name(), table.space, table.table, location});
     });
@@ -199,12 +209,52 @@ class SqliteCatalog final : public Catalog {
     });
   }
 
-  void drop_table(const TableName& table) override {
+  void drop_table(const TableName& table, bool /*purge*/) override {
     check_exists(table);
     write([&] {
       if (delete_from("iceberg_tables", table) == 0) fail_missing(table);
       delete_from("skipstone_unowned_tables_v1", table);
     });
+  }
+
+  // Of every catalog that shares the file.
+  std::vector<CatalogEntry> entries() override {
+    const std::scoped_lock lock(mutex_);
+    if (!connect()) return {};
+    const auto cells = database_->query(
+        "SELECT catalog_name, table_namespace, table_name FROM iceberg_tables ORDER BY 1, 2, 3");
+    std::vector<CatalogEntry> entries;
+    for (size_t i = 0; i < cells.size(); i += 3) {
+      const TableName table{cells[i + 1], cells[i + 2]};
+      const bool is_ours = cells[i] == name();
+      entries.push_back({is_ours ? table.to_string() : fmt::format("{} of {}", table.to_string(), cells[i]),
+                         is_ours ? std::optional(table) : std::nullopt,
+                         [this, catalog = cells[i], table] { return read_entry(catalog, table); }});
+    }
+    return entries;
+  }
+
+  bool writes_own_metadata() const override { return false; }
+
+  std::vector<std::string> current_metadata_files() override {
+    const std::scoped_lock lock(mutex_);
+    if (!connect()) return {};
+    const auto cells = database_->query(select_pointers_ + " WHERE metadata_location <> ''" + not_a_view_);
+    std::vector<std::string> files;
+    for (size_t i = 0; i < cells.size(); i += 2) {
+      if (!cells[i + 1].empty()) continue;
+      const auto origin = home_.origin_of(*database_, cells[i]);
+      files.push_back(origin ? io::Relocation(origin->recorded_folder, origin->actual_folder)(cells[i])
+                             : cells[i]);
+    }
+    return files;
+  }
+
+  bool is_current_metadata_file(std::string_view file_name) override {
+    const std::scoped_lock lock(mutex_);
+    return connect() &&
+           !database_->query("SELECT 1 FROM iceberg_tables WHERE " + kMetadataFileName + " = ?1", {file_name})
+                .empty();
   }
 
  private:
@@ -236,18 +286,34 @@ class SqliteCatalog final : public Catalog {
   }
 
   // Without its metadata.
-  std::optional<TableVersion> pointer_of(const TableName& table) {
+  std::optional<TableVersion> pointer_of(const TableName& table) { return pointer_of(name(), table, false); }
+
+  std::optional<TableVersion> pointer_of(const std::string& catalog, const TableName& table, bool or_view) {
     const std::scoped_lock lock(mutex_);
     if (!connect()) return std::nullopt;
-    auto row = database_->query(select_pointer_, {name(), table.space, table.table});
+    const auto row = database_->query(select_pointers_ + kByName + (or_view ? "" : not_a_view_),
+                                      {catalog, table.space, table.table});
     if (row.empty()) return std::nullopt;
-    return TableVersion{std::move(row[0]), nullptr, row[1].empty()};
+    return TableVersion{row[0], nullptr, row[1].empty(), home_.origin_of(*database_, row[0])};
+  }
+
+  std::optional<CatalogEntry::Content> read_entry(const std::string& catalog, const TableName& table) {
+    const auto version = pointer_of(catalog, table, true);
+    if (!version) return std::nullopt;
+    CatalogEntry::Content content{*version};
+    try {
+      content.json =
+          read_metadata_bytes(*storage_for(storage(), *version), version->metadata_location)->ToString();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kNotFound) throw;
+    }
+    return content;
   }
 
   void write(const std::function<void()>& body) {
     check_writable();
     const std::scoped_lock lock(mutex_);
-    if (!connect() || !has_own_tables_) create_tables();
+    if (!connect() || !has_own_tables_ || !home_.is_recorded(*database_)) create_tables();
     database_->write(body);
   }
 
@@ -268,10 +334,11 @@ class SqliteCatalog final : public Catalog {
              .empty();
     not_a_view_ = typed ? " AND iceberg_type IS NOT 'VIEW'" : "";
     has_own_tables_ = has("skipstone_unowned_tables_v1");
-    const std::string unowned = "(SELECT 1 FROM skipstone_unowned_tables_v1" + kByName +
-                                " AND metadata_location = t.metadata_location)";
-    select_pointer_ = fmt::format("SELECT metadata_location, {} FROM iceberg_tables t{}{}",
-                                  has_own_tables_ ? unowned : "NULL", kByName, not_a_view_);
+    constexpr std::string_view kIsUnowned =
+        "(SELECT 1 FROM skipstone_unowned_tables_v1 WHERE (catalog_name, table_namespace, table_name, "
+        "metadata_location) = (t.catalog_name, t.table_namespace, t.table_name, t.metadata_location))";
+    select_pointers_ = fmt::format("SELECT metadata_location, {} FROM iceberg_tables t",
+                                   has_own_tables_ ? kIsUnowned : "NULL");
     return true;
   }
 
@@ -288,10 +355,12 @@ class SqliteCatalog final : public Catalog {
       database_->write([&] {
         for (const std::string& statement : kCreateTables) database_->execute(statement);
         mark_namespace(std::string(kDefaultNamespace));
+        home_.record(*database_);
       });
     } catch (const Error& error) {
       // Whatever became of the tables, the caller's own change has not been tried.
-      throw Error(error.kind() == ErrorKind::kCommitUnknown ? ErrorKind::kIo : error.kind(), error.what());
+      if (error.kind() != ErrorKind::kCommitUnknown) throw;
+      throw Error(ErrorKind::kIo, error.what());
     }
     connect();
     if (is_new && options_.on_create) options_.on_create(folder_);
@@ -341,9 +410,10 @@ class SqliteCatalog final : public Catalog {
 
   std::mutex mutex_;
   std::optional<Sqlite> database_;
+  Home home_;
   bool has_own_tables_ = false;
   std::string not_a_view_;
-  std::string select_pointer_;
+  std::string select_pointers_;  // each row's metadata location, and whether it is read-only
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
 #include "sql/scan/table_scan.h"
-#include "table/table.h"
+#include "table/table_files.h"
 
 namespace skipstone::sql {
 namespace {
@@ -37,9 +37,10 @@ std::vector<table::FileTask> data_files(ClientContext& context, const table::Tab
 std::vector<Row> table_files(ClientContext& context, const Arguments& arguments) {
   constexpr std::array kContentNames = {"data", "position_deletes", "equality_deletes"};
   const auto table = read_table(context, arguments.text(0));
+  const table::Locator locate(storage_of(context), table->version());
   std::vector<Row> rows;
   const auto add = [&](const iceberg::DataFile& file) {
-    rows.push_back({kContentNames.at(static_cast<size_t>(file.content)), text(file.path),
+    rows.push_back({kContentNames.at(static_cast<size_t>(file.content)), text(locate(file.path)),
                     partition_text(table->metadata(), file),
                     file.record_count >= 0 ? bigint(file.record_count) : duckdb::Value(),
                     bigint(file.file_size)});
@@ -76,7 +77,7 @@ std::vector<Row> table_properties(ClientContext& context, const Arguments& argum
   const auto table = read_table(context, arguments.text(0));
   iceberg::Properties properties = table->metadata().properties;
   properties["format-version"] = std::to_string(table->metadata().format_version);
-  properties["location"] = table->metadata().location;
+  properties["location"] = table::Locator(storage_of(context), table->version())(table->metadata().location);
   std::vector<Row> rows;
   for (const auto& [key, value] : properties) rows.push_back({text(key), text(value)});
   return rows;
@@ -103,9 +104,10 @@ std::vector<Row> column_stats(ClientContext& context, const Arguments& arguments
   std::vector<std::pair<std::string, const iceberg::Field*>> leaves;
   collect_leaves(table->schema().fields, "", leaves);
   const iceberg::ColumnMetrics unknown;
+  const table::Locator locate(storage_of(context), table->version());
   std::vector<Row> rows;
   for (const table::FileTask& task : data_files(context, *table, true)) {
-    const duckdb::Value path = text(task.file().path);
+    const duckdb::Value path = text(locate(task.file().path));
     for (const auto& [name, field] : leaves) {
       const auto found = task.file().metrics.find(field->id);
       const iceberg::ColumnMetrics& metrics = found == task.file().metrics.end() ? unknown : found->second;
@@ -126,7 +128,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_iceberg_scan(ClientContext& contex
     if (input.named_parameters.size() > 1)
       fail(ErrorKind::kInvalidInput, "iceberg_scan takes version or as_of, not both");
     const std::string path = input.inputs[0].ToString();
-    TableVersion version = current_version(table::open_table(storage_of(context), path));
+    TableVersion version = current_version(table::open_table(storage_of(context), path, catalog_of(context)));
     for (const auto& [name, value] : input.named_parameters)
       version = version_at(context, version.table, name == "as_of" ? "timestamp" : "version", value);
     input.binder->SetAlwaysRequireRebind();  // a prepared statement must see later commits

@@ -1,10 +1,14 @@
 #include "base/error.h"
+#include "io/disk_full.h"
+#include "rewrite/relocate_deletes.h"
 #include "sql/context.h"
 #include "sql/convert/instant.h"
 #include "sql/functions/statements/handlers.h"
 #include "sql/functions/statistics.h"
+#include "table/table_files.h"
 #include "table/transaction.h"
 #include "table/upkeep.h"
+#include "table/upkeep/relocation.h"
 
 namespace skipstone::sql {
 namespace {
@@ -53,7 +57,13 @@ std::vector<Row> expire_snapshots(duckdb::ClientContext& context, const Argument
     if (options.retain_last < 1) fail(ErrorKind::kInvalidInput, "retain_last must be at least 1");
   }
   table::TablePtr table = table_for_upkeep(context, arguments, "expire_snapshots");
-  if (!options.dry_run) table = refresh_statistics(context, table, stats::Urgency::kNow);
+  table::check_owned(*table);
+  try {
+    if (!options.dry_run) table = refresh_statistics(context, table, stats::Urgency::kNow);
+  } catch (const io::DiskFull&) {
+    // Freeing space comes first. Statistics that cannot be renewed expire with their snapshot.
+    table = table::load_table(table->catalog(), table->name());
+  }
   const table::ExpireResult result = table::expire_snapshots(table, options);
   return {{result.snapshots, result.data_files, result.delete_files, result.manifests, result.manifest_lists,
            result.statistics_files, result.metadata_files}};
@@ -73,6 +83,23 @@ std::vector<Row> remove_orphan_files(duckdb::ClientContext& context, const Argum
   }
   return {{static_cast<int64_t>(files.size()), bytes,
            duckdb::Value::LIST(LogicalType::VARCHAR, std::move(locations))}};
+}
+
+std::vector<Row> relocate_warehouse(duckdb::ClientContext& context, const Arguments& arguments) {
+  require_writable(context);
+  require_no_transaction(context, "relocate_warehouse");
+  const table::RelocateOptions options{
+      .take_ownership = arguments.get("take_ownership", false),
+      .rewrite_position_deletes = [resources = resources_of(context)](const auto& table, const auto& deletes,
+                                                                      const auto& relocation) {
+        return rewrite::relocate_position_deletes(table, deletes, relocation, resources);
+      }};
+  std::vector<Row> rows;
+  for (const table::RelocatedTable& table : table::relocate_tables(catalog_of(context), options)) {
+    rows.push_back({table.name.to_string(), duckdb::Value::BOOLEAN(table.why_read_only.empty()),
+                    table.why_read_only.empty() ? duckdb::Value() : duckdb::Value(table.why_read_only)});
+  }
+  return rows;
 }
 
 std::vector<Row> rollback_to_snapshot(duckdb::ClientContext& context, const Arguments& arguments) {
@@ -115,6 +142,12 @@ void register_upkeep_procedures(duckdb::ExtensionLoader& loader) {
                                              {"bytes_removed", LogicalType::BIGINT},
                                              {"locations", LogicalType::LIST(LogicalType::VARCHAR)}},
                                  .run = remove_orphan_files});
+  register_row_function(loader, {.name = "relocate_warehouse",
+                                 .named_arguments = {{"take_ownership", LogicalType::BOOLEAN}},
+                                 .columns = {{"table_name", LogicalType::VARCHAR},
+                                             {"writable", LogicalType::BOOLEAN},
+                                             {"note", LogicalType::VARCHAR}},
+                                 .run = relocate_warehouse});
   register_row_function(loader, {.name = "rollback_to_snapshot",
                                  .arguments = {LogicalType::VARCHAR, LogicalType::BIGINT},
                                  .columns = {{"previous_snapshot_id", LogicalType::BIGINT},

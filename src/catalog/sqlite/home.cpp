@@ -1,0 +1,160 @@
+#include "catalog/sqlite/home.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+#include "io/location.h"
+
+namespace skipstone::catalog {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string kAllLocations =
+    "SELECT metadata_location FROM iceberg_tables WHERE metadata_location <> ''";
+
+std::optional<std::string> recorded_home(Sqlite& database) {
+  if (database.query("SELECT 1 FROM sqlite_master WHERE name = 'skipstone_home_v1'").empty())
+    return std::nullopt;
+  const auto rows = database.query("SELECT catalog_file FROM skipstone_home_v1");
+  return rows.empty() ? std::nullopt : std::optional(rows.front());
+}
+
+bool is_same_folder(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  return fs::equivalent(one, other, ignored);
+}
+
+// A name such as v1.metadata.json may be another table's.
+bool differs(const std::string& original, const std::string& copy) {
+  std::ifstream one(original, std::ios::binary);
+  std::ifstream other(copy, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return one && other && !std::equal(Bytes(one), Bytes(), Bytes(other), Bytes());
+}
+
+// Only a copy that keeps the times, as cp -a, rsync -a and tar make, is born after it was last written.
+bool is_born_after_last_write([[maybe_unused]] const std::string& path) {
+#ifdef STATX_BTIME
+  struct statx status{};
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME | STATX_MTIME, &status) == 0 &&
+      (status.stx_mask & STATX_BTIME) != 0) {
+    return std::pair(status.stx_btime.tv_sec, status.stx_btime.tv_nsec) >
+           std::pair(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
+  }
+#endif
+  return false;
+}
+
+}  // namespace
+
+Home::Home(std::string catalog_file) : file_(std::move(catalog_file)), folder_(io::parent_of(file_)) {}
+
+std::optional<CopyOrigin> Home::origin_of(Sqlite& database, const std::string& metadata_location) {
+  const std::string_view folder = io::parent_of(metadata_location);
+  if (has_no_copied_tables_ || own_folders_.contains(folder)) return std::nullopt;
+  const bool is_copied =
+      is_recorded(database)
+          ? !database.query("SELECT 1 FROM skipstone_copied_tables_v1 WHERE metadata_folder = ?1", {folder})
+                 .empty()
+          : came_along(database, metadata_location);
+  if (is_copied) return find_twin(metadata_location).value_or(CopyOrigin());
+  own_folders_.emplace(folder);
+  return std::nullopt;
+}
+
+bool Home::is_recorded(Sqlite& database) {
+  if (is_recorded_) return true;
+  const auto home = recorded_home(database);
+  if (!home || !is_here(*home)) return false;
+  has_no_copied_tables_ = database.query("SELECT 1 FROM skipstone_copied_tables_v1 LIMIT 1").empty();
+  return is_recorded_ = true;
+}
+
+void Home::record(Sqlite& database) {
+  const auto home = recorded_home(database);
+  if (home && is_here(*home)) return;
+  std::vector<std::string> copied = database.query(kAllLocations);
+  std::erase_if(copied, [&](const std::string& location) { return !came_along(database, location); });
+  if (std::error_code ignored;
+      !copied.empty() && (fs::is_symlink(file_, ignored) || fs::hard_link_count(file_, ignored) > 1)) {
+    fail(ErrorKind::kInvalidInput,
+         "Cannot change {}: it is a link to the catalog of another warehouse. Put a real copy in its place",
+         file_);
+  }
+  for (const char* statement : {"CREATE TABLE IF NOT EXISTS skipstone_home_v1 (catalog_file TEXT NOT NULL)",
+                                "CREATE TABLE IF NOT EXISTS skipstone_copied_tables_v1 (metadata_folder TEXT "
+                                "PRIMARY KEY) WITHOUT ROWID",
+                                "DELETE FROM skipstone_home_v1", "DELETE FROM skipstone_copied_tables_v1"})
+    database.execute(statement);
+  database.execute("INSERT INTO skipstone_home_v1 VALUES (?1)", {file_});
+  for (const std::string& location : copied)
+    database.execute("INSERT OR IGNORE INTO skipstone_copied_tables_v1 VALUES (?1)",
+                     {io::parent_of(location)});
+}
+
+void Home::claim(Sqlite& database, const std::string& metadata_location) {
+  database.execute("DELETE FROM skipstone_copied_tables_v1 WHERE metadata_folder = ?1",
+                   {io::parent_of(metadata_location)});
+}
+
+bool Home::is_here(const std::string& catalog_file) const {
+  return io::file_name_of(catalog_file) == io::file_name_of(file_) &&
+         is_same_folder(io::parent_of(catalog_file), folder_);
+}
+
+// While this place is not the recorded home.
+bool Home::came_along(Sqlite& database, const std::string& metadata_location) {
+  if (const auto home = recorded_home(database)) {
+    // A copy that is moved back finds tables that still name this place.
+    return !lies_here(metadata_location) ||
+           io::is_inside(io::local_path(metadata_location), io::parent_of(*home));
+  }
+  if (lies_here(metadata_location)) return false;
+  if (!looks_copied_) looks_copied_ = looks_copied(database);
+  return *looks_copied_;
+}
+
+bool Home::looks_copied(Sqlite& database) const {
+  bool has_table_in_place = false;
+  for (const std::string& location : database.query(kAllLocations)) {
+    if (lies_here(location)) {
+      has_table_in_place = true;
+    } else if (find_twin(location)) {
+      return true;
+    }
+  }
+  return !has_table_in_place && is_born_after_last_write(file_);
+}
+
+// By its path, or by where the links in its path lead.
+bool Home::lies_here(const std::string& location) const {
+  if (!io::is_local(location)) return false;
+  const fs::path path = fs::path(io::local_path(location)).lexically_normal();
+  if (io::is_inside(path.native(), folder_)) return true;
+  for (fs::path above = path.parent_path(); above.has_relative_path(); above = above.parent_path()) {
+    if (is_same_folder(above, folder_)) return true;
+  }
+  return false;
+}
+
+// The same file, at the same path below this warehouse as below the folder that it was copied from.
+std::optional<CopyOrigin> Home::find_twin(const std::string& metadata_location) const {
+  if (!io::is_local(metadata_location)) return std::nullopt;
+  const std::string path = io::local_path(metadata_location);
+  for (size_t slash = path.find('/', 1); slash < path.rfind('/'); slash = path.find('/', slash + 1)) {
+    const std::string original_folder = path.substr(0, slash);
+    const std::string twin = folder_ + path.substr(slash);
+    if (std::error_code ignored;
+        fs::exists(twin, ignored) && !is_same_folder(original_folder, folder_) && !differs(path, twin))
+      return CopyOrigin{original_folder, folder_};
+  }
+  return std::nullopt;
+}
+
+}  // namespace skipstone::catalog

@@ -1,0 +1,47 @@
+// Tells a catalog file that has been copied, moved or restored elsewhere from the original.
+//
+// Iceberg records whole paths, so the tables of a copy lead to the original's files. The file therefore holds
+// its own path, its home. The first write away from home notes the folders of all tables that came along, and
+// makes the new place the home. Such a table has a CopyOrigin until it is claimed.
+//
+// A file without a home, from Skipstone 0.1 or another engine, is judged by where its tables' files are.
+// Used by one thread at a time.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "catalog/catalog.h"
+#include "catalog/sqlite/sqlite.h"
+
+namespace skipstone::catalog {
+
+class Home {
+ public:
+  explicit Home(std::string catalog_file);
+
+  std::optional<CopyOrigin> origin_of(Sqlite& database, const std::string& metadata_location);
+  bool is_recorded(Sqlite& database);  // as the place where the file is now
+
+  // These two are part of a write.
+  void record(Sqlite& database);
+  void claim(Sqlite& database, const std::string& metadata_location);
+
+ private:
+  bool is_here(const std::string& catalog_file) const;
+  bool came_along(Sqlite& database, const std::string& metadata_location);
+  bool looks_copied(Sqlite& database) const;
+  bool lies_here(const std::string& location) const;
+  std::optional<CopyOrigin> find_twin(const std::string& metadata_location) const;
+
+  const std::string file_;
+  const std::string folder_;
+  // What no later write can change.
+  bool is_recorded_ = false;
+  bool has_no_copied_tables_ = false;
+  std::optional<bool> looks_copied_;
+  std::set<std::string, std::less<>> own_folders_;
+};
+
+}  // namespace skipstone::catalog
