@@ -36,3 +36,4 @@ skipstone_fuzzer(statements base
     dialect/lexer.cpp dialect/syntax.cpp dialect/token_reader.cpp)
 skipstone_fuzzer(page_header base parquet/page_header.cpp)
 skipstone_fuzzer(pages scan)
+skipstone_fuzzer(low_byte_frame parquet)

@@ -7,9 +7,11 @@
 #include <zstd.h>
 
 #include <bit>
+#include <map>
 
 #include "base/error.h"
 #include "base/vectorised.h"
+#include "parquet/low_byte_frame.h"
 
 namespace skipstone::parquet {
 namespace {
@@ -25,6 +27,7 @@ constexpr int64_t kDenseEnough = 6;
 void inflate(::parquet::Compression::type codec, std::span<const uint8_t> from, std::span<uint8_t> into) {
   size_t size = 0;
   if (codec == ::parquet::Compression::ZSTD) {
+    if (expand_low_byte_frame(from, into)) return;
     // Arrow's codec makes a new context for each call.
     thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                     ZSTD_freeDCtx);

@@ -171,6 +171,10 @@ class ChunkEncoder {
 
   const iceberg::Type& type() const { return leaf_.field().type; }
 
+  bool holds_integers() const {
+    return std::is_integral_v<T> && !type().is_floating() && type().id != iceberg::TypeId::kBoolean;
+  }
+
   static size_t plain_size(std::span<const T> values) {
     if constexpr (std::is_integral_v<T>) {
       return values.size_bytes();
@@ -198,7 +202,7 @@ class ChunkEncoder {
       const bool is_large = plain_size(dictionary_->entries) > kLargeDictionaryBytes;
       candidates.emplace_back(Encoding::RLE_DICTIONARY, is_large ? kLean * kLean : 1);
     }
-    if (std::is_integral_v<T> && !type().is_floating() && settings_.delta_encoding) {
+    if (holds_integers() && settings_.delta_encoding) {
       candidates.emplace_back(Encoding::DELTA_BINARY_PACKED, kLean);
     }
     if (candidates.empty()) return;
@@ -213,7 +217,9 @@ class ChunkEncoder {
     const size_t count = std::min(span.values, kTrialValues);
     page_.clear();
     append_values(encoding, span.first_value, count);
-    double size = static_cast<double>(compressor_.compress_fully(page_).size()) * values_.size() / count;
+    const auto integers = compress_integers(encoding, count);
+    double size = static_cast<double>((integers ? *integers : compressor_.compress_fully(page_)).size()) *
+                  values_.size() / count;
     if (encoding == Encoding::RLE_DICTIONARY) {
       const std::span<const T> entries = dictionary_->entries;
       const size_t tried = std::min(entries.size(), kTrialValues);
@@ -222,6 +228,12 @@ class ChunkEncoder {
       size += static_cast<double>(compressor_.compress_fully(page_).size()) * entries.size() / tried;
     }
     return size;
+  }
+
+  // Of `page_`, which ends in `count` values.
+  std::optional<std::string_view> compress_integers(Encoding::type encoding, size_t count) {
+    if (encoding != Encoding::PLAIN || !holds_integers()) return std::nullopt;
+    return compressor_.compress_integers(page_, count, sizeof(T));
   }
 
   void append_values(Encoding::type encoding, size_t first, size_t count) {
@@ -249,7 +261,9 @@ class ChunkEncoder {
     append_levels(shredded_.definitions, leaf_.column->max_definition_level(), span, page_);
     append_values(chunk_.encoding, span.first_value, span.values);
     const int64_t offset = bytes_.length();
-    append_page(::parquet::PageType::DATA_PAGE, chunk_.encoding, span.levels, compressor_.compress(page_));
+    const auto integers = compress_integers(chunk_.encoding, span.values);
+    append_page(::parquet::PageType::DATA_PAGE, chunk_.encoding, span.levels,
+                integers ? *integers : compressor_.compress(page_));
     chunk_.pages.push_back({.offset = offset,
                             .size = static_cast<int32_t>(bytes_.length() - offset),
                             .first_row = span.first_row,

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "parquet/low_byte_frame.h"
 
 namespace skipstone::parquet {
 namespace {
@@ -44,6 +45,15 @@ std::string_view Compressor::compress_fully(std::string_view page) {
   const int64_t size = check(codec_->Compress(std::ssize(page), bytes, std::ssize(output_),
                                               reinterpret_cast<uint8_t*>(output_.data())));
   return {output_.data(), static_cast<size_t>(size)};
+}
+
+std::optional<std::string_view> Compressor::compress_integers(std::string_view page, size_t count,
+                                                              size_t width) {
+  if (settings_.codec != arrow::Compression::ZSTD || settings_.compression_level ||
+      !make_low_byte_frame(page, count, width, low_byte_frame_)) {
+    return std::nullopt;
+  }
+  return low_byte_frame_;
 }
 
 std::string_view Compressor::with_zstd(std::string_view page, int level) {
