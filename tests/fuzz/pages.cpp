@@ -4,6 +4,7 @@
 // The rest replaces the file's pages, while its footer stays whole.
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
+#include <parquet/metadata.h>
 
 #include <cstdlib>
 

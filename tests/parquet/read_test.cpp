@@ -97,5 +97,19 @@ TEST(Columns, AMapMayHaveOptionalKeysAtAnyDepth) {
   EXPECT_EQ(key.level_info.def_level, schema.Column(0)->max_definition_level());
 }
 
+TEST(Levels, ThatNoRowsCouldGiveAreRefused) {
+  const iceberg::Type inner{.id = iceberg::TypeId::kList, .children = {{.id = 3, .name = "element"}}};
+  const iceberg::Type outer{.id = iceberg::TypeId::kList,
+                            .children = {{.id = 2, .name = "element", .type = inner}}};
+  const Format format({.fields = {{.id = 1, .name = "x", .type = outer}}}, {}, false);
+  const ::parquet::ColumnDescriptor& column = *format.leaves()[0].column;
+
+  // [[1, NULL], [], NULL], [], NULL
+  check_levels({{0, 2, 1, 1, 0, 0}, {5, 4, 3, 2, 1, 0}}, column);
+  for (const Levels& levels :
+       {Levels{{0, 2}, {3, 5}}, {{0, 2}, {5, 3}}, {{0, 1}, {1, 5}}, {{0, 3}, {5, 5}}, {{0}, {6}}})
+    EXPECT_THAT([&] { check_levels(levels, column); }, fails_with(ErrorKind::kCorrupt, "levels"));
+}
+
 }  // namespace
 }  // namespace skipstone::parquet

@@ -1,5 +1,7 @@
 #include "parquet/read/arrow_cells.h"
 
+#include <arrow/api.h>
+
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
 

@@ -2,6 +2,7 @@
 
 #include <arrow/memory_pool.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 

@@ -4,9 +4,10 @@
 
 #include <vector>
 
+#include "parquet/page_header.h"
 #include "parquet/read/conversion.h"
 #include "parquet/read/hybrid_decoder.h"
-#include "parquet/page_header.h"
+#include "parquet/read/levels.h"
 
 namespace skipstone::parquet {
 
@@ -27,11 +28,6 @@ struct StoredPage {
   PageHeader header;
   const uint8_t* body = nullptr;
   ::parquet::Compression::type codec = ::parquet::Compression::UNCOMPRESSED;
-};
-
-struct Levels {
-  std::vector<uint8_t> repetition;
-  std::vector<uint8_t> definition;
 };
 
 class Page {

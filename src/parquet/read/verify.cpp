@@ -25,6 +25,7 @@ void verify_chunk(const FileReader& file, int row_group, int leaf) {
   Scratch values;
   int64_t rows = 0;
   for (; cursor.load_next(levels); cursor.begin_batch()) {
+    check_levels(levels, conversion.column());
     rows += std::ranges::count(levels.repetition, 0);
     const uint32_t null_code = cursor.page().is_coded() ? cursor.dictionary()->size : 0;
     for (size_t first = 0; first < levels.definition.size(); first += kBatchValues) {

@@ -96,6 +96,7 @@ void LeafReader::read(const parquet::RowSelection& rows) {
     advance_to(end, true);
   }
   if (levels_.definition.size() > INT32_MAX) fail(ErrorKind::kUnsupported, "its lists are too long to read");
+  parquet::check_levels(levels_, conversion_.column());
 }
 
 // A column has a slot at each level that repeats nothing within it, unless a list around it is empty or NULL.
