@@ -11,7 +11,7 @@
 
 namespace skipstone {
 
-namespace sql {
+namespace session {
 class ResultRows;
 }
 
@@ -35,7 +35,7 @@ struct Column {
 
 class Result {
  public:
-  explicit Result(std::shared_ptr<sql::ResultRows> rows) : rows_(std::move(rows)) {}
+  explicit Result(std::shared_ptr<session::ResultRows> rows) : rows_(std::move(rows)) {}
 
   ResultKind kind() const;
   std::vector<Column> columns() const;
@@ -47,7 +47,7 @@ class Result {
   std::shared_ptr<arrow::Table> to_table(ValueFormat format = ValueFormat::kNative);
 
  private:
-  std::shared_ptr<sql::ResultRows> rows_;
+  std::shared_ptr<session::ResultRows> rows_;
 };
 
 }  // namespace skipstone

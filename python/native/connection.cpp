@@ -34,7 +34,7 @@ sql::Argument argument_of(const Json& json) {
 
 class ResultReader final : public arrow::RecordBatchReader {
  public:
-  explicit ResultReader(std::shared_ptr<sql::ResultRows> rows)
+  explicit ResultReader(std::shared_ptr<session::ResultRows> rows)
       : rows_(std::move(rows)), schema_(rows_->schema(ValueFormat::kNative)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
@@ -46,14 +46,14 @@ class ResultReader final : public arrow::RecordBatchReader {
   }
 
  private:
-  std::shared_ptr<sql::ResultRows> rows_;
+  std::shared_ptr<session::ResultRows> rows_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 
-const sql::ResultRows& only_result(PyObject* arguments) {
+const session::ResultRows& only_result(PyObject* arguments) {
   PyObject* handle = nullptr;
   unpack(arguments, handle);
-  return from_handle<sql::ResultRows>(handle);
+  return from_handle<session::ResultRows>(handle);
 }
 
 }  // namespace
@@ -126,7 +126,7 @@ Object interrupt(PyObject* arguments) {
 }
 
 Object describe_result(PyObject* arguments) {
-  const sql::ResultRows& result = only_result(arguments);
+  const session::ResultRows& result = only_result(arguments);
   Json columns = Json::array();
   for (const Column& column : result.columns()) columns.push_back(Json::array({column.name, column.type}));
   return to_text(Json::array({result.row_count(), columns}).dump());

@@ -36,7 +36,10 @@ Result Warehouse::run(std::string_view sql, const std::vector<Parameter>& parame
 }
 
 void Warehouse::interrupt() { session_->interrupt(); }
-ProgressState Warehouse::progress() const { return session_->progress(); }
+ProgressState Warehouse::progress() const {
+  auto [phase, done, total] = session_->progress();
+  return {std::move(phase), done, total};
+}
 
 sql::Session& session_of(Warehouse& warehouse) { return *warehouse.session_; }
 

@@ -11,7 +11,7 @@
 #include "cli/command.h"
 #include "cli/context.h"
 #include "cli/terminal.h"
-#include "ingest/fetch/passwords.h"
+#include "dialect/passwords.h"
 #include "io/properties.h"
 
 namespace skipstone::cli {
@@ -162,7 +162,7 @@ int run_program(int argc, char** argv) {
     const std::string typed = fmt::to_string(fmt::join(argv, argv + argc, " "));
     print_error(
         fmt::format("{}\nSee `skipstone {}--help`.",
-                    hide_typed_secrets(ingest::hide_passwords(error.what(), typed), {argv, argv + argc}),
+                    hide_typed_secrets(dialect::hide_passwords(error.what(), typed), {argv, argv + argc}),
                     chosen.empty() ? "" : chosen.front()->get_name() + " "));
     return kWrongUsage;
   };

@@ -1,10 +1,10 @@
-#include "ingest/fetch/passwords.h"
+#include "dialect/passwords.h"
 
 #include <vector>
 
 #include "base/text.h"
 
-namespace skipstone::ingest {
+namespace skipstone::dialect {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -27,6 +27,7 @@ std::vector<std::string_view> find_passwords(std::string_view input) {
       found.push_back(rest.substr(0, rest.find('&')));
     }
   }
+  std::erase_if(found, [](std::string_view password) { return password.size() == 1; });
   return found;
 }
 
@@ -34,11 +35,11 @@ std::vector<std::string_view> find_passwords(std::string_view input) {
 
 std::string hide_passwords(std::string text, std::string_view input) {
   for (const std::string_view password : find_passwords(input)) {
-    if (password.size() == 1) continue;
-    text = text.substr(0, text.find("\n\nLINE "));
     replace_all(text, password, password.front() + std::string(kMask));
   }
   return text;
 }
 
-}  // namespace skipstone::ingest
+bool has_password(std::string_view input) { return !find_passwords(input).empty(); }
+
+}  // namespace skipstone::dialect

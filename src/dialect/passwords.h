@@ -4,10 +4,12 @@
 #include <string>
 #include <string_view>
 
-namespace skipstone::ingest {
+namespace skipstone::dialect {
 
-// `text` with *** for each password of a URL in `input`, a statement or an argument. If there is one, an
-// excerpt of the statement ("LINE 1: ...") is left out too, since it may start within the password.
+// `text` with *** for each password of a URL in `input`, a statement or an argument.
 std::string hide_passwords(std::string text, std::string_view input);
 
-}  // namespace skipstone::ingest
+// No excerpt of such a statement may be shown, since it could start within the password.
+bool has_password(std::string_view input);
+
+}  // namespace skipstone::dialect

@@ -84,4 +84,8 @@ std::string optimize_statement(const OptimizeRequest& request) {
   return options.empty() ? statement : fmt::format("{} WITH ({})", statement, fmt::join(options, ", "));
 }
 
+Optimize optimize_request(const OptimizeRequest& request) {
+  return std::get<Optimize>(*parse(optimize_statement(request)));
+}
+
 }  // namespace skipstone::dialect

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "dialect/syntax.h"
+
 namespace skipstone::dialect {
 
 // `a.b` is two names, and `"a.b"` one. Gives them quoted.
@@ -28,6 +30,7 @@ struct OptimizeRequest {
   std::map<std::string, std::string> options;
 };
 
+Optimize optimize_request(const OptimizeRequest& request);
 std::string optimize_statement(const OptimizeRequest& request);
 
 }  // namespace skipstone::dialect

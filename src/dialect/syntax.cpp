@@ -213,21 +213,7 @@ std::optional<Statement> read_alter_table(TokenReader& reader, std::string_view 
   if (!table) return std::nullopt;
   if (reader.accept("ADD")) return read_add_column(reader, text);
   if (reader.accept("DROP")) return read_drop_partition(reader, *std::move(table));
-  if (!reader.accept("ALTER")) return std::nullopt;
-  reader.accept("COLUMN");
-  std::optional<Name> field = reader.try_name();
-  if (!field || field->parts.size() == 1) return std::nullopt;
-
-  AlterNestedField statement{.table = *std::move(table), .field = *std::move(field)};
-  if (reader.accept("DROP NOT NULL")) {
-    statement.change = AlterNestedField::Change::kDropNotNull;
-  } else {
-    reader.accept("SET DATA");
-    if (!reader.accept("TYPE")) reader.expected("TYPE or DROP NOT NULL");
-    statement.type = reader.fragment("a type", {"USING"});
-  }
-  reader.expect_end();
-  return statement;
+  return std::nullopt;
 }
 
 InsertOverwrite read_insert_overwrite(TokenReader& reader, std::string_view text) {

@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "rewrite/optimize.h"
+
 namespace skipstone::dialect {
 
 // Past these a statement is refused. Queries that are handed on to DuckDB are under its limits alone.
@@ -38,7 +40,7 @@ struct SortKey {
 };
 
 struct Optimize {
-  enum class Layout { kKept, kSort, kZOrder, kHilbert, kWorkload };
+  using Layout = rewrite::Clustering;
 
   Name table;
   std::optional<Fragment> where;
@@ -78,15 +80,6 @@ struct Analyze {
   Name table;
 };
 
-struct AlterNestedField {
-  enum class Change { kType, kDropNotNull };
-
-  Name table;
-  Name field;
-  Change change = Change::kType;
-  Fragment type;
-};
-
 struct ExplainSkipping {
   Fragment query;
 };
@@ -110,15 +103,15 @@ struct CreateSorted {
   Fragment keys;  // "a DESC, day(ts)"
 };
 
-using Statement =
-    std::variant<Optimize, Analyze, ShowPartitions, DropPartition, ShowCreateTable, AlterNestedField,
-                 ExplainSkipping, InsertOverwrite, AddRequiredColumn, DropPurge, CreateSorted>;
+using Statement = std::variant<Optimize, Analyze, ShowPartitions, DropPartition, ShowCreateTable,
+                               ExplainSkipping, InsertOverwrite, AddRequiredColumn, DropPurge, CreateSorted>;
 
 // Nothing when the text, one statement, is none of ours; of a SELECT, only the first word is read. A mistake
 // in one of ours is kInvalidInput.
 std::optional<Statement> parse(std::string_view text);
 
-// The problem, then the line of `text` that holds `offset`, with a mark under that place.
+// The problem, then the line of `text` that holds `offset`, with a mark under that place. Only the
+// problem, if there is no text or it holds a password.
 std::string point_at(std::string_view text, size_t offset, std::string_view problem);
 
 }  // namespace skipstone::dialect

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "dialect/passwords.h"
 
 namespace skipstone::dialect {
 namespace {
@@ -20,6 +21,7 @@ size_t character_start(std::string_view text, size_t position) {
 }  // namespace
 
 std::string point_at(std::string_view text, size_t offset, std::string_view problem) {
+  if (text.empty() || has_password(text)) return std::string(problem);
   const std::string_view before = text.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;  // npos wraps to 0
   const size_t line_end = std::min(text.find_first_of("\r\n", offset), text.size());

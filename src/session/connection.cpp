@@ -1,59 +1,26 @@
-#include "session/session.h"
+#include "session/connection.h"
 
-#include <duckdb/main/http/http_util.hpp>
 #include <duckdb/main/valid_checker.hpp>
 #include <duckdb/parser/statement/load_statement.hpp>
+#include <duckdb/parser/statement/set_statement.hpp>
 #include <duckdb/parser/statement/transaction_statement.hpp>
 #include <duckdb/transaction/meta_transaction.hpp>
 
-#include "advisor/layout_choice.h"
-#include "base/text.h"
 #include "dialect/lexer.h"
-#include "ingest/fetch/passwords.h"
+#include "dialect/passwords.h"
 #include "session/parameters.h"
-#include "session/result_rows.h"
-#include "sql/catalog/target.h"
-#include "sql/catalog/warehouse_catalog.h"
+#include "sql/client.h"
 #include "sql/convert/errors.h"
-#include "sql/functions/functions.h"
-#include "sql/functions/statistics.h"
-#include "table/table.h"
+#include "sql/functions/statements/handlers.h"
+#include "sql/functions/statements/statements.h"
 
-namespace skipstone::sql {
+namespace skipstone::session {
 namespace {
 
-using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
+using QueryResult = duckdb::unique_ptr<duckdb::QueryResult>;
 
-constexpr const char* kNoExtensions =
-    "Skipstone installs no DuckDB extensions. It has parquet, json and icu built in";
-
-// DuckDB uses HTTP only to download extensions, whichever statement or setting leads there.
-class NoDownloads : public duckdb::HTTPUtil {
- public:
-  duckdb::unique_ptr<duckdb::HTTPResponse> SendRequest(
-      duckdb::BaseRequest& /*request*/, duckdb::unique_ptr<duckdb::HTTPClient>& /*client*/) override {
-    throw duckdb::NotImplementedException(kNoExtensions);
-  }
-};
-
-duckdb::DuckDB open_database(const duckdb::shared_ptr<Environment>& environment) {
-  const Options& options = environment->options();
-  duckdb::DBConfig config;
-  config.SetOptionByName("autoinstall_known_extensions", false);
-  config.SetOptionByName("autoload_known_extensions", false);
-  config.SetOptionByName("lambda_syntax", "ENABLE_SINGLE_ARROW");
-  config.SetOptionByName("error_on_division_by_zero", false);
-  config.SetOptionByName("default_transaction_invalidation_policy", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE");
-  if (options.threads > 0) config.options.maximum_threads = options.threads;
-  if (options.memory_limit > 0) config.options.maximum_memory = options.memory_limit;
-  // DuckDB makes this folder when it first spills, and removes it when it closes.
-  config.options.temporary_directory =
-      std::filesystem::path(options.temp_dir) / ("skipstone-" + random_uuid());
-  use_warehouse(config, environment);
-  duckdb::DuckDB database(std::string(kDatabaseName), &config);
-  database.instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());
-  return database;
-}
+constexpr int64_t kProgressSteps = 1000;
+constexpr int64_t kNotRunning = -1;
 
 bool is_commit(const duckdb::SQLStatement& statement) {
   return statement.type == duckdb::StatementType::TRANSACTION_STATEMENT &&
@@ -66,118 +33,141 @@ bool is_install(const duckdb::SQLStatement& statement) {
          statement.Cast<duckdb::LoadStatement>().info->load_type != duckdb::LoadType::LOAD;
 }
 
-// While other threads hold all of a statement's tasks, DuckDB's own loop spins, and so takes a core from work
-// that starts threads of its own, such as OPTIMIZE. This one sleeps for a small share of the time that it
-// has already waited.
-void work_until_done(duckdb::QueryResult& pending) {
-  pending.Materialize();
-  using Clock = std::chrono::steady_clock;
-  constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
-  constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
-  constexpr int kWaitPerSleep = 32;
-  std::optional<Clock::time_point> idle_since;
-  for (auto state = pending.ExecuteTask(); !duckdb::IsTerminal(state); state = pending.ExecuteTask()) {
-    if (state == duckdb::QueryResultState::NOT_READY) {
-      idle_since.reset();
-      continue;
-    }
-    if (!idle_since) idle_since = Clock::now();
-    if (const Clock::duration idle = Clock::now() - *idle_since; idle < kLongestSpin) {
+bool sets_threads(const duckdb::SQLStatement& statement) {
+  if (statement.type != duckdb::StatementType::SET_STATEMENT) return false;
+  const auto& set = statement.Cast<duckdb::SetStatement>();
+  const duckdb::Identifier name(set.name);
+  return set.scope != duckdb::SetScope::VARIABLE && (name == "threads" || name == "worker_threads");
+}
+
+// For a thread whose statement has no task left for it. DuckDB's own wait can miss the end of the statement
+// by milliseconds, and spinning would take a core from the work. This sleeps for a small share of the time so
+// far.
+class Idler {
+ public:
+  void worked() { idle_since_.reset(); }
+
+  void wait() {
+    if (!idle_since_) idle_since_ = Clock::now();
+    if (const Clock::duration idle = Clock::now() - *idle_since_; idle < kLongestSpin) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(std::min(idle / kWaitPerSleep, kLongestSleep));
     }
   }
-}
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
+  static constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
+  static constexpr int kWaitPerSleep = 32;
+
+  std::optional<Clock::time_point> idle_since_;
+};
 
 }  // namespace
 
-struct Session::Engine : std::enable_shared_from_this<Engine> {
-  Engine(Options options, std::shared_ptr<io::Storage> storage)
-      : environment(duckdb::make_shared_ptr<Environment>(std::move(options), std::move(storage))),
-        database(open_database(environment)),
-        connection(database),
+struct Connection::State : std::enable_shared_from_this<State> {
+  explicit State(std::shared_ptr<Database> opened)
+      : database(std::move(opened)),
+        connection(database->engine()),
         context(*connection.context),
-        running(RunningStatement::of(context)) {
-    duckdb::ExtensionLoader loader(*database.instance, kStorageType);
-    register_functions(loader);
-    context.config.enable_progress_bar = environment->options().track_query_progress;
+        client(sql::Client::of(context)) {
+    context.config.enable_progress_bar = client.warehouse->options().track_query_progress;
     context.config.print_progress_bar = false;
   }
 
-  // Runs one statement's work, and gives whatever it throws the one form that users see.
+  // The one form in which users see whatever was thrown.
+  Error describe_failure(const std::exception& thrown, std::string_view text) {
+    if (auto failure = std::exchange(client.commit_failure, std::nullopt)) return *failure;
+    if (const auto* error = dynamic_cast<const Error*>(&thrown)) return *error;
+    duckdb::ErrorData located(thrown);
+    if (!dialect::has_password(text)) located.AddErrorLocation(std::string(text));
+    return sql::to_error(located);
+  }
+
+  // Runs one statement's work, and then what follows its commits.
   void as_statement(std::string_view text, const std::function<void()>& work) {
-    struct Reset {
-      Engine& engine;
-      ~Reset() {
-        engine.running.extras = {};
-        engine.running.is_drop = false;
-        engine.running.cluster = nullptr;
-        engine.running.committed = nullptr;
-        engine.environment->progress().begin({}, 0);
-      }
-    } const reset{*this};
+    const int64_t commits_before = client.committer->commits();
     try {
+      client.progress->throw_if_cancelled();
       work();
-    } catch (const Error& error) {
-      throw Error(error.kind(), ingest::hide_passwords(error.what(), text));
     } catch (const std::exception& thrown) {
-      duckdb::ErrorData located(thrown);
-      located.AddErrorLocation(std::string(text));
-      const Error error = to_error(located);
-      throw Error(error.kind(), ingest::hide_passwords(error.what(), text));
+      const Error error = describe_failure(thrown, text);
+      client.committer->skip_follow_up();
+      end_progress();
+      throw Error(error.kind(), dialect::hide_passwords(error.what(), text) +
+                                    (client.committer->commits() == commits_before
+                                         ? ""
+                                         : "\nBy then the statement had committed a change, which stays"));
     }
-    if (!running.committed) return;
-    if (running.changed_rows) optimize_after_write(*running.committed);
-    refresh_statistics(context, running.committed);
+    if (client.committer->commits() != commits_before) client.committer->follow_up(client.resources());
+    end_progress();
   }
 
-  void optimize_after_write(const table::Table& table) const {
-    try {
-      if (table.boolean_property("skipstone.optimize.after-write", false))
-        advisor::optimize(table, {.is_after_write = true}, resources_of(context));
-    } catch (const std::exception& error) {
-      if (const auto& notify = environment->options().on_notice)
-        notify(fmt::format("The write is committed, but the OPTIMIZE after it failed: {}", error.what()));
-    }
+  void end_progress() {
+    steps_done = kNotRunning;
+    client.progress->begin({}, 0);
   }
 
-  // DuckDB makes several statements of a few, such as PIVOT.
-  Statements parse(std::string_view text) {
-    Statements statements;
-    if (auto translated = translate_statement(context, text)) {
-      running.extras = std::move(translated->extras);
-      statements.push_back(std::move(translated->statement));
-    } else {
-      duckdb::Parser parser(context);
-      parser.ParseQuery(std::string(text));
-      statements = std::move(parser.statements);
-    }
-    for (auto& statement : statements) fit_to_target(context, running.extras, statement);
-    return statements;
+  void in_transaction(const std::function<void()>& work) {
+    context.RunFunctionInTransaction([&] { sql::guarded(work); });
   }
 
   // DuckDB's advice would mislead in two cases: a mistyped warehouse, and an extension to install.
   [[noreturn]] void fail_to_plan(const duckdb::ErrorData& cause) const {
-    const std::string& message = cause.RawMessage();
-    if (message.starts_with("Table with name") && environment->catalog()->is_folder_missing()) {
-      fail(ErrorKind::kNotFound, "{}: there is no warehouse at {}", message.substr(0, message.find("!\n")),
-           environment->options().warehouse);
+    const Error error = sql::to_error(cause);
+    const auto& details = cause.ExtraInfo();
+    const auto type = details.find("type");
+    if (error.kind() == ErrorKind::kNotFound && type != details.end() &&
+        type->second == duckdb::CatalogTypeToString(duckdb::CatalogType::TABLE_ENTRY) &&
+        client.catalog->is_folder_missing()) {
+      fail(ErrorKind::kNotFound, "Table with name {} does not exist: there is no warehouse at {}",
+           details.at("name"), client.warehouse->options().warehouse);
     }
-    if (cause.Type() == duckdb::ExceptionType::MISSING_EXTENSION ||
-        message.find("Please try installing") != std::string::npos) {
-      fail(ErrorKind::kUnsupported, "{}\n{}", message.substr(0, message.find('\n')), kNoExtensions);
-    }
-    throw to_error(cause);
+    if (cause.Type() == duckdb::ExceptionType::MISSING_EXTENSION)
+      fail(ErrorKind::kUnsupported, "{}\n{}", error.what(), kNoExtensions);
+    throw Error(error);
   }
 
-  duckdb::unique_ptr<duckdb::QueryResult> execute(duckdb::unique_ptr<duckdb::SQLStatement> statement,
-                                                  ParameterValues values) {
-    if (is_install(*statement)) throw Error(ErrorKind::kUnsupported, kNoExtensions);
+  // On this thread, so that no interrupt can come between the commit and the news of it.
+  void commit() {
     // DuckDB would roll back, and report success.
-    const bool commits_failure = is_commit(*statement) && context.transaction.HasActiveTransaction() &&
-                                 duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
-    running.is_drop = statement->type == duckdb::StatementType::DROP_STATEMENT;
+    const bool has_failed = context.transaction.HasActiveTransaction() &&
+                            duckdb::ValidChecker::IsInvalidated(context.ActiveTransaction());
+    connection.Commit();
+    if (has_failed)
+      fail(ErrorKind::kInvalidInput, "The transaction was rolled back, because one of its statements failed");
+  }
+
+  // Only this thread may ask DuckDB for its progress, so it leaves a copy for the others.
+  void work_until_done(duckdb::QueryResult& running) {
+    const bool is_tracked = client.warehouse->options().track_query_progress;
+    if (is_tracked) steps_done = 0;
+    running.Materialize();
+    Idler idler;
+    for (auto state = running.ExecuteTask(); !duckdb::IsTerminal(state); state = running.ExecuteTask()) {
+      if (is_tracked)
+        steps_done =
+            std::llround(std::max(context.GetQueryProgress().GetPercentage(), 0.0) / 100 * kProgressSteps);
+      if (state == duckdb::QueryResultState::NOT_READY) {
+        idler.worked();
+      } else {
+        idler.wait();
+      }
+    }
+  }
+
+  QueryResult execute(sql::NativeStatement statement, ParameterValues values) {
+    if (is_install(*statement)) throw Error(ErrorKind::kUnsupported, kNoExtensions);
+    if (is_commit(*statement)) {
+      commit();
+      return result_of({});
+    }
+    const bool threads_are_set = sets_threads(*statement);
+    // DuckDB would quote it in errors and in its log.
+    if (dialect::has_password(statement->query)) statement->query.clear();
+
     auto result = context.Submit(std::move(statement), values,
                                  duckdb::QueryParameters(duckdb::ChunkFormat::BufferManaged()));
     if (result->HasError()) fail_to_plan(result->GetErrorObject());
@@ -189,16 +179,43 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
       if (context.transaction.HasActiveTransaction() && result->MetadataAvailable() &&
           !result->GetStatementProperties().modified_databases.empty())
         duckdb::ValidChecker::Invalidate(context.ActiveTransaction(), "A statement failed");
-      throw to_error(result->GetErrorObject());
+      throw sql::to_error(result->GetErrorObject());
     }
-    if (commits_failure)
-      fail(ErrorKind::kInvalidInput, "The transaction was rolled back, because one of its statements failed");
+    if (result->GetStatementType() == duckdb::StatementType::SET_STATEMENT ||
+        result->GetStatementType() == duckdb::StatementType::PRAGMA_STATEMENT)
+      database->apply_limits(threads_are_set);
     return result;
   }
 
-  Rows run(std::string_view script, const ParameterValues& parameters,
-           const rewrite::Cluster* cluster = nullptr, ArrowArrayStream* stream = nullptr) {
-    forget_interrupts();
+  QueryResult result_of(const sql::Answer& answer) const {
+    duckdb::vector<duckdb::Identifier> names;
+    duckdb::vector<duckdb::LogicalType> types;
+    for (const auto& [name, type] : answer.columns) {
+      names.emplace_back(name);
+      types.push_back(type);
+    }
+    auto& allocator = duckdb::Allocator::DefaultAllocator();
+    auto rows = types.empty() ? duckdb::make_uniq<duckdb::ColumnDataCollection>(allocator)
+                              : duckdb::make_uniq<duckdb::ColumnDataCollection>(allocator, types);
+    for (size_t next = 0; next < answer.rows.size();) {
+      duckdb::DataChunk chunk;
+      chunk.Initialize(allocator, types);
+      next += sql::fill_chunk(std::span(answer.rows).subspan(next), chunk);
+      rows->Append(chunk);
+    }
+    duckdb::StatementProperties properties;
+    if (types.empty()) properties.return_type = duckdb::StatementReturnType::NOTHING;
+    return duckdb::make_uniq<duckdb::QueryResult>(duckdb::StatementType::CALL_STATEMENT, properties,
+                                                  std::move(names), std::move(rows),
+                                                  context.GetClientProperties());
+  }
+
+  Rows rows_of(const QueryResult& result) {
+    return std::make_unique<ResultRows>(std::shared_ptr<duckdb::ClientContext>(shared_from_this(), &context),
+                                        *result);
+  }
+
+  Rows run(std::string_view script, const ParameterValues& parameters, ArrowArrayStream* stream = nullptr) {
     // DuckDB would take it for the end, and so run a DELETE without its WHERE.
     if (script.find('\0') != std::string_view::npos)
       fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
@@ -207,88 +224,103 @@ struct Session::Engine : std::enable_shared_from_this<Engine> {
       fail(ErrorKind::kInvalidInput, "Parameters need a single statement, but the text has {}",
            statements.size());
     }
-    duckdb::unique_ptr<duckdb::QueryResult> result;
-    for (const std::string_view statement : statements) {
-      as_statement(statement, [&] {
-        running.cluster = cluster;
-        for (auto& part : parse(statement)) {
-          if (stream != nullptr) read_from_stream(*part, *stream);
-          result = execute(std::move(part), parameters);
+    QueryResult result;
+    for (const std::string_view text : statements) {
+      as_statement(text, [&] {
+        auto parsed = sql::parse_statement(context, text);
+        if (auto* native = std::get_if<sql::NativeStatement>(&parsed)) {
+          if (stream != nullptr) read_from_stream(**native, *stream);
+          result = execute(std::move(*native), parameters);
+        } else {
+          in_transaction([&] { result = result_of(std::get<sql::OwnStatement>(parsed)()); });
         }
       });
     }
-    if (!result) result = connection.Query("");
-    return std::make_unique<ResultRows>(std::shared_ptr<duckdb::ClientContext>(shared_from_this(), &context),
-                                        *result);
+    return rows_of(result ? std::move(result) : result_of({}));
   }
 
-  void forget_interrupts() {
+  // An interrupt with nothing running has no effect.
+  void begin_call() {
     interrupted = false;
-    environment->progress().reset();
+    client.progress->reset();
   }
 
-  duckdb::shared_ptr<Environment> environment;
-  duckdb::DuckDB database;
+  const std::shared_ptr<Database> database;
   duckdb::Connection connection;
   duckdb::ClientContext& context;
-  RunningStatement& running;
+  sql::Client& client;
   std::atomic<bool> interrupted = false;
+  std::atomic<int64_t> steps_done = kNotRunning;  // of kProgressSteps, by a statement that DuckDB runs
 };
 
-Session::Session(Options options, std::shared_ptr<io::Storage> storage) try
-    : engine_(std::make_shared<Engine>(std::move(options), std::move(storage))) {
-} catch (const Error&) {
-  throw;
-} catch (const std::exception& error) {
-  throw to_error(duckdb::ErrorData(error));
+Connection::Connection(std::shared_ptr<Database> database)
+    : state_(std::make_shared<State>(std::move(database))) {}
+
+// Results may keep the state alive, but not an open transaction's files.
+Connection::~Connection() {
+  if (in_transaction()) state_->connection.Query("ROLLBACK");
+  state_->client.warehouse->workload_log().flush();
 }
 
-// Results may keep the engine alive, but not an open transaction's files.
-Session::~Session() {
-  if (!engine_->connection.IsAutoCommit()) engine_->connection.Query("ROLLBACK");
-}
+const std::shared_ptr<Database>& Connection::database() const { return state_->database; }
 
-Result Session::run(std::string_view script, const std::vector<Parameter>& parameters) {
+Connection::Rows Connection::run(std::string_view script, const std::vector<Parameter>& parameters) {
+  state_->begin_call();
   ParameterValues values;
-  engine_->as_statement({}, [&] { values = values_of(parameters); });
-  return Result(engine_->run(script, values));
+  if (!parameters.empty()) state_->as_statement({}, [&] { values = values_of(parameters); });
+  return state_->run(script, values);
 }
 
-Session::Rows Session::run_with(std::string_view script, const std::vector<Argument>& arguments) {
+Connection::Rows Connection::run_with(std::string_view script, const std::vector<Argument>& arguments) {
+  state_->begin_call();
   ParameterValues values;
-  engine_->as_statement({}, [&] { values = values_of(context(), arguments); });
-  return engine_->run(script, values);
+  if (!arguments.empty()) state_->as_statement({}, [&] { values = values_of(context(), arguments); });
+  return state_->run(script, values);
 }
 
-Session::Rows Session::run_on_stream(std::string_view start, ArrowArrayStream& stream) {
-  return engine_->run(fmt::format("{} {}", start, kStreamQuery), {}, nullptr, &stream);
+Connection::Rows Connection::run_on_stream(std::string_view start, ArrowArrayStream& stream) {
+  state_->begin_call();
+  return state_->run(fmt::format("{} {}", start, kStreamQuery), {}, &stream);
 }
 
-Session::Rows Session::run_on_cluster(std::string_view script, const rewrite::Cluster& cluster) {
-  return engine_->run(script, {}, &cluster);
+rewrite::OptimizeResult Connection::optimize(const dialect::Optimize& request,
+                                             const rewrite::Cluster* cluster) {
+  rewrite::OptimizeResult result;
+  run([&](duckdb::ClientContext& context) { result = sql::optimize(context, request, {}, cluster); });
+  return result;
 }
 
-void Session::run(const std::function<void(duckdb::ClientContext&)>& work) {
-  engine_->forget_interrupts();
-  engine_->as_statement(
-      {}, [&] { context().RunFunctionInTransaction([&] { guarded([&] { work(context()); }); }); });
+Connection::Rows Connection::run(const dialect::Optimize& request, const rewrite::Cluster* cluster) {
+  return state_->rows_of(state_->result_of(sql::answer_of(optimize(request, cluster))));
 }
 
-duckdb::ClientContext& Session::context() { return engine_->context; }
-
-void Session::interrupt() {
-  engine_->interrupted = true;
-  engine_->environment->progress().cancel();
-  engine_->context.Interrupt();
+void Connection::run(const std::function<void(duckdb::ClientContext&)>& work) {
+  state_->begin_call();
+  state_->as_statement({}, [&] { state_->in_transaction([&] { work(context()); }); });
 }
 
-ProgressState Session::progress() const {
-  Progress::State own = engine_->environment->progress().state();
-  if (!own.phase.empty()) return {std::move(own.phase), own.done, own.total};
-  constexpr int64_t kSteps = 1000;
-  const double percent = engine_->context.GetQueryProgress().GetPercentage();
-  if (percent < 0) return {};
-  return {"Running", static_cast<int64_t>(percent / 100 * kSteps), kSteps};
+duckdb::ClientContext& Connection::context() { return state_->context; }
+
+int64_t Connection::commits() const { return state_->client.committer->commits(); }
+
+bool Connection::in_transaction() const { return !state_->context.transaction.IsAutoCommit(); }
+
+bool Connection::has_uncommitted_changes() const {
+  const auto& transaction = state_->client.transaction;
+  return transaction && transaction->has_changes();
 }
 
-}  // namespace skipstone::sql
+void Connection::interrupt() {
+  state_->interrupted = true;
+  state_->client.progress->cancel();
+  state_->context.Interrupt();
+}
+
+Progress::State Connection::progress() const {
+  Progress::State own = state_->client.progress->state();
+  const int64_t steps = state_->steps_done;
+  if (!own.phase.empty() || steps == kNotRunning) return own;
+  return {"Running", steps, kProgressSteps};
+}
+
+}  // namespace skipstone::session

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-namespace skipstone::sql {
+namespace skipstone::session {
 namespace {
 
 struct ToValue {
@@ -99,4 +99,4 @@ void read_from_stream(duckdb::SQLStatement& statement, ArrowArrayStream& stream)
       duckdb::make_shared_ptr<StreamOnce>(stream);
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

@@ -4,9 +4,9 @@
 #include <duckdb/parser/sql_statement.hpp>
 #include <duckdb/planner/expression/bound_parameter_data.hpp>
 
-#include "session/session.h"
+#include "session/connection.h"
 
-namespace skipstone::sql {
+namespace skipstone::session {
 
 using ParameterValues = duckdb::identifier_map_t<duckdb::BoundParameterData>;
 
@@ -17,4 +17,4 @@ ParameterValues values_of(duckdb::ClientContext& context, const std::vector<Argu
 constexpr std::string_view kStreamQuery = "SELECT * FROM system.main.arrow_scan_dumb()";
 void read_from_stream(duckdb::SQLStatement& statement, ArrowArrayStream& stream);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

@@ -13,7 +13,7 @@
 
 #include "sql/convert/errors.h"
 
-namespace skipstone::sql {
+namespace skipstone::session {
 namespace {
 
 using duckdb::LogicalType;
@@ -23,7 +23,6 @@ constexpr duckdb::idx_t kBatchBytes = duckdb::idx_t{16} << 20;
 
 ResultKind kind_of(const duckdb::QueryResult& result) {
   if (result.GetStatementType() == duckdb::StatementType::EXPLAIN_STATEMENT) return ResultKind::kPlan;
-  if (result.GetStatementType() == duckdb::StatementType::INVALID_STATEMENT) return ResultKind::kNothing;
   switch (result.GetStatementProperties().return_type) {
     case duckdb::StatementReturnType::QUERY_RESULT:
       return ResultKind::kRows;
@@ -178,7 +177,7 @@ std::shared_ptr<arrow::Schema> ResultRows::schema(ValueFormat format) try {
   }
   return schema;
 } catch (const duckdb::Exception& error) {
-  throw to_error(duckdb::ErrorData(error));
+  throw sql::to_error(duckdb::ErrorData(error));
 }
 
 std::shared_ptr<arrow::RecordBatch> ResultRows::next(ValueFormat format) try {
@@ -187,7 +186,7 @@ std::shared_ptr<arrow::RecordBatch> ResultRows::next(ValueFormat format) try {
   ArrowArray exported = state_->next_array(format);
   return check(arrow::ImportRecordBatch(&exported, std::move(batch_schema)));
 } catch (const duckdb::Exception& error) {
-  throw to_error(duckdb::ErrorData(error));
+  throw sql::to_error(duckdb::ErrorData(error));
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

@@ -11,7 +11,7 @@ class ClientContext;
 class QueryResult;
 }  // namespace duckdb
 
-namespace skipstone::sql {
+namespace skipstone::session {
 
 class ResultRows {
  public:
@@ -37,4 +37,4 @@ class ResultRows {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

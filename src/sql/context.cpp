@@ -7,8 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sql/catalog/environment.h"
-#include "sql/catalog/transaction.h"
+#include "sql/client.h"
 
 namespace skipstone::sql {
 namespace {
@@ -21,20 +20,18 @@ std::string current_namespace(duckdb::ClientContext& context) {
 
 }  // namespace
 
-std::string display_name(const TableName& name) {
-  return name.space == catalog::kDefaultNamespace ? name.table : name.to_string();
-}
+warehouse::Warehouse& warehouse_of(duckdb::ClientContext& context) { return *Client::of(context).warehouse; }
 
-const Options& options_of(duckdb::ClientContext& context) { return Environment::of(context).options(); }
+const Options& options_of(duckdb::ClientContext& context) { return warehouse_of(context).options(); }
 
-Resources resources_of(duckdb::ClientContext& context) { return Environment::of(context).resources(context); }
+Resources resources_of(duckdb::ClientContext& context) { return Client::of(context).resources(); }
 
 std::shared_ptr<io::Storage> storage_of(duckdb::ClientContext& context) {
-  return catalog_of(context)->storage();
+  return warehouse_of(context).storage();
 }
 
 const std::shared_ptr<catalog::Catalog>& catalog_of(duckdb::ClientContext& context) {
-  return Environment::of(context).catalog();
+  return Client::of(context).catalog;
 }
 
 void require_writable(duckdb::ClientContext& context) {
@@ -58,7 +55,7 @@ TableName resolve_name(duckdb::ClientContext& context, std::string_view sql_name
   if (parsed.Path().size() > 3 || (!database.empty() && !equals_ignoring_case(database, kDatabaseName)))
     fail(ErrorKind::kInvalidInput, "{} is not a table of the warehouse", sql_name);
 
-  auto& transaction = WarehouseTransaction::of(context);
+  auto& transaction = SqlTransaction::of(context);
   TableName name{space.empty() ? current_namespace(context) : space, parsed.Name().GetIdentifierName()};
   if (const auto found = transaction.find_namespace(name.space)) {
     name.space = *found;
@@ -70,7 +67,7 @@ TableName resolve_name(duckdb::ClientContext& context, std::string_view sql_name
 }
 
 table::TablePtr find_table(duckdb::ClientContext& context, const TableName& name) {
-  return WarehouseTransaction::of(context).find_table(name);
+  return SqlTransaction::of(context).find_table(name);
 }
 
 table::TablePtr read_table(duckdb::ClientContext& context, const TableName& name) {
@@ -88,7 +85,7 @@ table::TablePtr read_table(duckdb::ClientContext& context, std::string_view sql_
 
 table::Transaction& write_table(duckdb::ClientContext& context, const TableName& name) {
   require_writable(context);
-  return WarehouseTransaction::of(context).write(read_table(context, name));
+  return SqlTransaction::of(context).write(read_table(context, name));
 }
 
 table::Transaction& create_table(duckdb::ClientContext& context, const TableName& name,
@@ -97,8 +94,8 @@ table::Transaction& create_table(duckdb::ClientContext& context, const TableName
   const auto existing = find_table(context, name);
   if (existing && !or_replace)
     fail(ErrorKind::kInvalidInput, "Table {} already exists", display_name(existing->name()));
-  return WarehouseTransaction::of(context).create(existing ? existing->name() : name, definition,
-                                                  existing != nullptr);
+  return SqlTransaction::of(context).create(existing ? existing->name() : name, definition,
+                                            existing != nullptr);
 }
 
 }  // namespace skipstone::sql

@@ -11,13 +11,12 @@
 
 #include "base/resources.h"
 #include "catalog/catalog.h"
-#include "skipstone/options.h"
+#include "warehouse/warehouse.h"
 
 namespace duckdb {
 class ClientContext;
 }
 namespace skipstone::table {
-class Table;
 class Transaction;
 struct TableDefinition;
 }  // namespace skipstone::table
@@ -28,16 +27,15 @@ namespace skipstone::sql {
 constexpr std::string_view kDatabaseName = "warehouse";
 
 using catalog::TableName;
+using warehouse::display_name;
 
-// For messages: without the namespace when that is the default one.
-std::string display_name(const TableName& name);
-
+warehouse::Warehouse& warehouse_of(duckdb::ClientContext& context);
 // `warehouse` is the absolute folder of the catalog's file or, for a REST catalog, the user's state folder.
 const Options& options_of(duckdb::ClientContext& context);
 // Follows SET threads and SET memory_limit. The budget draws on DuckDB's own.
 Resources resources_of(duckdb::ClientContext& context);
 std::shared_ptr<io::Storage> storage_of(duckdb::ClientContext& context);
-// For work that commits by itself: see require_no_transaction().
+// The connection's warehouse::Committer. For work that commits by itself, see require_no_transaction().
 const std::shared_ptr<catalog::Catalog>& catalog_of(duckdb::ClientContext& context);
 
 // Fails in read-only mode, and in a transaction begun READ ONLY.

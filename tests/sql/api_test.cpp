@@ -3,6 +3,7 @@
 #include <future>
 
 #include "support/sql.h"
+#include "support/waiting.h"
 
 namespace skipstone::testing {
 namespace {
@@ -141,11 +142,12 @@ TEST_F(Api, AnInterruptStopsAWriteAndLeavesTheConnectionUsable) {
   warehouse = connect(tracked);
   run("CREATE TABLE t (a BIGINT)");
 
-  auto endless = std::async(running("INSERT INTO t FROM range(1000000000000) r(i) WHERE hash(i) % 100 = 0"));
-  while (warehouse.progress().phase.empty()) std::this_thread::yield();
+  auto endless = std::async(std::launch::async,
+                            running("INSERT INTO t FROM range(1000000000000) r(i) WHERE hash(i) % 100 = 0"));
+  EXPECT_TRUE(eventually([&] { return !warehouse.progress().phase.empty(); }));
   warehouse.interrupt();
 
-  EXPECT_THAT([&] { endless.get(); }, fails_with(ErrorKind::kCancelled, "Interrupted"));
+  EXPECT_THAT([&] { result_of(endless); }, fails_with(ErrorKind::kCancelled, "Interrupted"));
   EXPECT_EQ(warehouse.progress().phase, "");
   EXPECT_THAT(files_in(dir.path(), ".parquet"), IsEmpty());
   warehouse.interrupt();  // with nothing running, it has no effect
@@ -165,6 +167,7 @@ TEST_F(Api, WritesAndResultsLargerThanTheMemoryLimitSpill) {
   while (const auto batch = everything.next()) rows += batch->num_rows();
   EXPECT_EQ(rows, 500000);
   EXPECT_EQ(value("SELECT count(DISTINCT k) FROM t"), "500000");
+  run("SET memory_limit = '65MB'");  // which empties the cache, whose bytes count too
   EXPECT_EQ(value("SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'EXTENSION'"), "0");
 }
 

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "scan/batch_reader.h"
 #include "sql/catalog/definition.h"
-#include "sql/catalog/environment.h"
 #include "sql/catalog/namespace_entry.h"
 #include "sql/convert/types.h"
 #include "table/transaction.h"
@@ -47,8 +46,11 @@ void rename_table(ClientContext& context, const TableName& from, const std::stri
 
 class Alteration {
  public:
-  Alteration(ClientContext& context, const TableName& name)
-      : context_(context), changes_(write_table(context, name)), table_(changes_.table()) {}
+  Alteration(ClientContext& context, const TableName& name, bool adds_required)
+      : context_(context),
+        adds_required_(adds_required),
+        changes_(write_table(context, name)),
+        table_(changes_.table()) {}
 
   void apply(duckdb::AlterInfo& info) {
     if (info.type == duckdb::AlterType::SET_COMMENT) {
@@ -117,7 +119,7 @@ class Alteration {
       case AlterTableType::RESET_TABLE_OPTIONS: {
         std::vector<std::string> keys;
         for (const duckdb::Identifier& key : info.Cast<duckdb::ResetTableOptionsInfo>().table_options)
-          keys.push_back(property_key(context_, key.GetIdentifierName(), table_->schema()));
+          keys.push_back(property_key(key.GetIdentifierName(), table_->schema()));
         return changes_.set_properties({}, std::move(keys));
       }
       default:
@@ -140,7 +142,7 @@ class Alteration {
     if (if_not_exists && has_column(table_->schema(), path)) return;
     int last_field_id = 0;
     iceberg::Field field = field_of(context_, column, last_field_id);
-    field.required = RunningStatement::of(context_).extras.not_null;
+    field.required = adds_required_;
     changes_.change_schema(table::AddColumn{parent, std::move(field)});
   }
 
@@ -184,6 +186,7 @@ class Alteration {
   }
 
   ClientContext& context_;
+  bool adds_required_;
   table::Transaction& changes_;
   table::TablePtr table_;  // before the change
 };
@@ -193,7 +196,15 @@ class Alteration {
 void alter_table(ClientContext& context, const TableName& name, duckdb::AlterInfo& info) {
   if (const auto* rename = dynamic_cast<const duckdb::RenameTableInfo*>(&info))
     return rename_table(context, name, rename->new_table_name.GetIdentifierName());
-  Alteration(context, name).apply(info);
+  Alteration(context, name, /*adds_required=*/false).apply(info);
+}
+
+void add_required_column(ClientContext& context, const TableName& name, duckdb::AlterTableInfo& add) {
+  duckdb::ColumnDefinition& column = add.alter_table_type == AlterTableType::ADD_COLUMN
+                                         ? add.Cast<duckdb::AddColumnInfo>().new_column
+                                         : add.Cast<duckdb::AddFieldInfo>().new_field;
+  duckdb::Binder::CreateBinder(context)->BindLogicalType(column.TypeMutable());
+  Alteration(context, name, /*adds_required=*/true).apply(static_cast<duckdb::AlterInfo&>(add));
 }
 
 }  // namespace skipstone::sql

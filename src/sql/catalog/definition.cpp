@@ -9,8 +9,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "dialect/lexer.h"
-#include "sql/catalog/environment.h"
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/types.h"
 
@@ -92,32 +90,40 @@ void apply_constraint(const duckdb::Constraint& constraint, std::vector<iceberg:
   fail(ErrorKind::kUnsupported, "Iceberg tables cannot enforce {} constraints, only NOT NULL", name);
 }
 
-// DuckDB's parser has put the key in lower case, but other engines match it exactly.
-std::string key_as_typed(duckdb::ClientContext& context, const std::string& key) {
-  dialect::Lexer lexer(context.GetCurrentQuery());
-  dialect::Token before;
-  dialect::Token token = lexer.next();
-  for (dialect::Token after = lexer.next(); after.kind != dialect::Token::Kind::kEnd; after = lexer.next()) {
-    const bool is_key =
-        (before.is("(") || before.is(",")) && (after.is("=") || after.is(",") || after.is(")"));
-    if (is_key && token.kind != dialect::Token::Kind::kWord && to_lower(token.value()) == key)
-      return token.value();
-    before = std::exchange(token, after);
+// DuckDB's CREATE TABLE has no place for a key's direction, but a call has one for a whole ORDER BY.
+constexpr const char* kOrderedKeys = "sorted_by";
+
+std::vector<table::SortTerm> sort_order_of(const ParsedExpressions& keys) {
+  std::vector<table::SortTerm> terms;
+  for (const auto& key : keys) {
+    const auto* call = dynamic_cast<const duckdb::FunctionExpression*>(key.get());
+    if (call != nullptr && call->FunctionName() == kOrderedKeys) return sort_terms(call->OrderBy()->orders);
+    table::PartitionTerm term = term_of(*key, "SORTED BY");
+    terms.push_back({std::move(term.column), std::move(term.transform)});
   }
-  return key;
+  return terms;
 }
 
 }  // namespace
 
-std::string property_key(duckdb::ClientContext& context, const std::string& parsed,
-                         const iceberg::Schema& schema) {
-  constexpr std::string_view kBeforeColumn = ".column.";
-  if (const size_t at = parsed.find(kBeforeColumn); parsed.starts_with("write.") && at != std::string::npos) {
-    const size_t name_at = at + kBeforeColumn.size();
-    if (const iceberg::Field* column = schema.find(parsed.substr(name_at)))
-      return parsed.substr(0, name_at) + schema.name_of(column->id);
+void set_sort_keys(duckdb::CreateTableInfo& info, duckdb::vector<duckdb::OrderByNode> keys) {
+  auto call =
+      duckdb::make_uniq<duckdb::FunctionExpression>(duckdb::Identifier(kOrderedKeys), ParsedExpressions());
+  call->OrderByMutable()->orders = std::move(keys);
+  info.sort_keys.push_back(std::move(call));
+}
+
+std::string property_key(const std::string& typed, const iceberg::Schema& schema) {
+  for (const char* word : {"location", "comment"}) {
+    if (equals_ignoring_case(typed, word)) return word;
   }
-  return key_as_typed(context, parsed);
+  constexpr std::string_view kBeforeColumn = ".column.";
+  if (const size_t at = typed.find(kBeforeColumn); typed.starts_with("write.") && at != std::string::npos) {
+    const size_t name_at = at + kBeforeColumn.size();
+    if (const iceberg::Field* column = schema.find(typed.substr(name_at)))
+      return typed.substr(0, name_at) + schema.name_of(column->id);
+  }
+  return typed;
 }
 
 Value default_value(duckdb::ClientContext& context, const ParsedExpression& expression,
@@ -172,26 +178,20 @@ iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOp
     const duckdb::Value value =
         expression ? evaluate(context, *expression, what, duckdb::LogicalType::VARCHAR) : duckdb::Value();
     if (value.IsNull()) fail(ErrorKind::kInvalidInput, "{} needs a value", what);
-    properties[property_key(context, key, schema)] = value.ToString();
+    properties[property_key(key, schema)] = value.ToString();
   }
   return properties;
 }
 
 table::TableDefinition table_definition(duckdb::ClientContext& context, const duckdb::CreateTableInfo& info) {
   table::TableDefinition definition{.partitioning = partition_terms(info.partition_keys),
-                                    .sort_order = sort_terms(RunningStatement::of(context).extras.sorted_by)};
+                                    .sort_order = sort_order_of(info.sort_keys)};
   int last_field_id = 0;
   for (const duckdb::ColumnDefinition& column : info.columns.Logical()) {
     definition.columns.push_back(field_of(context, column, last_field_id));
     definition.columns.back().initial_default = {};  // no row is older than the column
   }
   for (const auto& constraint : info.constraints) apply_constraint(*constraint, definition.columns);
-  if (definition.sort_order.empty()) {
-    for (const auto& key : info.sort_keys) {
-      table::PartitionTerm term = term_of(*key, "SORTED BY");
-      definition.sort_order.push_back({std::move(term.column), std::move(term.transform)});
-    }
-  }
   definition.properties = properties_of(context, info.options, {.fields = definition.columns});
   if (auto location = definition.properties.extract("location")) definition.location = location.mapped();
   return definition;

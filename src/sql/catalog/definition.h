@@ -24,9 +24,12 @@ Value default_value(duckdb::ClientContext& context, const duckdb::ParsedExpressi
 std::vector<table::PartitionTerm> partition_terms(const ParsedExpressions& keys);
 std::vector<table::SortTerm> sort_terms(const duckdb::vector<duckdb::OrderByNode>& keys);
 
-// A key of the running statement as it was typed, but with any column's name as the schema spells it.
-std::string property_key(duckdb::ClientContext& context, const std::string& parsed,
-                         const iceberg::Schema& schema);
+// For keys with a direction, which DuckDB's parser refuses in CREATE TABLE.
+void set_sort_keys(duckdb::CreateTableInfo& info, duckdb::vector<duckdb::OrderByNode> keys);
+
+// Other engines match keys exactly, so one stays as typed, but with any column's name as the schema spells
+// it.
+std::string property_key(const std::string& typed, const iceberg::Schema& schema);
 iceberg::Properties properties_of(duckdb::ClientContext& context, const ParsedOptions& options,
                                   const iceberg::Schema& schema);
 

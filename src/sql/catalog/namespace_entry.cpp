@@ -9,11 +9,9 @@
 
 #include "sql/catalog/alter.h"
 #include "sql/catalog/definition.h"
-#include "sql/catalog/environment.h"
 #include "sql/catalog/table_entry.h"
-#include "sql/catalog/transaction.h"
+#include "sql/client.h"
 #include "sql/convert/errors.h"
-#include "sql/functions/workload/recording.h"
 
 namespace skipstone::sql {
 namespace {
@@ -36,13 +34,14 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
     if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return nullptr;
     ClientContext& context = transaction.GetContext();
     return guarded([&]() -> TableEntry* {
+      const std::string& table_name = lookup.GetEntryName();
       const auto at = lookup.GetAtClause();
-      if (!at) return find_entry(context, lookup.GetEntryName(), RunningStatement::of(context).is_drop);
-      const auto table = find_table(context, {space(), lookup.GetEntryName()});
+      if (!at) return keep(context, find_entry(context, table_name));
+      const auto table = find_table(context, {space(), table_name});
       if (!table) return nullptr;
-      return &WarehouseTransaction::of(context).keep(
-          TableEntry::make(*this, table->name().table,
-                           version_at(context, table, at->Unit().GetIdentifierName(), at->GetValue())));
+      return keep(context, TableEntry::make(
+                               *this, table->name().table,
+                               version_at(context, table, at->Unit().GetIdentifierName(), at->GetValue())));
     });
   }
 
@@ -50,8 +49,10 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
             const std::function<void(duckdb::CatalogEntry&)>& visit) override {
     if (type != CatalogType::TABLE_ENTRY) return;
     guarded([&] {
-      for (const std::string& table : WarehouseTransaction::of(context).table_names(space())) {
-        if (TableEntry* entry = find_entry(context, table, /*even_if_unreadable=*/true)) visit(*entry);
+      for (const std::string& table : SqlTransaction::of(context).table_names(space())) {
+        const auto entry = find_entry(context, table);
+        // One that cannot be read is listed without columns.
+        if (entry) visit(*keep(context, entry->version().table ? entry : TableEntry::make(*this, table, {})));
       }
     });
   }
@@ -63,7 +64,7 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
                                               const duckdb::EntryLookupInfo& lookup) override {
     duckdb::SimilarCatalogEntry best;
     if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return best;
-    for (const std::string& table : WarehouseTransaction::of(transaction.GetContext()).table_names(space())) {
+    for (const std::string& table : SqlTransaction::of(transaction.GetContext()).table_names(space())) {
       const double score = duckdb::StringUtil::SimilarityRating(table, lookup.GetEntryName());
       if (score <= best.score) continue;
       best.score = score;
@@ -87,15 +88,18 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
 
   void DropEntry(ClientContext& context, duckdb::DropInfo& info) override {
     guarded([&] {
-      const TableEntry& entry = *find_entry(context, info.GetQualifiedName().Name().GetIdentifierName(),
-                                            /*even_if_unreadable=*/true);
-      const TableName table = entry.table_name();
-      table::drop_table(change_catalog(context, "DROP TABLE"), table,
-                        RunningStatement::of(context).extras.purge);
-      if (entry.version().table) clear_recorded_workload(context, *entry.version().table);
-      const std::scoped_lock lock(mutex_);
-      entries_.erase(table.table);
+      drop(context, *find_entry(context, info.GetQualifiedName().Name().GetIdentifierName()),
+           /*purge=*/false);
     });
+  }
+
+  void drop(ClientContext& context, const TableEntry& entry, bool purge) {
+    const TableName table = entry.table_name();
+    table::drop_table(change_catalog(context, "DROP TABLE"), table, purge);
+    if (const auto& dropped = entry.version().table)
+      warehouse_of(context).workload_log().clear(dropped->metadata().table_uuid);
+    const std::scoped_lock lock(mutex_);
+    entries_.erase(table.table);
   }
 
   void Alter(CatalogTransaction transaction, duckdb::AlterInfo& info) override {
@@ -128,15 +132,18 @@ class NamespaceEntry : public duckdb::SchemaCatalogEntry {
  private:
   const std::string& space() const { return name.GetIdentifierName(); }
 
-  // A table whose metadata cannot be read is still listed, and can be dropped: its entry has no columns.
-  TableEntry* find_entry(ClientContext& context, const std::string& table_name, bool even_if_unreadable) {
-    auto& transaction = WarehouseTransaction::of(context);
+  static TableEntry* keep(ClientContext& context, const std::shared_ptr<TableEntry>& entry) {
+    if (entry) SqlTransaction::of(context).keep(entry);
+    return entry.get();
+  }
+
+  std::shared_ptr<TableEntry> find_entry(ClientContext& context, const std::string& table_name) {
     try {
-      const auto table = transaction.find_table({space(), table_name});
-      return table ? &transaction.keep(entry_of(table)) : nullptr;
+      const auto table = find_table(context, {space(), table_name});
+      return table ? entry_of(table) : nullptr;
     } catch (const std::runtime_error&) {
-      if (!even_if_unreadable || !catalog_of(context)->table_exists({space(), table_name})) throw;
-      return &transaction.keep(TableEntry::make(*this, table_name, {}));
+      if (!catalog_of(context)->table_exists({space(), table_name})) throw;
+      return TableEntry::unreadable(*this, table_name, std::current_exception());
     }
   }
 
@@ -164,10 +171,14 @@ std::unique_ptr<duckdb::SchemaCatalogEntry> make_namespace_entry(duckdb::Catalog
   return std::make_unique<NamespaceEntry>(warehouse, info);
 }
 
+void purge_table(ClientContext& context, TableEntry& table) {
+  table.ParentSchema().Cast<NamespaceEntry>().drop(context, table, /*purge=*/true);
+}
+
 const std::shared_ptr<catalog::Catalog>& change_catalog(ClientContext& context, std::string_view statement) {
   require_writable(context);
   require_no_transaction(context, statement);
-  WarehouseTransaction::of(context).forget_catalog();
+  SqlTransaction::of(context).forget_catalog();
   return catalog_of(context);
 }
 

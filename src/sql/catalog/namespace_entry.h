@@ -5,12 +5,14 @@
 #include <memory>
 #include <string>
 
-#include "catalog/catalog.h"
+#include "sql/catalog/table_entry.h"
 
 namespace skipstone::sql {
 
 std::unique_ptr<duckdb::SchemaCatalogEntry> make_namespace_entry(duckdb::Catalog& warehouse,
                                                                  const std::string& name);
+
+void purge_table(duckdb::ClientContext& context, TableEntry& table);
 
 // The catalog, for a statement that changes it at once. Fails where that is not allowed.
 const std::shared_ptr<catalog::Catalog>& change_catalog(duckdb::ClientContext& context,

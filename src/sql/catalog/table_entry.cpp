@@ -7,12 +7,10 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "sql/catalog/transaction.h"
+#include "sql/client.h"
 #include "sql/convert/errors.h"
 #include "sql/convert/instant.h"
 #include "sql/convert/types.h"
-#include "sql/dml/plan.h"
-#include "sql/functions/workload/recording.h"
 #include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
@@ -76,6 +74,13 @@ std::shared_ptr<TableEntry> TableEntry::make(duckdb::SchemaCatalogEntry& schema,
   return std::make_shared<TableEntry>(schema, info, std::move(version));
 }
 
+std::shared_ptr<TableEntry> TableEntry::unreadable(duckdb::SchemaCatalogEntry& schema,
+                                                   const std::string& name, std::exception_ptr cause) {
+  auto entry = make(schema, name, {});
+  entry->failure_ = std::move(cause);
+  return entry;
+}
+
 TableEntry::TableEntry(duckdb::SchemaCatalogEntry& schema, duckdb::CreateTableInfo& info,
                        TableVersion version)
     : TableCatalogEntry(schema.ParentCatalog(), schema, info),
@@ -86,15 +91,25 @@ TableName TableEntry::table_name() const {
   return {ParentSchema().name.GetIdentifierName(), name.GetIdentifierName()};
 }
 
+const duckdb::ColumnList& TableEntry::GetColumns() const {
+  if (failure_) guarded([&] { std::rethrow_exception(failure_); });
+  return columns_;
+}
+
 duckdb::TableFunction TableEntry::GetScanFunction(duckdb::ClientContext& context,
                                                   duckdb::unique_ptr<duckdb::FunctionData>& bind_data) {
   return guarded([&] {
+    if (failure_) std::rethrow_exception(failure_);
     ScanTarget target = scan_target_of(version_, display_name(table_name()));
     target.entry = this;
-    target.on_query = query_recorder(context, version_.table);
+    target.on_query = [&context, table = version_.table](const prune::Predicate& filter) {
+      duckdb::Value is_on;
+      context.TryGetCurrentSetting(kRecordWorkloadSetting, is_on);
+      if (!is_on.IsNull() && is_on.GetValue<bool>()) warehouse_of(context).record_query(*table, filter);
+    };
     // An earlier snapshot never changes, so nothing can invalidate a read of one.
     if (!target.snapshot_id) {
-      target.on_read = [&transaction = WarehouseTransaction::of(context), table = table_name()](
+      target.on_read = [&transaction = SqlTransaction::of(context), table = table_name()](
                            const prune::Predicate& filter) { transaction.note_read(table, filter); };
     }
     bind_data = bind_table_scan(std::move(target));
@@ -127,7 +142,25 @@ duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*con
 void TableEntry::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::LogicalGet& get,
                                        duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
                                        duckdb::ClientContext& /*context*/) {
-  guarded([&] { bind_update_constraints(*this, get, projection, update); });
+  const auto keep = [&](duckdb::column_t source, duckdb::idx_t target, const duckdb::LogicalType& type) {
+    duckdb::ProjectionIndex index = get.TryGetProjectionIndex(source);
+    if (!index.IsValid()) index = get.AddColumnId(source);
+    update.columns.emplace_back(target);
+    update.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
+        type, duckdb::ColumnBinding(projection.table_index,
+                                    duckdb::ProjectionIndex(projection.expressions.size()))));
+    projection.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
+        type, duckdb::ColumnBinding(get.table_index, index)));
+  };
+  const duckdb::vector<duckdb::LogicalType> types = GetTypes();
+  for (duckdb::idx_t column = 0; column < types.size(); ++column) {
+    if (std::ranges::find(update.columns, column, &duckdb::PhysicalIndex::index) == update.columns.end()) {
+      keep(column, column, types[column]);
+    }
+  }
+  // The row's id is set like a column that follows the table's own.
+  if (has_row_lineage()) keep(kRowIdColumn, types.size(), duckdb::LogicalType::BIGINT);
+  update.update_is_del_and_insert = true;
 }
 
 }  // namespace skipstone::sql

@@ -31,12 +31,16 @@ class TableEntry : public duckdb::TableCatalogEntry {
  public:
   static std::shared_ptr<TableEntry> make(duckdb::SchemaCatalogEntry& schema, const std::string& name,
                                           TableVersion version);
+  // For a table whose metadata cannot be read. The entry can be dropped, and any other use throws `cause`.
+  static std::shared_ptr<TableEntry> unreadable(duckdb::SchemaCatalogEntry& schema, const std::string& name,
+                                                std::exception_ptr cause);
   TableEntry(duckdb::SchemaCatalogEntry& schema, duckdb::CreateTableInfo& info, TableVersion version);
 
   TableName table_name() const;
   const TableVersion& version() const { return version_; }
+  bool has_row_lineage() const { return version_.table->metadata().format_version >= 3; }
 
-  const duckdb::ColumnList& GetColumns() const override { return columns_; }
+  const duckdb::ColumnList& GetColumns() const override;
   using TableCatalogEntry::GetScanFunction;
   duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
                                         duckdb::unique_ptr<duckdb::FunctionData>& bind_data) override;
@@ -45,6 +49,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
   duckdb::unique_ptr<duckdb::BaseStatistics> GetStatistics(duckdb::ClientContext& context,
                                                            duckdb::column_t column) override;
   duckdb::TableStorageInfo GetStorageInfo(duckdb::ClientContext& context) override;
+  // An updated row is written anew, so this adds the columns that the statement does not set.
   void BindUpdateConstraints(duckdb::Binder& binder, duckdb::LogicalGet& get,
                              duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
                              duckdb::ClientContext& context) override;
@@ -52,6 +57,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
  private:
   duckdb::ColumnList columns_;
   TableVersion version_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace skipstone::sql

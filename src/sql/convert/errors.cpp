@@ -8,9 +8,6 @@ namespace {
 using duckdb::ExceptionType;
 
 constexpr const char* kKindKey = "skipstone_kind";
-// DuckDB's words, then ours, which one digit and the message follow.
-constexpr std::string_view kCommitFailed = "Failed to commit: ";
-constexpr std::string_view kKindMark = "skipstone_kind=";
 
 ErrorKind kind_of(ExceptionType type) {
   switch (type) {
@@ -37,15 +34,8 @@ void throw_for_duckdb(const Error& error) {
                           ExceptionType::EXECUTOR, error.what());
 }
 
-duckdb::ErrorData to_commit_failure(const Error& error) {
-  return {ExceptionType::TRANSACTION,
-          fmt::format("{}{}{}", kKindMark, static_cast<int>(error.kind()), error.what())};
-}
-
 Error to_error(const duckdb::ErrorData& error) {
   const std::string& message = error.RawMessage();
-  if (const auto opening = fmt::format("{}{}", kCommitFailed, kKindMark); message.starts_with(opening))
-    return {static_cast<ErrorKind>(message[opening.size()] - '0'), message.substr(opening.size() + 1)};
   const auto& extra = error.ExtraInfo();
   if (const auto kind = extra.find(kKindKey); kind != extra.end())
     return {static_cast<ErrorKind>(std::stoi(kind->second)), message};

@@ -22,9 +22,6 @@ decltype(auto) guarded(Work&& work) {
   }
 }
 
-// For a failed commit, of which DuckDB passes on nothing but the text.
-duckdb::ErrorData to_commit_failure(const Error& error);
-
 // Ours as it was thrown; DuckDB's own with the nearest kind.
 Error to_error(const duckdb::ErrorData& error);
 

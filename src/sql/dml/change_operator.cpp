@@ -1,14 +1,11 @@
 #include "sql/dml/change_operator.h"
 
+#include <deque>
 #include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/parser/query_node/merge_query_node.hpp>
-#include <map>
 
-#include "scan/batch_reader.h"
-#include "scan/live_rows.h"
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
-#include "sql/convert/types.h"
 #include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
@@ -27,37 +24,20 @@ class ReturnedRows {
                size_t table_columns)
       : rows_(duckdb::BufferManager::GetBufferManager(context), types), table_columns_(table_columns) {}
 
-  void add(DataChunk& rows, const char* action) {
+  // The table's columns are followed by MERGE's action, or by DELETE's hidden columns, which are left NULL.
+  void add(DataChunk& rows, const duckdb::Value& action) {
     DataChunk named;
     named.InitializeEmpty(rows_.Types());
-    for (size_t column = 0; column < table_columns_; ++column)
-      named.data[column].Reference(rows.data[column]);
-    if (named.ColumnCount() > table_columns_)
-      named.data.back().Reference(duckdb::Value(action), duckdb::count_t(rows.size()));
-    named.SetCardinalityUnsafe(rows.size());
+    for (size_t column = 0; column < named.ColumnCount(); ++column) {
+      duckdb::Vector& out = named.data[column];
+      if (column < table_columns_) {
+        out.Reference(rows.data[column]);
+      } else {
+        out.Reference(action.IsNull() ? duckdb::Value(out.GetType()) : action, duckdb::count_t(rows.size()));
+      }
+    }
     const std::scoped_lock lock(mutex_);
     rows_.Append(named);
-  }
-
-  // The plan carries only the addresses of deleted rows, so their values are read afterwards.
-  void add_deleted(int64_t address) {
-    const std::scoped_lock lock(mutex_);
-    deleted_[RowAddress::file_number(address)].add(static_cast<uint64_t>(RowAddress::position(address)));
-  }
-  void read_deleted(duckdb::ClientContext& context, const table::Table& table) {
-    DataChunk chunk;
-    chunk.Initialize(context, column_types(table.schema()));
-    for (const auto& [file, positions] : deleted_) {
-      const scan::BatchReader reader(scan::source_of(table), numbered_file(context, file));
-      reader.read({.projection = table.schema(), .positions = scan::to_list(positions)},
-                  [&](const auto& batch) {
-                    for (int64_t row = 0; row < batch->num_rows();) {
-                      chunk.Reset();
-                      row += static_cast<int64_t>(to_chunk(*batch, row, chunk));
-                      add(chunk, "DELETE");
-                    }
-                  });
-    }
   }
 
   bool next(DataChunk& chunk) {
@@ -71,7 +51,6 @@ class ReturnedRows {
   std::mutex mutex_;
   duckdb::ColumnDataCollection rows_;
   size_t table_columns_;
-  std::map<int64_t, roaring::Roaring64Map> deleted_;
   std::optional<duckdb::ColumnDataScanState> scan_;
 };
 
@@ -127,11 +106,11 @@ class ThreadState : public duckdb::LocalSinkState {
       const ChangeClause& clause = plan_.clauses[i];
       std::vector<duckdb::sel_t> rows = claim(i, chunk, by_match.at(static_cast<size_t>(clause.when)));
       if (clause.action == MergeActionType::MERGE_UPDATE || clause.action == MergeActionType::MERGE_DELETE) {
-        remove(rows, addresses, clause.action == MergeActionType::MERGE_DELETE);
+        remove(rows, addresses);
       }
       if (rows.empty() || clause.action == MergeActionType::MERGE_DO_NOTHING) continue;
       shared_.changed_rows += static_cast<int64_t>(rows.size());
-      if (clause.action != MergeActionType::MERGE_DELETE) evaluate(i, chunk, rows);
+      if (clause.action != MergeActionType::MERGE_DELETE || shared_.returned) evaluate(i, chunk, rows);
     }
   }
 
@@ -167,7 +146,7 @@ class ThreadState : public duckdb::LocalSinkState {
   }
 
   // Leaves in `rows` those whose target row was not removed already.
-  void remove(std::vector<duckdb::sel_t>& rows, const duckdb::UnifiedVectorFormat& addresses, bool for_good) {
+  void remove(std::vector<duckdb::sel_t>& rows, const duckdb::UnifiedVectorFormat& addresses) {
     const auto address_of = [&](duckdb::sel_t row) {
       return duckdb::UnifiedVectorFormat::GetData<int64_t>(addresses)[addresses.sel->get_index(row)];
     };
@@ -191,8 +170,6 @@ class ThreadState : public duckdb::LocalSinkState {
       }
     }
     std::erase(rows, kRepeated);
-    if (!for_good || !shared_.returned) return;
-    for (const duckdb::sel_t row : rows) shared_.returned->add_deleted(address_of(row));
   }
 
   void evaluate(size_t index, DataChunk& chunk, std::vector<duckdb::sel_t>& rows) {
@@ -209,9 +186,15 @@ class ThreadState : public duckdb::LocalSinkState {
            duckdb::MergeQueryNode::ActionConditionToString(clause.when),
            clause.values.empty() ? "" : ": " + output.GetValue(0, 0).ToString());
     }
+    const bool deletes = clause.action == MergeActionType::MERGE_DELETE;
     if (shared_.returned) {
-      shared_.returned->add(output, clause.action == MergeActionType::MERGE_UPDATE ? "UPDATE" : "INSERT");
+      const char* action = deletes                                          ? "DELETE"
+                           : clause.action == MergeActionType::MERGE_UPDATE ? "UPDATE"
+                                                                            : "INSERT";
+      shared_.returned->add(output,
+                            plan_.operation == rewrite::RowOperation::kMerge ? action : duckdb::Value());
     }
+    if (deletes) return;
     new_rows_.append(output);
     if (new_rows_.is_full()) flush();
   }
@@ -278,7 +261,6 @@ duckdb::SinkFinalizeType ChangeOperator::Finalize(duckdb::Pipeline& /*pipeline*/
   guarded([&] {
     for (const table::FileTask& file : plan_.whole_files)
       shared.changed_rows += shared.changes->remove_file(file);
-    if (shared.returned) shared.returned->read_deleted(context, *shared.table);
     std::exchange(shared.changes, nullptr)->stage(write_table(context, plan_.table));
   });
   return duckdb::SinkFinalizeType::READY;

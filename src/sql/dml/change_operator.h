@@ -17,7 +17,8 @@ struct ChangeClause {
   duckdb::MergeActionCondition when = duckdb::MergeActionCondition::WHEN_MATCHED;
   duckdb::unique_ptr<duckdb::Expression> condition;  // null: always
   duckdb::MergeActionType action = duckdb::MergeActionType::MERGE_DELETE;
-  // For an insert or update, the new row in RowChanges::row_schema(). For an error, its message, if any.
+  // For an insert or update, the new row in RowChanges::row_schema(). For a delete with RETURNING, the
+  // old row. For an error, its message, if any.
   duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> values;
 };
 

@@ -7,10 +7,10 @@
 
 #include "rewrite/partitions.h"
 #include "sql/catalog/definition.h"
-#include "sql/catalog/environment.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
+#include "sql/dml/overwrite.h"
 #include "table/transaction.h"
 #include "write/table_writer.h"
 
@@ -239,11 +239,10 @@ duckdb::PhysicalOperator& add_insert(ClientContext& context, duckdb::PhysicalPla
 duckdb::PhysicalOperator& plan_insert(ClientContext& context, duckdb::PhysicalPlanGenerator& planner,
                                       duckdb::LogicalInsert& op, duckdb::PhysicalOperator& rows) {
   const auto& entry = op.table.Cast<TableEntry>();
-  return add_insert(context, planner, op, rows,
-                    {.table = entry.table_name(),
-                     .overwrite = RunningStatement::of(context).extras.overwrite,
-                     .returning = op.return_chunk},
-                    !entry.version().table->metadata().sort_order().fields.empty());
+  return add_insert(
+      context, planner, op, rows,
+      {.table = entry.table_name(), .overwrite = overwrite_of(op), .returning = op.return_chunk},
+      !entry.version().table->metadata().sort_order().fields.empty());
 }
 
 duckdb::PhysicalOperator& plan_create_table_as(ClientContext& context, duckdb::PhysicalPlanGenerator& planner,

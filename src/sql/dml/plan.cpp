@@ -5,6 +5,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/list.hpp>
 #include <duckdb/planner/operator/logical_merge_into.hpp>
+#include <duckdb/planner/planner_extension.hpp>
 
 #include "sql/catalog/table_entry.h"
 #include "sql/convert/errors.h"
@@ -18,15 +19,11 @@ using duckdb::idx_t;
 using duckdb::MergeActionType;
 using Expressions = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
 
-bool has_lineage(duckdb::TableCatalogEntry& table) {
-  return table.Cast<TableEntry>().version().table->metadata().format_version >= 3;
-}
-
 // A row of NULL lineage and default values, for an insert or update to fill in.
 Expressions default_row(duckdb::TableCatalogEntry& table, const Expressions& defaults) {
   Expressions row;
   for (const auto& value : defaults) row.push_back(value->Copy());
-  for (int column = 0; has_lineage(table) && column < 2; ++column) {
+  for (int column = 0; table.Cast<TableEntry>().has_row_lineage() && column < 2; ++column) {
     row.push_back(
         duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(duckdb::LogicalType::BIGINT)));
   }
@@ -44,6 +41,15 @@ Expressions updated_row(Expressions row, const duckdb::vector<duckdb::PhysicalIn
 
 Expressions inserted_row(Expressions row, Expressions values) {
   std::ranges::move(values, row.begin());
+  return row;
+}
+
+// `columns` gives the place in the input of each of the table's columns.
+Expressions deleted_row(duckdb::TableCatalogEntry& table, const duckdb::vector<idx_t>& columns) {
+  const duckdb::vector<duckdb::LogicalType> types = table.GetTypes();
+  Expressions row;
+  for (const idx_t column : columns)
+    row.push_back(duckdb::make_uniq<duckdb::BoundReferenceExpression>(types[row.size()], column));
   return row;
 }
 
@@ -111,9 +117,39 @@ void compute_in_clauses(duckdb::OptimizerExtensionInput& optimizer,
   }
 }
 
+// How many of the plan's operators change a table of the warehouse.
+int count_writes(duckdb::LogicalOperator& op) {
+  const auto writes = [&]<typename Write>(const Write* write) {
+    return write != nullptr && dynamic_cast<const TableEntry*>(&write->table) != nullptr;
+  };
+  const auto* create = dynamic_cast<duckdb::LogicalCreateTable*>(&op);
+  int count = writes(dynamic_cast<duckdb::LogicalInsert*>(&op)) ||
+                      writes(dynamic_cast<duckdb::LogicalUpdate*>(&op)) ||
+                      writes(dynamic_cast<duckdb::LogicalDelete*>(&op)) ||
+                      writes(dynamic_cast<duckdb::LogicalMergeInto*>(&op)) ||
+                      (create != nullptr && !create->schema.ParentCatalog().IsDuckCatalog())
+                  ? 1
+                  : 0;
+  for (const auto& child : op.children) count += count_writes(*child);
+  return count;
+}
+
+// Each would stage its files without seeing the other's, and so could bring back rows that the other removed.
+void refuse_several_writes(duckdb::PlannerExtensionInput& /*input*/, duckdb::BoundStatement& statement) {
+  if (statement.plan && count_writes(*statement.plan) > 1) {
+    throw duckdb::NotImplementedException(
+        "A statement can change the warehouse only once. Run the changes one after another, between BEGIN "
+        "and COMMIT");
+  }
+}
+
 }  // namespace
 
-void register_merge_pass(duckdb::DatabaseInstance& database) {
+void register_write_passes(duckdb::DatabaseInstance& database) {
+  duckdb::PlannerExtension check;
+  check.post_bind_function = refuse_several_writes;
+  duckdb::PlannerExtension::Register(duckdb::DBConfig::GetConfig(database), std::move(check));
+
   duckdb::OptimizerExtension pass;
   pass.pre_optimize_function = compute_in_clauses;
   duckdb::OptimizerExtension::Register(duckdb::DBConfig::GetConfig(database), std::move(pass));
@@ -124,7 +160,8 @@ duckdb::PhysicalOperator& plan_delete(duckdb::ClientContext& /*context*/,
   ChangePlan plan{.operation = rewrite::RowOperation::kDelete,
                   .address_column = op.expressions[0]->Cast<duckdb::BoundReferenceExpression>().Index(),
                   .returning = op.return_chunk};
-  plan.clauses.push_back({.action = MergeActionType::MERGE_DELETE});
+  plan.clauses.push_back(
+      {.action = MergeActionType::MERGE_DELETE, .values = deleted_row(op.table, op.return_columns)});
   if (!op.return_chunk) plan.whole_files = take_whole_files(*op.children[0]);
   return make_operator(planner, op, op.table, std::move(plan), planner.CreatePlan(*op.children[0]));
 }
@@ -158,6 +195,8 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& /*context*/,
       } else if (clause.action == MergeActionType::MERGE_INSERT) {
         clause.values =
             inserted_row(default_row(op.table, op.bound_defaults), std::move(action->expressions));
+      } else if (clause.action == MergeActionType::MERGE_DELETE) {
+        clause.values = deleted_row(op.table, op.delete_return_columns);
       } else {
         clause.values = std::move(action->expressions);
       }
@@ -165,29 +204,6 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& /*context*/,
     }
   }
   return make_operator(planner, op, op.table, std::move(plan), child);
-}
-
-void bind_update_constraints(duckdb::TableCatalogEntry& table, duckdb::LogicalGet& get,
-                             duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update) {
-  const auto keep = [&](duckdb::column_t source, idx_t target, const duckdb::LogicalType& type) {
-    duckdb::ProjectionIndex index = get.TryGetProjectionIndex(source);
-    if (!index.IsValid()) index = get.AddColumnId(source);
-    update.columns.emplace_back(target);
-    update.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
-        type, duckdb::ColumnBinding(projection.table_index,
-                                    duckdb::ProjectionIndex(projection.expressions.size()))));
-    projection.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
-        type, duckdb::ColumnBinding(get.table_index, index)));
-  };
-  const duckdb::vector<duckdb::LogicalType> types = table.GetTypes();
-  for (idx_t column = 0; column < types.size(); ++column) {
-    if (std::ranges::find(update.columns, column, &duckdb::PhysicalIndex::index) == update.columns.end()) {
-      keep(column, column, types[column]);
-    }
-  }
-  // The row's id is set like a column that follows the table's own.
-  if (has_lineage(table)) keep(kRowIdColumn, types.size(), duckdb::LogicalType::BIGINT);
-  update.update_is_del_and_insert = true;
 }
 
 }  // namespace skipstone::sql

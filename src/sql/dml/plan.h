@@ -16,14 +16,10 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& context,
                                           duckdb::PhysicalPlanGenerator& planner,
                                           duckdb::LogicalMergeInto& op, duckdb::PhysicalOperator& child);
 
-// An updated row is written anew, so this adds the columns that the statement does not set.
-void bind_update_constraints(duckdb::TableCatalogEntry& table, duckdb::LogicalGet& get,
-                             duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update);
-
 // An optimizer pass that makes each clause of a MERGE compute its condition and values itself.
 //
 // DuckDB computes all clauses' values for every joined row, so a cast fails on rows that its clause's
 // condition excludes. It also binds a struct's field in a condition wrongly, which ends in an internal error.
-void register_merge_pass(duckdb::DatabaseInstance& database);
+void register_write_passes(duckdb::DatabaseInstance& database);
 
 }  // namespace skipstone::sql

@@ -4,6 +4,7 @@
 #include <duckdb/main/extension/extension_loader.hpp>
 
 #include "base/text.h"
+#include "sql/client.h"
 #include "sql/convert/errors.h"
 
 namespace skipstone::sql {
@@ -59,17 +60,26 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(duckdb::ClientContext
 void produce(duckdb::ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
   const auto& call = input.bind_data->Cast<Call>();
   auto& output = input.global_state->Cast<Output>();
-  if (!output.rows) output.rows = guarded([&] { return call.function->run(context, call.arguments); });
-  const size_t count = std::min<size_t>(output.rows->size() - output.next, STANDARD_VECTOR_SIZE);
-  for (size_t row = 0; row < count; ++row) {
-    const Row& values = (*output.rows)[output.next++];
-    for (size_t column = 0; column < chunk.ColumnCount(); ++column)
-      chunk.data[column].Append(values.at(column));
+  if (!output.rows) {
+    const warehouse::Committer& committer = *Client::of(context).committer;
+    const int64_t commits = committer.commits();
+    output.rows = guarded([&] { return call.function->run(context, call.arguments); });
+    // The work is committed, so it is too late to stop it.
+    if (committer.commits() != commits) context.SuppressInterrupts();
   }
-  chunk.CheckCardinality(count);
+  output.next += fill_chunk(std::span(*output.rows).subspan(output.next), chunk);
 }
 
 }  // namespace
+
+size_t fill_chunk(std::span<const Row> rows, duckdb::DataChunk& chunk) {
+  const size_t count = std::min<size_t>(rows.size(), STANDARD_VECTOR_SIZE);
+  for (const Row& row : rows.first(count)) {
+    for (size_t column = 0; column < chunk.ColumnCount(); ++column) chunk.data[column].Append(row.at(column));
+  }
+  chunk.CheckCardinality(count);
+  return count;
+}
 
 std::optional<duckdb::Value> Arguments::find(const std::string& name) const {
   const auto found = named.find(name);

@@ -6,12 +6,14 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace duckdb {
 class ClientContext;
+class DataChunk;
 class ExtensionLoader;
 }  // namespace duckdb
 
@@ -19,6 +21,15 @@ namespace skipstone::sql {
 
 using Row = std::vector<duckdb::Value>;  // each value is cast to its column's type
 using NamedTypes = std::vector<std::pair<std::string, duckdb::LogicalType>>;
+
+// What one of our statements gives. One without columns gives nothing.
+struct Answer {
+  NamedTypes columns;
+  std::vector<Row> rows;
+};
+
+// Appends as many of the rows as an empty chunk holds, and says how many.
+size_t fill_chunk(std::span<const Row> rows, duckdb::DataChunk& chunk);
 
 // Each has been cast to its declared type.
 struct Arguments {

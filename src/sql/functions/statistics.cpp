@@ -3,20 +3,16 @@
 #include "base/error.h"
 #include "iceberg/types/single_value.h"
 #include "sql/catalog/table_entry.h"
-#include "sql/context.h"
+#include "sql/client.h"
 #include "sql/optimizer/estimates.h"
 #include "sql/scan/translate.h"
-#include "workload/workload.h"
 
 namespace skipstone::sql {
 namespace {
 
 using duckdb::ClientContext;
 using duckdb::LogicalType;
-
-std::vector<int> valued_fields(const table::Table& table) {
-  return workload::skippable_fields(table.schema(), table.metadata().properties);
-}
+using warehouse::valued_fields;
 
 duckdb::Value count_or_null(std::optional<int64_t> count) {
   return count ? duckdb::Value::BIGINT(*count) : duckdb::Value();
@@ -49,7 +45,8 @@ Row describe_values(const stats::ColumnStatistics& column) {
 
 std::vector<Row> table_stats(ClientContext& context, const Arguments& arguments) {
   const table::TablePtr table = read_table(context, arguments.text(0));
-  const stats::TableStatistics known = stats::statistics_of(*table, table->current_snapshot(), table->schema());
+  const stats::TableStatistics known =
+      stats::statistics_of(*table, table->current_snapshot(), table->schema());
   const table::ScanPlan files = table->plan();
   const std::vector<int> valued = valued_fields(*table);
   std::vector<Row> rows;
@@ -97,17 +94,7 @@ std::vector<Row> estimate_rows_of(ClientContext& context, const Arguments& argum
   return {{duckdb::Value::BIGINT(std::llround(left_share * estimate_of(context, binding).rows))}};
 }
 
-}  // namespace
-
-NamedTypes analyze_columns() {
-  return {{"snapshot_id", LogicalType::BIGINT},
-          {"rows", LogicalType::BIGINT},
-          {"columns", LogicalType::BIGINT},
-          {"sample_rows", LogicalType::BIGINT},
-          {"statistics_bytes", LogicalType::BIGINT}};
-}
-
-Row analyze_table(ClientContext& context, std::string_view sql_name) {
+Row analyze(ClientContext& context, std::string_view sql_name) {
   require_writable(context);
   require_no_transaction(context, "ANALYZE");
   table::TablePtr table = read_table(context, sql_name);
@@ -121,20 +108,20 @@ Row analyze_table(ClientContext& context, std::string_view sql_name) {
           static_cast<int64_t>(statistics.sample ? statistics.sample->rows() : 0), known.entry->file_size};
 }
 
+}  // namespace
+
+Answer analyze_table(ClientContext& context, std::string_view sql_name) {
+  return {{{"snapshot_id", LogicalType::BIGINT},
+           {"rows", LogicalType::BIGINT},
+           {"columns", LogicalType::BIGINT},
+           {"sample_rows", LogicalType::BIGINT},
+           {"statistics_bytes", LogicalType::BIGINT}},
+          {analyze(context, sql_name)}};
+}
+
 table::TablePtr refresh_statistics(ClientContext& context, const table::TablePtr& table,
                                    stats::Urgency urgency) {
-  if (table->metadata().statistics.empty()) return table;
-  try {
-    const table::TablePtr latest = table::load_table(table->catalog(), table->name());
-    return stats::refresh(latest, valued_fields(*latest), urgency, resources_of(context));
-  } catch (const Error& error) {
-    if (urgency == stats::Urgency::kNow && error.kind() == ErrorKind::kCancelled) throw;
-    if (const auto& notify = options_of(context).on_notice) {
-      notify(fmt::format("The statistics of {} were not brought up to date: {}", display_name(table->name()),
-                         error.what()));
-    }
-    return table;
-  }
+  return Client::of(context).committer->refresh_statistics(table, urgency, resources_of(context));
 }
 
 void register_statistics(duckdb::ExtensionLoader& loader) {

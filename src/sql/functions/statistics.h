@@ -1,5 +1,4 @@
-// Statistics as SQL shows them: ANALYZE, table_stats and estimate_rows, and their upkeep after other
-// statements.
+// Statistics as SQL shows them: ANALYZE, table_stats and estimate_rows.
 #pragma once
 
 #include "sql/functions/row_function.h"
@@ -7,11 +6,9 @@
 
 namespace skipstone::sql {
 
-NamedTypes analyze_columns();
-Row analyze_table(duckdb::ClientContext& context, std::string_view sql_name);
+Answer analyze_table(duckdb::ClientContext& context, std::string_view sql_name);
 
-// Works on the table's latest version, and returns that. A failure is only a notice, unless it is urgent and
-// the user interrupted it: what was written stays committed.
+// See warehouse::Committer, which does this by itself after a commit.
 table::TablePtr refresh_statistics(duckdb::ClientContext& context, const table::TablePtr& table,
                                    stats::Urgency urgency = stats::Urgency::kWhenItPays);
 

@@ -10,21 +10,21 @@
 
 namespace skipstone::sql {
 
-NamedTypes optimize_columns();
-Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement, std::string_view text);
+// With a cluster, that does the rewriting.
+rewrite::OptimizeResult optimize(duckdb::ClientContext& context, const dialect::Optimize& statement,
+                                 std::string_view text, const rewrite::Cluster* cluster = nullptr);
+Answer answer_of(const rewrite::OptimizeResult& result);
 
-NamedTypes show_partitions_columns();
-std::vector<Row> show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
-                                 std::string_view text);
-
-NamedTypes drop_partition_columns();
-Row drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
-                   std::string_view text);
-
-std::string show_create_table(duckdb::ClientContext& context, const dialect::ShowCreateTable& statement);
+Answer show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
+                       std::string_view text);
+Answer drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
+                      std::string_view text);
 
 void register_upkeep_procedures(duckdb::ExtensionLoader& loader);
 void register_table_changes(duckdb::ExtensionLoader& loader);
+
+// Fails if the name means a table of DuckDB's, which would be passed over for one of ours that it hides.
+void refuse_plain_table(duckdb::ClientContext& context, const dialect::Name& name);
 
 // Runs `work` on a piece of the statement. Any error, DuckDB's too, then points at that piece.
 void pointing_at(std::string_view text, size_t offset, const std::function<void()>& work);

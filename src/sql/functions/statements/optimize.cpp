@@ -3,33 +3,14 @@
 #include "advisor/advice.h"
 #include "advisor/layout_choice.h"
 #include "base/error.h"
-#include "sql/catalog/environment.h"
+#include "sql/context.h"
 #include "sql/functions/statements/handlers.h"
-#include "sql/functions/statistics.h"
 #include "sql/functions/workload/read_workload.h"
-#include "sql/functions/workload/recording.h"
 #include "sql/scan/translate.h"
 #include "table/table.h"
 
 namespace skipstone::sql {
 namespace {
-
-rewrite::Clustering clustering_of(dialect::Optimize::Layout layout) {
-  using enum dialect::Optimize::Layout;
-  switch (layout) {
-    case kSort:
-      return rewrite::Clustering::kSort;
-    case kZOrder:
-      return rewrite::Clustering::kZOrder;
-    case kHilbert:
-      return rewrite::Clustering::kHilbert;
-    case kWorkload:
-      return rewrite::Clustering::kWorkload;
-    case kKept:
-      break;
-  }
-  return rewrite::Clustering::kKept;
-}
 
 rewrite::ClusterColumn column_of(const dialect::SortKey& key, const table::Table& table) {
   const std::string name = key.column.dotted();
@@ -49,26 +30,31 @@ duckdb::Value text_or_null(const std::string& text) {
 
 }  // namespace
 
-NamedTypes optimize_columns() {
+Answer answer_of(const rewrite::OptimizeResult& result) {
   using duckdb::LogicalType;
-  return {{"files_removed", LogicalType::BIGINT},
-          {"files_added", LogicalType::BIGINT},
-          {"delete_files_removed", LogicalType::BIGINT},
-          {"delete_files_added", LogicalType::BIGINT},
-          {"rows_rewritten", LogicalType::BIGINT},
-          {"bytes_removed", LogicalType::BIGINT},
-          {"bytes_added", LogicalType::BIGINT},
-          {"layout", LogicalType::VARCHAR},
-          {"note", LogicalType::VARCHAR}};
+  return {{{"files_removed", LogicalType::BIGINT},
+           {"files_added", LogicalType::BIGINT},
+           {"delete_files_removed", LogicalType::BIGINT},
+           {"delete_files_added", LogicalType::BIGINT},
+           {"rows_rewritten", LogicalType::BIGINT},
+           {"bytes_removed", LogicalType::BIGINT},
+           {"bytes_added", LogicalType::BIGINT},
+           {"layout", LogicalType::VARCHAR},
+           {"note", LogicalType::VARCHAR}},
+          {{result.files_removed, result.files_added, result.delete_files_removed, result.delete_files_added,
+            result.rows_rewritten, result.bytes_removed, result.bytes_added, text_or_null(result.layout),
+            text_or_null(result.note)}}};
 }
 
-Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement, std::string_view text) {
+rewrite::OptimizeResult optimize(duckdb::ClientContext& context, const dialect::Optimize& statement,
+                                 std::string_view text, const rewrite::Cluster* cluster) {
+  refuse_plain_table(context, statement.table);
   if (!statement.dry_run) {
     require_writable(context);
     require_no_transaction(context, "OPTIMIZE");
   }
   const table::TablePtr table = read_table(context, statement.table.quoted());
-  rewrite::OptimizeOptions options{.clustering = clustering_of(statement.layout),
+  rewrite::OptimizeOptions options{.clustering = statement.layout,
                                    .row_group_rows = statement.row_group_rows,
                                    .page_rows = statement.page_rows,
                                    .target_file_size = statement.target_file_size,
@@ -76,7 +62,7 @@ Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement,
                                    .full = statement.full,
                                    .partial_progress = statement.partial_progress,
                                    .dry_run = statement.dry_run,
-                                   .cluster = RunningStatement::of(context).cluster};
+                                   .cluster = cluster};
   for (const dialect::SortKey& key : statement.keys) {
     pointing_at(text, key.column.offset, [&] { options.columns.push_back(column_of(key, *table)); });
   }
@@ -87,14 +73,17 @@ Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement,
   ReadWorkload workload;
   if (statement.workload_file) {
     workload = read_workload(context, *statement.workload_file, table);
+    if (workload.misses_table) {
+      fail(ErrorKind::kInvalidInput, "The workload has no query on {}, so nothing was rewritten. {}",
+           display_name(table->name()), workload.note);
+    }
   } else if (statement.dry_run || statement.keys.empty()) {
-    workload.queries = recorded_workload(context, *table);
+    workload.queries = warehouse_of(context).recorded_workload(*table);
   }
   options.workload = std::move(workload.queries);
 
   const Resources resources = resources_of(context);
   rewrite::OptimizeResult result = advisor::optimize(*table, options, resources);
-  if (!statement.dry_run) refresh_statistics(context, table);
   std::vector<std::string> notes = {workload.note, result.note};
   if (statement.dry_run) {
     notes.push_back(advisor::describe_gain(
@@ -102,9 +91,7 @@ Row optimize(duckdb::ClientContext& context, const dialect::Optimize& statement,
   }
   std::erase(notes, "");
   result.note = fmt::to_string(fmt::join(notes, " "));
-  return {result.files_removed,      result.files_added,          result.delete_files_removed,
-          result.delete_files_added, result.rows_rewritten,       result.bytes_removed,
-          result.bytes_added,        text_or_null(result.layout), text_or_null(result.note)};
+  return result;
 }
 
 }  // namespace skipstone::sql

@@ -1,15 +1,11 @@
-#include "rewrite/partitions.h"
-
-#include <fmt/ranges.h>
+#include "warehouse/partitions.h"
 
 #include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression_binder/constant_binder.hpp>
-#include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "sql/catalog/definition.h"
 #include "sql/context.h"
 #include "sql/convert/types.h"
@@ -101,43 +97,14 @@ Value partition_value(duckdb::ClientContext& context, const duckdb::Value& given
   return *value;
 }
 
-// Searches the current spec, then earlier ones. A key is known by its name, or as PARTITIONED BY would give
-// it.
-const iceberg::PartitionField& find_key(duckdb::ClientContext& context, const table::Table& table,
-                                        const std::string& text) {
-  const table::PartitionTerm term =
-      partition_terms(duckdb::Parser(context).ParseExpressionList(text)).front();
-  const iceberg::TableMetadata& metadata = table.metadata();
-  std::vector<const iceberg::PartitionSpec*> specs = {&metadata.spec()};
-  for (auto spec = metadata.specs.rbegin(); spec != metadata.specs.rend(); ++spec) specs.push_back(&*spec);
-  const iceberg::Field* column = table.schema().find(term.column);
-  const iceberg::PartitionField* by_name = nullptr;
-  std::set<std::string> keys;
-  for (const iceberg::PartitionSpec* spec : specs) {
-    for (const iceberg::PartitionField& field : spec->fields) {
-      const TransformKind kind = field.transform.kind;
-      if (kind == TransformKind::kVoid || kind == TransformKind::kUnknown) continue;
-      if (table.schema().find(field.source_id) == nullptr) continue;
-      if (column != nullptr && column->id == field.source_id && field.transform == term.transform)
-        return field;
-      if (by_name == nullptr && equals_ignoring_case(field.name, term.column)) by_name = &field;
-      keys.insert(field.name);
-    }
-  }
-  if (by_name != nullptr && term.transform.kind == TransformKind::kIdentity) return *by_name;
-  if (keys.empty())
-    fail(ErrorKind::kInvalidInput, "The table {} is not partitioned", display_name(table.name()));
-  fail(ErrorKind::kInvalidInput, "{} is not a partition key of {}, whose keys are {}", text,
-       display_name(table.name()), fmt::join(keys, ", "));
-}
-
 rewrite::PartitionSet select(duckdb::ClientContext& context, const table::Table& table,
                              const std::vector<dialect::PartitionKey>& given, std::string_view text) {
   std::vector<iceberg::PartitionField> keys;
   iceberg::PartitionTuple values;
   for (const dialect::PartitionKey& pair : given) {
     pointing_at(text, pair.key.offset, [&] {
-      const iceberg::PartitionField& key = find_key(context, table, pair.key.text);
+      const auto terms = partition_terms(duckdb::Parser(context).ParseExpressionList(pair.key.text));
+      const iceberg::PartitionField& key = warehouse::find_partition_key(table, terms.front(), pair.key.text);
       if (std::ranges::find(keys, key) != keys.end()) {
         fail(ErrorKind::kInvalidInput, "The partition key {} is given twice", key.name);
       }
@@ -151,75 +118,39 @@ rewrite::PartitionSet select(duckdb::ClientContext& context, const table::Table&
   return {std::move(keys), {std::move(values)}};
 }
 
-std::string describe(const rewrite::PartitionSet& partition, const iceberg::Schema& schema) {
-  std::vector<std::string> parts;
-  for (const iceberg::PartitionField& key : partition.keys) {
-    const Value& value = partition.values.begin()->at(parts.size());
-    parts.push_back(key.name + "=" + key.transform.to_human(value, schema.find(key.source_id)->type));
-  }
-  return fmt::to_string(fmt::join(parts, "/"));
-}
-
 }  // namespace
 
-NamedTypes show_partitions_columns() {
-  return {{"partition", LogicalType::VARCHAR},    {"spec_id", LogicalType::INTEGER},
-          {"record_count", LogicalType::BIGINT},  {"file_count", LogicalType::BIGINT},
-          {"size_in_bytes", LogicalType::BIGINT}, {"delete_file_count", LogicalType::BIGINT}};
-}
-
-std::vector<Row> show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
-                                 std::string_view text) {
+Answer show_partitions(duckdb::ClientContext& context, const dialect::ShowPartitions& statement,
+                       std::string_view text) {
   const table::TablePtr table = read_table(context, statement.table.quoted());
-  if (std::ranges::all_of(table->metadata().specs, &iceberg::PartitionSpec::is_unpartitioned)) {
-    fail(ErrorKind::kInvalidInput, "The table {} is not partitioned", display_name(table->name()));
+  warehouse::require_partitioned(*table);
+  Answer answer{{{"partition", LogicalType::VARCHAR},
+                 {"spec_id", LogicalType::INTEGER},
+                 {"record_count", LogicalType::BIGINT},
+                 {"file_count", LogicalType::BIGINT},
+                 {"size_in_bytes", LogicalType::BIGINT},
+                 {"delete_file_count", LogicalType::BIGINT}}};
+  for (const auto& [file, files, delete_files] :
+       warehouse::list_partitions(*table, select(context, *table, statement.keys, text))) {
+    answer.rows.push_back({partition_text(table->metadata(), file), file.spec_id, files.rows, files.count,
+                           files.bytes, delete_files});
   }
-  const rewrite::PartitionSet selection = select(context, *table, statement.keys, text);
-  struct Totals {
-    duckdb::Value name;
-    table::Tally files;
-    std::set<const iceberg::ManifestEntry*> deletes;
-  };
-  std::map<std::pair<int, iceberg::PartitionTuple>, Totals> partitions;
-  const table::ScanPlan plan = table->plan(selection.filter());
-  for (const table::FileTask& task : plan.tasks) {
-    if (selection.judge(task) != prune::Verdict::kAll) continue;
-    Totals& totals = partitions[{task.spec->spec_id, task.file().partition}];
-    if (totals.files.count++ == 0) totals.name = partition_text(table->metadata(), task.file());
-    totals.files.rows += std::max<int64_t>(task.file().record_count, 0);
-    totals.files.bytes += task.file().file_size;
-    for (const auto& entry : task.deletes) totals.deletes.insert(entry.get());
-  }
-
-  std::vector<Row> rows;
-  rows.reserve(partitions.size());
-  for (const auto& [key, totals] : partitions) {
-    rows.push_back({totals.name, key.first, totals.files.rows, totals.files.count, totals.files.bytes,
-                    static_cast<int64_t>(totals.deletes.size())});
-  }
-  return rows;
+  return answer;
 }
 
-NamedTypes drop_partition_columns() {
-  return {{"partitions_dropped", LogicalType::BIGINT},
-          {"files_removed", LogicalType::BIGINT},
-          {"rows_removed", LogicalType::BIGINT}};
-}
-
-Row drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
-                   std::string_view text) {
+Answer drop_partition(duckdb::ClientContext& context, const dialect::DropPartition& statement,
+                      std::string_view text) {
   table::Transaction& transaction = write_table(context, resolve_name(context, statement.table.quoted()));
-  const table::TablePtr table = transaction.table();
   std::vector<rewrite::PartitionSet> named;
   named.reserve(statement.partitions.size());
-  for (const auto& keys : statement.partitions) named.push_back(select(context, *table, keys, text));
+  for (const auto& keys : statement.partitions)
+    named.push_back(select(context, *transaction.table(), keys, text));
   const rewrite::DroppedPartitions dropped =
-      rewrite::drop_partitions(transaction, named, resources_of(context), [&](size_t empty) {
-        if (statement.if_exists) return;
-        fail(ErrorKind::kNotFound, "The table {} has no partition {}", display_name(table->name()),
-             describe(named[empty], table->schema()));
-      });
-  return {dropped.partitions, dropped.files, dropped.rows};
+      warehouse::drop_partitions(transaction, named, statement.if_exists, resources_of(context));
+  return {{{"partitions_dropped", LogicalType::BIGINT},
+           {"files_removed", LogicalType::BIGINT},
+           {"rows_removed", LogicalType::BIGINT}},
+          {{dropped.partitions, dropped.files, dropped.rows}}};
 }
 
 }  // namespace skipstone::sql

@@ -1,79 +1,182 @@
 #include "sql/functions/statements/statements.h"
 
+#include <duckdb/common/sql_identifier.hpp>
 #include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/statement/alter_statement.hpp>
+#include <duckdb/parser/statement/create_statement.hpp>
+#include <duckdb/parser/statement/drop_statement.hpp>
+#include <duckdb/parser/statement/multi_statement.hpp>
 
 #include "base/text.h"
-#include "sql/catalog/target.h"
-#include "sql/context.h"
+#include "dialect/create_statement.h"
+#include "sql/catalog/alter.h"
+#include "sql/catalog/definition.h"
+#include "sql/catalog/namespace_entry.h"
 #include "sql/convert/errors.h"
 #include "sql/convert/types.h"
+#include "sql/dml/overwrite.h"
 #include "sql/dml/plan.h"
 #include "sql/functions/statements/handlers.h"
 #include "sql/functions/statistics.h"
-#include "table/transaction.h"
 
 namespace skipstone::sql {
 namespace {
 
-// The table function that runs those of our statements that have no counterpart in DuckDB, given their text.
-constexpr std::string_view kRunner = "skipstone_statement";
+using duckdb::ClientContext;
+using duckdb::StatementType;
+using Parsed = std::variant<OwnStatement, NativeStatement>;
 
-duckdb::unique_ptr<duckdb::SQLStatement> parse_native(duckdb::ClientContext& context,
-                                                      const std::string& text) {
+constexpr dialect::SqlSpelling kSpelling = {
+    .name = [](const std::string& name) { return duckdb::SQLIdentifier::ToString(name); },
+    .type = [](const iceberg::Type& type) { return to_duckdb(type).ToString(); },
+    .literal = [](const Value& value,
+                  const iceberg::Type& type) { return to_duckdb(value, type).ToSQLString(); }};
+
+[[noreturn]] void refuse_on_plain_table(std::string_view what) {
+  fail(ErrorKind::kUnsupported, "{} works only on the warehouse's tables, not on temporary or attached ones",
+       what);
+}
+
+duckdb::CatalogEntry* look_up(ClientContext& context, duckdb::QualifiedName name,
+                              duckdb::OnEntryNotFound if_missing = duckdb::OnEntryNotFound::RETURN_NULL) {
+  duckdb::Binder::BindSchemaOrCatalog(context, name);
+  return duckdb::Catalog::GetEntry(context, duckdb::EntryLookupInfo(duckdb::CatalogType::TABLE_ENTRY, name),
+                                   if_missing)
+      .get();
+}
+
+// Outside any statement. False for a table of DuckDB's, and for a missing one, which is for DuckDB to report.
+bool is_warehouse_table(ClientContext& context, const duckdb::QualifiedName& name) {
+  bool is_ours = false;
+  context.RunFunctionInTransaction(
+      [&] { is_ours = dynamic_cast<TableEntry*>(look_up(context, name)) != nullptr; });
+  return is_ours;
+}
+
+TableEntry& warehouse_table(ClientContext& context, const duckdb::QualifiedName& name,
+                            std::string_view what) {
+  auto* table = dynamic_cast<TableEntry*>(look_up(context, name, duckdb::OnEntryNotFound::THROW_EXCEPTION));
+  if (table == nullptr) refuse_on_plain_table(what);
+  return *table;
+}
+
+// DuckDB parses ADD COLUMN with a computed default into three statements: it adds the column, updates every
+// row, and sets the default. An Iceberg table has a default for its old rows, so there they become one again.
+void rejoin_add_column(ClientContext& context, NativeStatement& statement) {
+  auto& parts = statement->Cast<duckdb::MultiStatement>().statements;
+  if (parts.size() != 3 || parts[0]->type != StatementType::ALTER_STATEMENT ||
+      parts[1]->type != StatementType::UPDATE_STATEMENT)
+    return;
+  auto& add = parts[0]->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
+  if (!is_warehouse_table(context, add.GetQualifiedName())) return;
+  auto& set_default = parts[2]->Cast<duckdb::AlterStatement>().info->Cast<duckdb::SetDefaultInfo>();
+  add.new_column.SetDefaultValue(std::move(set_default.expression));
+  NativeStatement joined = std::move(parts[0]);
+  joined->query = statement->query;
+  statement = std::move(joined);
+}
+
+NativeStatement parse_native(ClientContext& context, const std::string& text) {
   duckdb::Parser parser(context);
   parser.ParseQuery(text);
   if (parser.statements.size() != 1) fail(ErrorKind::kInvalidInput, "Expected one statement: {}", text);
-  return std::move(parser.statements.front());
+  NativeStatement statement = std::move(parser.statements.front());
+  if (statement->type == StatementType::MULTI_STATEMENT) rejoin_add_column(context, statement);
+  return statement;
 }
 
-void alter_nested_field(duckdb::ClientContext& context, const dialect::AlterNestedField& statement,
-                        std::string_view text) {
-  table::SchemaChange change = table::SetRequired{statement.field.parts, false};
-  if (statement.change == dialect::AlterNestedField::Change::kType) {
-    pointing_at(text, statement.type.offset, [&] {
-      int last_field_id = 0;
-      const duckdb::LogicalType type = duckdb::TransformStringToLogicalType(statement.type.text, context);
-      change = table::WidenColumn{statement.field.parts,
-                                  to_iceberg(type, statement.field.dotted(), last_field_id)};
+// Has an overload for each kind of dialect::Statement.
+struct Translator {
+  ClientContext& context;
+  std::string_view text;
+
+  Parsed operator()(const dialect::Optimize& statement) const {
+    return [*this, statement] { return answer_of(optimize(context, statement, text)); };
+  }
+
+  Parsed operator()(const dialect::Analyze& statement) const {
+    return on_table(statement.table,
+                    [*this, statement] { return analyze_table(context, statement.table.quoted()); });
+  }
+
+  Parsed operator()(const dialect::ShowPartitions& statement) const {
+    return on_table(statement.table,
+                    [*this, statement] { return show_partitions(context, statement, text); });
+  }
+
+  Parsed operator()(const dialect::DropPartition& statement) const {
+    return on_table(statement.table, [*this, statement] { return drop_partition(context, statement, text); });
+  }
+
+  Parsed operator()(const dialect::ShowCreateTable& statement) const {
+    return on_table(statement.table, [*this, statement] {
+      const std::string create =
+          dialect::create_statement(*read_table(context, statement.table.quoted()), kSpelling);
+      return Answer{{{"create_statement", duckdb::LogicalType::VARCHAR}}, {{duckdb::Value(create)}}};
     });
   }
-  write_table(context, resolve_name(context, statement.table.quoted())).change_schema(std::move(change));
-}
 
-NamedTypes columns_of(duckdb::ClientContext& /*context*/, const Arguments& arguments) {
-  if (const std::optional<dialect::Statement> statement = dialect::parse(arguments.text(0))) {
-    if (std::holds_alternative<dialect::Optimize>(*statement)) return optimize_columns();
-    if (std::holds_alternative<dialect::Analyze>(*statement)) return analyze_columns();
-    if (std::holds_alternative<dialect::ShowPartitions>(*statement)) return show_partitions_columns();
-    if (std::holds_alternative<dialect::DropPartition>(*statement)) return drop_partition_columns();
-    if (std::holds_alternative<dialect::ShowCreateTable>(*statement)) {
-      return {{"create_statement", duckdb::LogicalType::VARCHAR}};
-    }
-    if (std::holds_alternative<dialect::AlterNestedField>(*statement)) {
-      return {{"Success", duckdb::LogicalType::BOOLEAN}};
-    }
+  Parsed operator()(const dialect::ExplainSkipping& statement) const {
+    return parse_native(
+        context, fmt::format("FROM skipstone_explain_skipping({})", quote_string(statement.query.text)));
   }
-  fail(ErrorKind::kInvalidInput, "{} is internal: run the statement itself", kRunner);
-}
 
-std::vector<Row> run(duckdb::ClientContext& context, const Arguments& arguments) {
-  const std::string text = arguments.text(0);
-  const dialect::Statement statement = *dialect::parse(text);
-  if (const auto* own = std::get_if<dialect::Optimize>(&statement)) return {optimize(context, *own, text)};
-  if (const auto* own = std::get_if<dialect::Analyze>(&statement))
-    return {analyze_table(context, own->table.quoted())};
-  if (const auto* own = std::get_if<dialect::ShowPartitions>(&statement))
-    return show_partitions(context, *own, text);
-  if (const auto* own = std::get_if<dialect::DropPartition>(&statement))
-    return {drop_partition(context, *own, text)};
-  if (const auto* own = std::get_if<dialect::ShowCreateTable>(&statement)) {
-    return {{duckdb::Value(show_create_table(context, *own))}};
+  Parsed operator()(const dialect::InsertOverwrite& statement) const {
+    NativeStatement insert = parse_native(context, statement.native);
+    make_overwrite(context, insert, statement.partitions ? Overwrite::kPartitions : Overwrite::kTable);
+    return insert;
   }
-  alter_nested_field(context, std::get<dialect::AlterNestedField>(statement), text);
-  return {};
-}
+
+  Parsed operator()(const dialect::AddRequiredColumn& statement) const {
+    constexpr std::string_view kWhat = "ADD COLUMN ... NOT NULL";
+    const std::shared_ptr<duckdb::SQLStatement> parsed(parse_native(context, statement.native).release());
+    if (parsed->type != StatementType::ALTER_STATEMENT) refuse_on_plain_table(kWhat);
+    auto& add = parsed->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AlterTableInfo>();
+    if (add.alter_table_type == duckdb::AlterTableType::ADD_CONSTRAINT)
+      return parse_native(context, std::string(text));
+    return [*this, parsed, &add, kWhat] {
+      add_required_column(context, warehouse_table(context, add.GetQualifiedName(), kWhat).table_name(), add);
+      return Answer();
+    };
+  }
+
+  Parsed operator()(const dialect::DropPurge& statement) const {
+    NativeStatement drop = parse_native(context, statement.native);
+    const duckdb::QualifiedName name = drop->Cast<duckdb::DropStatement>().info->GetQualifiedName();
+    if (!is_warehouse_table(context, name)) return drop;
+    return [*this, name] {
+      purge_table(context, warehouse_table(context, name, "PURGE"));
+      return Answer();
+    };
+  }
+
+  Parsed operator()(const dialect::CreateSorted& statement) const {
+    NativeStatement parsed = parse_native(context, statement.native);
+    auto* several = dynamic_cast<duckdb::MultiStatement*>(parsed.get());  // for a PIVOT
+    auto& create =
+        (several != nullptr ? several->statements.back() : parsed)->Cast<duckdb::CreateStatement>();
+    pointing_at(text, statement.keys.offset, [&] {
+      set_sort_keys(create.info->Cast<duckdb::CreateTableInfo>(),
+                    duckdb::Parser(context).ParseOrderList(statement.keys.text));
+    });
+    return parsed;
+  }
+
+  Parsed on_table(const dialect::Name& table, const OwnStatement& run) const {
+    return [*this, table, run] {
+      refuse_plain_table(context, table);
+      return run();
+    };
+  }
+};
 
 }  // namespace
+
+void refuse_plain_table(ClientContext& context, const dialect::Name& name) {
+  duckdb::CatalogEntry* entry = look_up(context, duckdb::QualifiedName::Parse(name.quoted()));
+  if (entry != nullptr && dynamic_cast<TableEntry*>(entry) == nullptr)
+    refuse_on_plain_table("This statement");
+}
 
 void pointing_at(std::string_view text, size_t offset, const std::function<void()>& work) {
   try {
@@ -81,55 +184,21 @@ void pointing_at(std::string_view text, size_t offset, const std::function<void(
   } catch (const Error& error) {
     throw Error(error.kind(), dialect::point_at(text, offset, error.what()));
   } catch (const duckdb::Exception& exception) {
-    const duckdb::ErrorData error(exception);
-    // A parser's own pointer is into the query that it wrapped around the piece.
-    const std::string problem = error.RawMessage().substr(0, error.RawMessage().find("\n\nLINE "));
-    throw Error(to_error(error).kind(), dialect::point_at(text, offset, problem));
+    const Error error = to_error(duckdb::ErrorData(exception));
+    throw Error(error.kind(), dialect::point_at(text, offset, error.what()));
   }
 }
 
-std::optional<TranslatedStatement> translate_statement(duckdb::ClientContext& context,
-                                                       std::string_view text) {
+Parsed parse_statement(ClientContext& context, std::string_view text) {
   const std::optional<dialect::Statement> statement = dialect::parse(text);
-  if (!statement) return std::nullopt;
-
-  TranslatedStatement result;
-  std::string native;
-  if (const auto* insert = std::get_if<dialect::InsertOverwrite>(&*statement)) {
-    native = insert->native;
-    result.extras.overwrite = insert->partitions ? Overwrite::kPartitions : Overwrite::kTable;
-  } else if (const auto* add = std::get_if<dialect::AddRequiredColumn>(&*statement)) {
-    native = add->native;
-    result.extras.not_null = true;
-  } else if (const auto* drop = std::get_if<dialect::DropPurge>(&*statement)) {
-    native = drop->native;
-    result.extras.purge = true;
-  } else if (const auto* create = std::get_if<dialect::CreateSorted>(&*statement)) {
-    native = create->native;
-    pointing_at(text, create->keys.offset,
-                [&] { result.extras.sorted_by = duckdb::Parser(context).ParseOrderList(create->keys.text); });
-  } else if (const auto* explain = std::get_if<dialect::ExplainSkipping>(&*statement)) {
-    native = fmt::format("FROM skipstone_explain_skipping({})", quote_string(explain->query.text));
-  } else {
-    std::visit(
-        [&](const auto& own) {
-          if constexpr (requires { own.table; }) refuse_plain_table(context, own.table.quoted());
-        },
-        *statement);
-    native = fmt::format("CALL {}({})", kRunner, quote_string(text));
-  }
-  result.statement = parse_native(context, native);
-  return result;
+  if (!statement) return parse_native(context, std::string(text));
+  return std::visit(Translator{context, text}, *statement);
 }
 
 void register_procedures(duckdb::ExtensionLoader& loader) {
-  register_row_function(loader, {.name = std::string(kRunner),
-                                 .arguments = {duckdb::LogicalType::VARCHAR},
-                                 .bind_columns = columns_of,
-                                 .run = run});
   register_upkeep_procedures(loader);
   register_table_changes(loader);
-  register_merge_pass(loader.GetDatabaseInstance());
+  register_write_passes(loader.GetDatabaseInstance());
 }
 
 }  // namespace skipstone::sql

@@ -1,9 +1,6 @@
 // The recorded workload: the filters of the queries that have run on this warehouse's tables.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "workload/workload.h"
 
 namespace duckdb {
@@ -16,13 +13,8 @@ class Table;
 
 namespace skipstone::sql {
 
-// For ScanTarget::on_query. It never throws, and does nothing while recording is off.
-std::function<void(const prune::Predicate&)> query_recorder(duckdb::ClientContext& context,
-                                                            std::shared_ptr<const table::Table> table);
-
 // As far as it is usable with the table's current columns.
 workload::Workload recorded_workload(duckdb::ClientContext& context, const table::Table& table);
-void clear_recorded_workload(duckdb::ClientContext& context, const table::Table& table);
 
 // The setting skipstone_record_workload, table_workload('t') and clear_workload('t').
 void register_recording(duckdb::ExtensionLoader& loader);

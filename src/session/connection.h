@@ -1,0 +1,80 @@
+// One client of a Database, with its own transaction, settings, progress and interrupt. No DuckDB type
+// appears here, and every failure is a skipstone::Error.
+//
+// One thread at a time runs statements. interrupt(), progress() and commits() may be called from any other.
+// Destruction rolls an open transaction back. Results stay readable after it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/progress.h"
+#include "dialect/syntax.h"
+#include "rewrite/optimize.h"
+#include "session/database.h"
+#include "session/result_rows.h"
+#include "skipstone/warehouse.h"
+
+struct ArrowArrayStream;
+
+namespace skipstone::session {
+
+// A parameter of any type.
+struct Argument {
+  std::string name;                            // for $name; empty to go by position
+  std::string type;                            // in SQL; empty to be cast as a literal is
+  std::optional<std::string> value;            // as text; with neither this nor items, it is NULL
+  std::optional<std::vector<Argument>> items;  // of a list
+};
+
+class Connection {
+ public:
+  using Rows = std::unique_ptr<ResultRows>;
+
+  explicit Connection(std::shared_ptr<Database> database);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  const std::shared_ptr<Database>& database() const;
+
+  // These run the statements in order until one fails, and give the result of the last. With parameters there
+  // must be just one.
+  Rows run(std::string_view script, const std::vector<Parameter>& parameters = {});
+  Rows run_with(std::string_view script, const std::vector<Argument>& arguments);
+  // `start` is an INSERT or a CREATE TABLE AS up to its query, which here reads the stream: "INSERT INTO t".
+  Rows run_on_stream(std::string_view start, ArrowArrayStream& stream);
+
+  // OPTIMIZE, with no SQL text. With a cluster, that does the rewriting.
+  rewrite::OptimizeResult optimize(const dialect::Optimize& request,
+                                   const rewrite::Cluster* cluster = nullptr);
+  // The same, as the row that the statement gives.
+  Rows run(const dialect::Optimize& request, const rewrite::Cluster* cluster = nullptr);
+
+  // Runs `work` as one statement: it may use sql/context.h, and outside BEGIN what it stages is committed
+  // when it returns. It must not run another statement on this connection.
+  void run(const std::function<void(duckdb::ClientContext&)>& work);
+  // For the functions of sql/context.h that need no table, and so no transaction.
+  duckdb::ClientContext& context();
+
+  // How many changes of the warehouse this connection has made durable. Compare it before and after a call to
+  // learn whether that committed anything, as it may have even if it failed or was interrupted.
+  int64_t commits() const;
+  bool in_transaction() const;           // between BEGIN and its end
+  bool has_uncommitted_changes() const;  // to the warehouse, in that transaction
+
+  // Makes the running statement fail as kCancelled. Safe in a signal handler.
+  void interrupt();
+  Progress::State progress() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace skipstone::session

@@ -1,0 +1,86 @@
+#include "session/database.h"
+
+#include <duckdb.hpp>
+#include <duckdb/main/http/http_util.hpp>
+#include <duckdb/main/settings.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
+
+#include "base/text.h"
+#include "session/shared_budget.h"
+#include "sql/client.h"
+#include "sql/convert/errors.h"
+#include "sql/dml/writable_catalog.h"
+#include "sql/functions/functions.h"
+
+namespace skipstone::session {
+namespace {
+
+// Where DuckDB 2.0 would refuse, or answer otherwise, what Skipstone's SQL has always meant.
+constexpr std::pair<const char*, const char*> kDialectSettings[] = {
+    {"lambda_syntax", "ENABLE_SINGLE_ARROW"},    // x -> x + 1
+    {"error_on_division_by_zero", "false"},      // 1 // 0 is NULL
+    {"regex_match_operator_semantics", "full"},  // 'abc' ~ 'b' is false
+    {"legacy_disable_null_type", "true"},        // a column of NULLs is an INTEGER one, which can be stored
+    {"default_transaction_invalidation_policy", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"}};
+
+// DuckDB uses HTTP only to download extensions, whichever statement or setting leads there.
+class NoDownloads : public duckdb::HTTPUtil {
+ public:
+  duckdb::unique_ptr<duckdb::HTTPResponse> SendRequest(
+      duckdb::BaseRequest& /*request*/, duckdb::unique_ptr<duckdb::HTTPClient>& /*client*/) override {
+    throw duckdb::NotImplementedException(kNoExtensions);
+  }
+};
+
+std::unique_ptr<duckdb::DuckDB> start_engine(const std::shared_ptr<warehouse::Warehouse>& warehouse) {
+  const Options& options = warehouse->options();
+  duckdb::DBConfig config;
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  for (const auto& [name, value] : kDialectSettings) config.SetOptionByName(name, value);
+  if (options.threads > 0) config.options.maximum_threads = options.threads;
+  if (options.memory_limit > 0) config.options.maximum_memory = options.memory_limit;
+  // DuckDB makes this folder when it first spills, and removes it when it closes.
+  config.options.temporary_directory =
+      std::filesystem::path(options.temp_dir) / ("skipstone-" + random_uuid());
+  sql::use_warehouse(config, warehouse);
+  auto engine = std::make_unique<duckdb::DuckDB>(std::string(sql::kDatabaseName), &config);
+  engine->instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());
+  duckdb::ExtensionLoader loader(*engine->instance, sql::kStorageType);
+  sql::register_functions(loader);
+  return engine;
+}
+
+}  // namespace
+
+Database::Database(Options options, std::shared_ptr<io::Storage> storage) try
+    : warehouse_(std::make_shared<warehouse::Warehouse>(std::move(options), std::move(storage))),
+      engine_(start_engine(warehouse_)) {
+  apply_limits(/*threads_were_set=*/true);
+} catch (const Error&) {
+  throw;
+} catch (const std::exception& error) {
+  throw sql::to_error(duckdb::ErrorData(error));
+}
+
+Database::~Database() { warehouse_->set_limits(1, nullptr); }
+
+duckdb::DatabaseInstance& Database::engine() const { return *engine_->instance; }
+
+void Database::apply_limits(bool threads_were_set) {
+  const std::scoped_lock lock(limits_mutex_);
+  duckdb::DBConfig& config = engine().config;
+  auto& buffers = duckdb::BufferManager::GetBufferManager(engine());
+  const auto limit = static_cast<int64_t>(std::min<duckdb::idx_t>(buffers.GetMaxMemory(), INT64_MAX));
+  if (threads_were_set) wanted_threads_ = static_cast<int>(config.options.maximum_threads);
+  const int threads = threads_within(limit, wanted_threads_);
+  if (std::cmp_not_equal(threads, config.options.maximum_threads)) {
+    duckdb::ThreadsSetting::SetGlobal(&engine(), config, duckdb::Value::BIGINT(threads));
+    duckdb::TaskScheduler::GetScheduler(engine()).RelaunchThreads();
+  }
+  // DuckDB cannot take back what we hold, so half is left to the joins and sorts that feed us.
+  if (!memory_ || memory_->limit() != limit / 2) memory_ = std::make_shared<SharedBudget>(buffers, limit / 2);
+  warehouse_->set_limits(threads, memory_);
+}
+
+}  // namespace skipstone::session
