@@ -1,4 +1,4 @@
-// DELETE, UPDATE and MERGE INTO: the bodies of the catalog's and the table entry's hooks of the same names.
+// DELETE, UPDATE and MERGE INTO: the bodies of the catalog's hooks of the same names.
 #pragma once
 
 #include <duckdb.hpp>
@@ -16,10 +16,7 @@ duckdb::PhysicalOperator& plan_merge_into(duckdb::ClientContext& context,
                                           duckdb::PhysicalPlanGenerator& planner,
                                           duckdb::LogicalMergeInto& op, duckdb::PhysicalOperator& child);
 
-// An optimizer pass that makes each clause of a MERGE compute its condition and values itself.
-//
-// DuckDB computes all clauses' values for every joined row, so a cast fails on rows that its clause's
-// condition excludes. It also binds a struct's field in a condition wrongly, which ends in an internal error.
+// What has to be done to a plan before it comes to the hooks above. A statement with two writes is refused.
 void register_write_passes(duckdb::DatabaseInstance& database);
 
 }  // namespace skipstone::sql
