@@ -12,9 +12,9 @@ foreach(layer IN LISTS SKIPSTONE_LAYERS)
   add_executable(${layer}_tests ${sources})
   target_precompile_headers(${layer}_tests REUSE_FROM precompiled_tests)
   # SQL is tested as users run it, through the public API.
-  string(REGEX REPLACE "^sql$" api tested ${layer})
+  string(REGEX REPLACE "^(sql|session)$" api tested ${layer})
   target_link_libraries(${layer}_tests PRIVATE
       $<LINK_ONLY:skipstone_${tested}> $<LINK_ONLY:GTest::gmock> $<LINK_ONLY:GTest::gtest_main>)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 600)
 endforeach()

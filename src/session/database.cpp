@@ -6,6 +6,7 @@
 #include <duckdb/parallel/task_scheduler.hpp>
 
 #include "base/text.h"
+#include "session/guarded_files.h"
 #include "session/shared_budget.h"
 #include "sql/client.h"
 #include "sql/convert/errors.h"
@@ -43,6 +44,7 @@ std::unique_ptr<duckdb::DuckDB> start_engine(const std::shared_ptr<warehouse::Wa
   // DuckDB makes this folder when it first spills, and removes it when it closes.
   config.options.temporary_directory =
       std::filesystem::path(options.temp_dir) / ("skipstone-" + random_uuid());
+  config.file_system = guarded_files(warehouse);
   sql::use_warehouse(config, warehouse);
   auto engine = std::make_unique<duckdb::DuckDB>(std::string(sql::kDatabaseName), &config);
   engine->instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());

@@ -38,7 +38,7 @@ class Faults {
 };
 
 // Local storage that also knows which files and folders a power cut would take.
-class FaultyStorage final : public io::Storage {
+class FaultyStorage : public io::Storage {
  public:
   explicit FaultyStorage(Faults& faults) : faults_(faults) {}
 
