@@ -105,7 +105,7 @@ TablePtr commit_entry(const TablePtr& table, const StatisticsFile& entry) {
   for (const std::string& path : doubtful) {
     if (!names_file(committed->metadata(), path)) replaced.push_back({path, table::FileKind::kStatistics});
   }
-  if (!replaced.empty()) table::remove_replaced_files(committed, std::move(replaced));
+  table::remove_replaced_files({{committed, std::move(replaced)}});
   return committed;
 }
 

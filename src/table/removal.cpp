@@ -70,8 +70,11 @@ class ForeignTables {
 
 }  // namespace
 
-Removal::Removal(TablePtr table, std::string action)
-    : table_(std::move(table)), action_(std::move(action)), ownership_(table_->metadata()) {
+Removal::Removal(TablePtr table, std::string action, std::optional<Survey> others)
+    : table_(std::move(table)),
+      action_(std::move(action)),
+      ownership_(table_->metadata()),
+      others_(std::move(others)) {
   check_owned(*table_);
   check_collectable(table_->metadata(), action_);
   metadata_folder_ = io::canonical(catalog::metadata_folder(table_->metadata()));
@@ -168,30 +171,27 @@ void Removal::check_present(std::vector<std::string> files) const {
     if (storage.exists(files[i])) return;
     fail(ErrorKind::kNotFound,
          "Cannot {}: the table names {}, which is missing. If that path is damaged, the real file looks "
-         "unused. "
-         "Restore the file, or expire the snapshots that name it",
+         "unused. Restore the file, or expire the snapshots that name it",
          action_, files[i]);
   });
 }
 
 // The result serves later calls too, whose candidates can only be other files of the table's own.
 void Removal::survey_others(const Files& candidates) {
-  if (others_) return;
-  const std::unordered_set<std::string> asked = locations_of(candidates);
-  const auto is_of_interest = [&](const std::string& location) {
-    return asked.contains(location) || is_own({location, FileKind::kMetadata});
-  };
-  Survey found;
-  if (table_->boolean_property(kCheckOthersProperty, true))
-    found = survey(*table_->catalog(), {table_.get(), is_of_interest});
-  if (!found.doubt.empty()) {
+  if (!table_->boolean_property(kCheckOthersProperty, true)) others_.emplace();
+  if (!others_) {
+    const std::unordered_set<std::string> asked = locations_of(candidates);
+    const auto is_of_interest = [&](const std::string& location) {
+      return asked.contains(location) || is_own({location, FileKind::kMetadata});
+    };
+    others_ = survey(*table_->catalog(), {table_.get(), is_of_interest});
+  }
+  if (!others_->doubt.empty()) {
     fail(ErrorKind::kIo,
          "Cannot {}: another table may need the files, and {}. Mend that, or set this table's property '{}' "
-         "to "
-         "false if it shares no file",
-         action_, found.doubt, kCheckOthersProperty);
+         "to false if it shares no file",
+         action_, others_->doubt, kCheckOthersProperty);
   }
-  others_ = std::move(found);
 }
 
 // A metadata file that nothing names may show a table of another catalog, a dropped one, or a backup.
@@ -281,9 +281,27 @@ void remove_unlogged_metadata(const Table& before, const Table& after) noexcept 
   return;
 }
 
-void remove_replaced_files(const TablePtr& table, Files files) noexcept try {
-  Removal removal(table, "remove replaced files");
-  removal.remove(removal.approve(std::move(files), &table->metadata()), "The table is changed");
+void remove_replaced_files(const std::vector<ReplacedFiles>& tables) noexcept try {
+  Speller speller;
+  std::unordered_set<std::string> replaced;
+  for (const auto& [table, files] : tables) {
+    for (const TableFile& file : files) replaced.insert(speller.spell(file.location));
+  }
+  if (replaced.empty()) return;
+  const Survey all =
+      survey(*tables.front().table->catalog(),
+             {.is_of_interest = [&](const std::string& file) { return replaced.contains(file); }});
+  for (const auto& [table, files] : tables) {
+    Survey others = all;
+    std::erase_if(others.folders,
+                  [name = table->name().to_string()](const auto& used) { return used.user == name; });
+    try {
+      Removal removal(table, "remove replaced files", std::move(others));
+      removal.remove(removal.approve(files, &table->metadata()), "The table is changed");
+    } catch (const Error&) {
+      continue;
+    }
+  }
 } catch (const std::exception&) {
   return;
 }

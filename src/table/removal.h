@@ -25,8 +25,9 @@ namespace skipstone::table {
 
 class Removal {
  public:
-  // Fails unless the table's files may be removed at all. `action` completes "Cannot ...".
-  Removal(TablePtr table, std::string action);
+  // Fails unless the table's files may be removed at all. `action` completes "Cannot ...". `others`, if
+  // the caller has it, must cover all candidates.
+  Removal(TablePtr table, std::string action, std::optional<Survey> others = {});
 
   // Every file in the table's folders, as a candidate of the kind kUnnamed.
   std::vector<TableFile> list_folders() const;
@@ -62,10 +63,15 @@ class Removal {
   std::optional<Survey> others_;  // made once, when there first is a candidate
 };
 
+struct ReplacedFiles {
+  TablePtr table;  // as committed
+  std::vector<TableFile> files;
+};
+
 // These two tidy up after a commit, and leave without a word what they cannot prove or remove.
 // Removes the metadata files that have left the log, at a cost that does not grow with the catalog.
 void remove_unlogged_metadata(const Table& before, const Table& after) noexcept;
-// Removes those of the files that the table no longer names.
-void remove_replaced_files(const TablePtr& table, std::vector<TableFile> files) noexcept;
+// Removes those of the files that nothing names any more, with one survey for all the tables.
+void remove_replaced_files(const std::vector<ReplacedFiles>& tables) noexcept;
 
 }  // namespace skipstone::table

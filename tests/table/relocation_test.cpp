@@ -178,6 +178,15 @@ TEST_P(Copy, KeepsSequenceNumbersRowIdsAndTags) {
   EXPECT_EQ(history(), before);
 }
 
+TEST_P(Copy, WhoseCatalogIsAheadOfItsFilesDoesNotOwnTheOriginals) {
+  copy_folder("w", "copy");
+  add({data("c")});
+  leave_as_its_version_would();
+  fs::copy(dir / "w/catalog.db", dir / "copy", fs::copy_options::overwrite_existing);
+  reopen("copy");
+  expect_read_only("take_ownership => true");
+}
+
 TEST_P(Copy, OfTheCatalogAloneOwnsNoTable) {
   leave_as_its_version_would();
   fs::create_directory(dir / "copy");

@@ -125,11 +125,21 @@ bool Home::looks_copied(Sqlite& database) const {
   for (const std::string& location : database.query(kAllLocations)) {
     if (lies_here(location)) {
       has_table_in_place = true;
-    } else if (find_twin(location)) {
+    } else if (has_twin_in_its_folder(location)) {
       return true;
     }
   }
   return !has_table_in_place && is_born_after_last_write(file_);
+}
+
+// The catalog may be ahead of the files: it was copied after them, or Skipstone 0.1 has written through it.
+bool Home::has_twin_in_its_folder(const std::string& metadata_location) const {
+  if (find_twin(metadata_location)) return true;
+  if (!io::is_local(metadata_location)) return false;
+  std::error_code ignored;
+  return std::ranges::any_of(
+      fs::directory_iterator(io::parent_of(io::local_path(metadata_location)), ignored),
+      [&](const fs::path& file) { return file.extension() == ".json" && find_twin(file); });
 }
 
 // By its path, or by where the links in its path lead.

@@ -32,6 +32,7 @@ class Home {
   bool is_here(const std::string& catalog_file) const;
   bool came_along(Sqlite& database, const std::string& metadata_location);
   bool looks_copied(Sqlite& database) const;
+  bool has_twin_in_its_folder(const std::string& metadata_location) const;
   bool lies_here(const std::string& location) const;
   std::optional<CopyOrigin> find_twin(const std::string& metadata_location) const;
 

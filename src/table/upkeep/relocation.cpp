@@ -171,7 +171,7 @@ class PathRewriter {
   std::map<DeletesKey, DataFile> deletes_;
 };
 
-void relocate_table(const TablePtr& table, const RelocateOptions& options) {
+ReplacedFiles relocate_table(const TablePtr& table, const RelocateOptions& options) {
   const CatalogPtr& catalog = table->catalog();
   io::Storage& storage = *catalog->storage();
   const catalog::CopyOrigin& origin = table->version().copy_origin.value();
@@ -184,8 +184,7 @@ void relocate_table(const TablePtr& table, const RelocateOptions& options) {
   check_changeable(*moved);
   if (origin.recorded_folder.empty()) {
     next.metadata_log = table->metadata().metadata_log;
-    catalog->commit(table->name(), &table->version(), std::move(next));
-    return;
+    return {table_of(catalog->commit(table->name(), &table->version(), std::move(next)))};
   }
   if (next.format_version < 2)
     fail(ErrorKind::kUnsupported,
@@ -197,9 +196,9 @@ void relocate_table(const TablePtr& table, const RelocateOptions& options) {
       iceberg::dump_json({{"version", kMovesVersion}, {"moves", moves}});
   std::vector<TableFile> old_files = named_files(*table->storage(), table->metadata());
   old_files.push_back({table->metadata_location(), FileKind::kMetadata});
+  std::erase_if(old_files, [](const TableFile& file) { return file.kind == FileKind::kData; });
   for (TableFile& file : old_files) file.location = relocation(file.location);
   std::vector<std::string> written;
-  TablePtr committed;
   try {
     PathRewriter rewriter(*moved, relocation, options, written);
     for (Snapshot& snapshot : next.snapshots) {
@@ -207,13 +206,13 @@ void relocate_table(const TablePtr& table, const RelocateOptions& options) {
       snapshot.manifests.clear();
     }
     if (!written.empty()) storage.sync(written, next.location);
-    committed = table_of(catalog->commit(table->name(), &table->version(), std::move(next)));
+    return {table_of(catalog->commit(table->name(), &table->version(), std::move(next))),
+            std::move(old_files)};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCommitUnknown) throw;
     for (const std::string& file : written) io::try_remove(storage, file);
     throw;
   }
-  remove_replaced_files(committed, std::move(old_files));
 }
 
 }  // namespace
@@ -232,10 +231,11 @@ std::vector<RelocatedTable> relocate_tables(const CatalogPtr& catalog, const Rel
     const auto content = entry.read();
     if (content && content->version.owned && content->version.copy_origin) results.push_back({*entry.table});
   }
+  std::vector<ReplacedFiles> replaced;
   for (RelocatedTable& result : results) {
     try {
       const TablePtr table = load_table(catalog, result.name);
-      if (table->version().copy_origin) relocate_table(table, options);
+      if (table->version().copy_origin) replaced.push_back(relocate_table(table, options));
     } catch (const Error& error) {
       // The others are about this table alone.
       if (error.kind() == ErrorKind::kIo || error.kind() == ErrorKind::kCommitUnknown ||
@@ -244,6 +244,7 @@ std::vector<RelocatedTable> relocate_tables(const CatalogPtr& catalog, const Rel
       result.why_read_only = error.what();
     }
   }
+  remove_replaced_files(replaced);
   return results;
 }
 
