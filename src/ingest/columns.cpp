@@ -43,7 +43,8 @@ void merge(std::vector<Field>& merged, const std::vector<Field>& incoming, const
       continue;
     }
     Type& type = merged[match - merged.data()].type;
-    if (is_promotable(field.type, type)) continue;
+    if (type == null_type()) type = field.type;
+    if (field.type == null_type() || is_promotable(field.type, type)) continue;
     const ColumnPath path = below(parent, match->name);
     if (type.is_nested() && type.id == field.type.id) {
       merge(type.children, field.type.children, path, source, widened);
@@ -131,6 +132,9 @@ std::string names_of(const std::vector<table::AddColumn>& columns) {
   }
   return fmt::to_string(fmt::join(names, ", "));
 }
+
+// No type that a table has is a string with a length.
+Type null_type() { return {.id = TypeId::kString, .length = -1}; }
 
 bool is_promotable(const Type& from, const Type& to) {
   if (from.is_nested()) return false;

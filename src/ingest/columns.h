@@ -21,6 +21,9 @@ std::vector<table::AddColumn> new_columns(const std::vector<iceberg::Field>& exi
                                           const std::vector<iceberg::Field>& incoming);
 std::string names_of(const std::vector<table::AddColumn>& columns);  // "a, b.c"
 
+// Of a column that holds nothing but NULL, and so fits any type. settle_types() makes it a string.
+iceberg::Type null_type();
+
 // Whether Iceberg reads a stored `from` as `to`: the same primitive type, or a narrower one of its kind.
 bool is_promotable(const iceberg::Type& from, const iceberg::Type& to);
 

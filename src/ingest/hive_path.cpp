@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "ingest/text/cell_rule.h"
+#include "io/location.h"
 
 namespace skipstone::ingest {
 namespace {
@@ -37,6 +37,18 @@ bool is_hidden(std::string_view relative_path) {
     return part.starts_with('.') || (part.starts_with('_') && part.find('=') == std::string_view::npos) ||
            part.ends_with("_$folder$");
   });
+}
+
+std::optional<std::string> hidden_files_note(std::vector<std::string> paths) {
+  std::erase_if(paths, [](const std::string& path) {
+    const std::string_view name = io::file_name_of(path);
+    return name == "_SUCCESS" || name == ".DS_Store" || name.ends_with("_metadata") ||
+           name.ends_with(".crc") || name.ends_with("_$folder$") || name.starts_with("_started_") ||
+           name.starts_with("_committed_");
+  });
+  if (paths.empty()) return std::nullopt;
+  return fmt::format("Files left out because a name in their path starts with _ or a dot: {}, such as {}.",
+                     paths.size(), paths.front());
 }
 
 std::vector<FolderKey> folder_keys(std::string_view relative_path) {
@@ -69,10 +81,13 @@ iceberg::Type infer_folder_type(const std::vector<std::string_view>& values) {
   return {.id = TypeId::kString};
 }
 
-Value folder_value(const FolderKey& key, const iceberg::Type& type, std::string_view file) {
+Value folder_value(const FolderKey& key, const iceberg::Type& type, std::string_view file,
+                   const TimeZone& time_zone) {
   if (!key.value) return {};
   CellRule rule = CellRule::lenient(type);
   rule.takes_null_words = true;  // Iceberg's and DuckDB's writers spell NULL so
+  rule.is_forced = type.id == TypeId::kInt || type.id == TypeId::kLong;  // month=01
+  rule.time_zone = time_zone;
   const std::optional<Value> value = type.is_nested() ? std::nullopt : rule.read(*key.value);
   if (!value) {
     fail(ErrorKind::kInvalidInput, "{}: the folder's value {:?} does not fit column {}, of type {}", file,

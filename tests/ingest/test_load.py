@@ -1,7 +1,9 @@
 """`skipstone load`: its inputs, its commits, and tables that exist."""
 
 import bz2
+import csv
 import gzip
+import io
 import json
 import signal
 import subprocess
@@ -170,6 +172,10 @@ def test_nested_json_gains_fields_on_request(warehouse):
         ("a.csv", "id\n1\n".encode("utf-16-le"), "--encoding utf-16le"),
         ("a.parquet", parquet_bytes({"id": [1.0, 2.5]}), "the value 2.5"),
         ("a.parquet", PARQUET[:-9], "a.parquet"),
+        ("a.json", b'[{"id": 1},\n{"id": 2}', "ends before its array is closed"),
+        ("a.json", b'[{"id": 1},\n{"id": 2 3}]', "a.json line 2"),
+        ("a.orc", b"ORC\x08\x01\x00ORC\x17", "is an ORC file"),
+        ("part-0", b"Obj\x01\x04\x16avro.schema", "is an Avro file"),
         ("a.xlsx", b"PK\x03\x04......", "spreadsheet"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -182,12 +188,72 @@ def test_a_bad_row_is_named_and_nothing_is_committed(warehouse, tmp_path, name, 
     assert not list(warehouse.path.rglob("*.parquet"))
 
 
-def test_duckdbs_options_are_reachable_and_stay_text(warehouse):
+def test_options_for_reading_keep_the_checks_and_unknown_ones_are_refused(warehouse):
     warehouse.rows("load", "t", "--option", "sep=||", input="id||name\n1||a\n")
     warehouse.rows("load", "t", "--option", "comment=#", "--null", "-", input="# note\nid,name\n2,-\n")
     warehouse.rows("load", "t", "--option", "null_padding=true", input="id,name\n3\n")
     assert rows_of(warehouse) == [{"id": 1, "name": "a"}, {"id": 2, "name": None}, {"id": 3, "name": None}]
-    assert "constants" in refusal(warehouse, "--option", "types=[(SELECT 'INT')]", input="id\n1\n")
+    assert '"007" does not fit' in refusal(warehouse, "--option", "sep=||", input="id||name\n007||a\n")
+    assert "no option ignore_errors" in refusal(warehouse, "--option", "ignore_errors=true", input="id\n1\n")
+
+
+def test_a_bad_file_among_long_good_ones_fails_the_load(warehouse, tmp_path):
+    (tmp_path / "a.csv").write_text("id,n\n" + "1,1\n" * 15_000)
+    (tmp_path / "b.csv").write_text("id,n\n1,1\n2,2,2\n")
+    assert "b.csv line 3" in refusal(warehouse, "*.csv", cwd=tmp_path)
+
+
+def test_a_comment_is_a_whole_line(warehouse):
+    warehouse.rows("load", "t", "--option", "comment=#", input='id,flat\n# a "note\n1,No #4\n2,#5\n')
+    assert rows_of(warehouse) == [{"id": 1, "flat": "No #4"}, {"id": 2, "flat": "#5"}]
+
+
+def test_a_pattern_takes_a_file_that_starts_with_an_underscore_and_a_folder_reports_it(warehouse, tmp_path):
+    (tmp_path / "g").mkdir()
+    for name, text in {"a.csv": "id\n1\n", "_b.csv": "id\n2\n", "_SUCCESS": ""}.items():
+        (tmp_path / "g" / name).write_text(text)
+    assert warehouse.rows("load", "t", "g/*.csv", cwd=tmp_path)[0]["rows"] == 2
+    for path in ("g", "g/*"):
+        assert ": 1, such as g/_b.csv" in warehouse.run("load", "u", path, cwd=tmp_path).stderr
+
+
+def test_json_may_have_trailing_commas_and_numbers_that_are_not_finite(warehouse):
+    text = '[{"x": NaN, "l": [1, -Infinity,], "s": "NaN,]",},\n {"x": 1.5, "l": [], "s": "b"},\n]'
+    warehouse.rows("load", "t", input=text)
+    assert warehouse.value("SELECT list([x::VARCHAR, l::VARCHAR, s]) FROM t") == [
+        ["nan", "[1.0, -inf]", "NaN,]"],
+        ["1.5", "[]", "b"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "form", ["lf.csv", "crlf.csv", "lines.csv", "mixed.csv", "lines.jsonl", "array.json"]
+)
+def test_a_file_of_several_parts_keeps_its_rows_and_their_order(warehouse, tmp_path, form):
+    filler = "x" * 300 + ('\n7,"y"\n' if form == "lines.csv" else "")
+    rows = [{"id": id, "note": f"{filler}{id}"} for id in range(30_000)]
+    if form.endswith(".csv"):
+        text = io.StringIO()
+        writer = csv.DictWriter(text, ["id", "note"], lineterminator="\r\n" if form == "crlf.csv" else "\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        content = (
+            text.getvalue().replace("x25000\n", "x25000\r\n") if form == "mixed.csv" else text.getvalue()
+        )
+    else:
+        content = json.dumps(rows, indent=1) if form == "array.json" else "\n".join(map(json.dumps, rows))
+    (tmp_path / form).write_bytes(content.encode())
+    warehouse.rows("load", "t", tmp_path / form)
+    assert warehouse.iceberg("t").scan().to_arrow().to_pylist() == rows
+
+
+def test_a_row_may_be_long_and_wide(warehouse):
+    width = 300
+    header = ",".join(f"c{n}" for n in range(width))
+    warehouse.rows(
+        "load", "t", input=f'{header}\n{"a," * (width - 1)}b\n{"a," * (width - 1)}"{"y" * 20_000_000}"\n'
+    )
+    assert warehouse.value(f"SELECT list(length(c{width - 1})) FROM t") == [1, 20_000_000]
 
 
 def test_a_commit_id_loads_once_through_expiry_until_it_is_rolled_back(warehouse):
@@ -219,9 +285,10 @@ def test_loads_that_race_with_one_commit_id_add_the_rows_once(warehouse, tmp_pat
     "pieces",
     [
         ['id;note\n1;a\n2;"two', '\nlines"\n', "3;c\n4;cut sh"],
+        ['id;note\n1;a\n2;"two\n', 'lines"\n', '3;c\n4;"cut\n'],
         ['{"id": 1, "note": "a"}\n{"id": 2, ', '"note": "two\\nlines"}\n', '{"note": "c", "id": 3}\n{"id'],
     ],
-    ids=["csv", "jsonl"],
+    ids=["csv", "csv cut between quotes", "jsonl"],
 )
 def test_a_stream_is_committed_in_whole_rows_as_it_arrives(warehouse, pieces):
     command = warehouse.command("--format", "jsonl", "load", "t", "--commit-every", "10ms")

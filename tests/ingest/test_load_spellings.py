@@ -72,6 +72,9 @@ def test_a_saved_file_gives_the_clean_table(warehouse, load, way):
         ("n,v\n1,é\n".encode("cp1252"), ["--encoding", "windows-1252"], "é"),
         ("n,v\n1,5\n2,5\n3,5\n4,five\n", ["--null", "five"], 5),
         ("n,v\n1,5\n2,5\n3,5\nTotal\n", ["--skip-footer", "1"], 5),
+        ("n;v\n1;555.123.456\n", ["--type", "v=VARCHAR"], "555.123.456"),
+        ('n\tv\n1\t"a\n2\tb\n3\tc"\n4\td\n', ["--option", "quote="], '"a'),
+        ('n,v\n1,"a\n2,b"\n', ["--option", 'quote="'], "a\n2,b"),
         ("1,5\n2,6\n", ["--no-header"], 5),
         (
             "n,v\n1,2024-03-01 09:00:00+09\n2,2024-03-01 09:00:00\n",
@@ -105,6 +108,19 @@ def test_the_last_row_of_a_long_file_has_its_say_in_the_type(warehouse, load, us
     assert done.returncode == 0, done.stderr
     values = "typeof(any_value(v)), min(v::VARCHAR) FILTER (n = 1), min(v::VARCHAR) FILTER (n = 2)"
     assert warehouse.value(f"SELECT [{values}] FROM t") == expected
+
+
+@pytest.mark.parametrize("load_of", ["7", "0,5"])
+def test_an_ip_address_between_semicolons_stays_text(warehouse, load, load_of):
+    load(f"host;ip;load\na;192.168.100.200;{load_of}\n")
+    assert warehouse.value("SELECT ip FROM t") == "192.168.100.200"
+
+
+def test_a_stray_quote_far_down_is_named_and_prose_between_quotes_is_not(warehouse, load):
+    rows = "n,v\n" + "1,a\n" * 25_000
+    assert "line 25002: a quote starts a cell that ends on line 25003" in load(rows + '2,"b\n3,c"\n').stderr
+    assert load(rows + '2,"Dear Bo\nthanks,Al"\n3,"5\n6, 7"\n').returncode == 0
+    assert warehouse.value("SELECT count(*) FROM t") == 25_002
 
 
 def test_an_empty_row_far_down_is_left_out_and_reported(warehouse, load):

@@ -9,11 +9,12 @@
 #include "cli/command.h"
 #include "cli/context.h"
 #include "cli/names.h"
+#include "ingest/text/spelling.h"
 
 namespace skipstone::cli {
 namespace {
 
-using sql::LoadReport;
+using ingest::LoadReport;
 
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -84,7 +85,7 @@ class Load : public Command {
     sql::Session& session = session_of(context.warehouse());
     if (interval_.empty()) {
       LoadReport report;
-      context.watch([&] { report = sql::load(session, request_); });
+      context.watch([&] { report = ingest::load(session, request_); });
       print(context, report);
       return;
     }
@@ -93,8 +94,8 @@ class Load : public Command {
     }
     const std::chrono::milliseconds interval = parse_interval();
     context.watch([&] {
-      sql::load_stream(session, request_, interval,
-                       [&](const LoadReport& report) { print(context, report); });
+      ingest::load_stream(session, request_, interval,
+                          [&](const LoadReport& report) { print(context, report); });
     });
   }
 
@@ -194,7 +195,7 @@ class Load : public Command {
     return text;
   }
 
-  sql::LoadRequest request_;
+  ingest::LoadRequest request_;
   std::vector<std::string> properties_;
   std::vector<std::string> types_;
   std::vector<std::string> options_;

@@ -10,6 +10,7 @@
 #include "ingest/table_state.h"
 #include "io/location.h"
 #include "parquet/write/settings.h"
+#include "table/upkeep/relocation.h"
 
 namespace skipstone::ingest {
 namespace {
@@ -41,6 +42,9 @@ FileSizes known_files(const table::Table& table, std::optional<std::string> ledg
       fail(ErrorKind::kCorrupt, "{}, the list of files already adopted, is damaged: {}", location,
            error.what());
     }
+  }
+  for (const io::Relocation& moved : table::past_relocations(table)) {
+    for (const auto& [path, size] : FileSizes(files)) files.emplace(moved(path), size);
   }
   // The table's own files, and those that another engine adopted.
   for (const table::FileTask& task : table.plan({}, {.threads = threads}).tasks) {
@@ -142,10 +146,7 @@ AdoptReport adopt_files(const table::CatalogPtr& catalog, const table::TableName
     }
     return false;
   });
-  if (const auto& others = footers.passed_over(); !others.empty()) {
-    report.notes.push_back(fmt::format("Files left out because they are not Parquet: {}, such as {}.",
-                                       others.size(), others.front()));
-  }
+  std::ranges::copy(footers.notes(), std::back_inserter(report.notes));
   if (footers.empty() && report.known_files == 0)
     fail(ErrorKind::kNotFound, "{} holds no Parquet files to adopt", request.path);
   if (footers.empty()) return report;
@@ -155,7 +156,7 @@ AdoptReport adopt_files(const table::CatalogPtr& catalog, const table::TableName
   require_state(transaction, kLedgerState, ledger, "Another run adopted files into the table first");
   const table::TablePtr table = transaction.table();
   iceberg::NameMapping mapping = mapping_of(*table);
-  std::vector<iceberg::DataFile> files = footers.entries(table->metadata(), mapping);
+  std::vector<iceberg::DataFile> files = footers.entries(table->metadata(), mapping, request.time_zone);
   if (base && files.empty()) return report;
   report.added_files = static_cast<int64_t>(files.size());
   for (const iceberg::DataFile& file : files) report.added_rows += file.record_count;

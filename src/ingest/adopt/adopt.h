@@ -10,6 +10,7 @@
 
 #include "base/resources.h"
 #include "ingest/columns.h"
+#include "sql/convert/text.h"
 #include "table/table.h"
 
 namespace skipstone::ingest {
@@ -21,6 +22,7 @@ struct AdoptRequest {
   // For a new table, which is otherwise partitioned as the folders are.
   std::vector<table::PartitionTerm> partitioning;
   iceberg::Properties properties;
+  sql::TimeZone time_zone;  // of a folder's time that has none
 };
 
 struct AdoptReport {

@@ -13,6 +13,8 @@
 #include "iceberg/types/single_value.h"
 #include "ingest/adopt/parquet_folder.h"
 #include "ingest/adopt/parquet_schema.h"
+#include "ingest/source_types.h"
+#include "ingest/table_formats.h"
 #include "io/location.h"
 #include "parquet/read/footer_stats.h"
 #include "parquet/write/bounds.h"
@@ -55,7 +57,8 @@ class ShapeCache {
     const auto known =
         std::ranges::find_if(roots_, [&](const auto& root) { return root->Equals(schema.group_node()); });
     if (known != roots_.end()) return entries_[known - roots_.begin()];
-    Entry& entry = entries_.emplace_back(Entry{.shape = {fields_of(schema, file)}, .number = roots_.size()});
+    Entry& entry =
+        entries_.emplace_back(Entry{.shape = {fields_to_adopt(schema, file)}, .number = roots_.size()});
     collect_leaves(entry.shape.fields, entry.leaves);
     roots_.push_back(schema.schema_root());
     return entry;
@@ -87,9 +90,23 @@ void summarize(const ::parquet::FileMetaData& metadata, ShapeCache& shapes, Foot
   }
   if (!std::ranges::is_sorted(footer.split_offsets)) footer.split_offsets.clear();
   for (size_t leaf = 0; leaf < entry.leaves.size(); ++leaf) {
-    footer.summaries.push_back(
-        parquet::file_summary(metadata, static_cast<int>(leaf), entry.leaves[leaf]->type));
+    const Type& type = entry.leaves[leaf]->type;
+    footer.summaries.push_back(type == null_type()
+                                   ? prune::ColumnSummary::constant({}, footer.rows)
+                                   : parquet::file_summary(metadata, static_cast<int>(leaf), type));
   }
+}
+
+// Readers take INT96 for microseconds.
+void refuse_lost_nanoseconds(io::Storage& storage, const std::string& file,
+                             const std::shared_ptr<::parquet::FileMetaData>& metadata) {
+  const std::set<int> leaves = int96_with_nanoseconds(storage, file, metadata);
+  if (leaves.empty()) return;
+  fail(ErrorKind::kUnsupported,
+       "{}: column {} holds INT96 timestamps with nanoseconds, which would be read without them. A load that "
+       "copies "
+       "the rows keeps them in a table of format-version=3",
+       file, metadata->schema()->Column(*leaves.begin())->path()->ToDotString());
 }
 
 // Hive's own files have no extension.
@@ -167,7 +184,8 @@ void bind(const std::vector<Field>& columns, const std::vector<Field>& fields, N
 // Makes the entries of one table.
 class EntryMaker {
  public:
-  explicit EntryMaker(const iceberg::TableMetadata& table) : schema_(table.schema()), spec_(table.spec()) {
+  EntryMaker(const iceberg::TableMetadata& table, const TimeZone& time_zone)
+      : schema_(table.schema()), spec_(table.spec()), time_zone_(time_zone) {
     std::vector<const Field*> leaves;
     collect_leaves(schema_.fields, leaves);
     for (size_t i = 0; i < leaves.size(); ++i) {
@@ -186,6 +204,7 @@ class EntryMaker {
                            .split_offsets = footer.split_offsets};
     std::map<int, prune::ColumnSummary> summaries;
     for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+      if (leaves[leaf]->type.is_nested()) continue;  // and of the null type in this file
       if (scalar_ids_.contains(leaves[leaf]->id)) summaries[leaves[leaf]->id] = footer.summaries[leaf];
       if (modes_.at(leaves[leaf]->id).counts) file.metrics[leaves[leaf]->id].size = footer.sizes[leaf];
     }
@@ -220,7 +239,7 @@ class EntryMaker {
              "value would be lost",
              path, key.name);
       }
-      const Value value = values[field.id] = folder_value(key, field.type, path);
+      const Value value = values[field.id] = folder_value(key, field.type, path, time_zone_);
       if (stored == summaries.end()) {
         summaries[field.id] = prune::ColumnSummary::constant(value, footer.rows);
         continue;
@@ -295,6 +314,7 @@ class EntryMaker {
 
   const iceberg::Schema& schema_;
   const iceberg::PartitionSpec& spec_;
+  const TimeZone& time_zone_;
   std::map<int, parquet::MetricsMode> modes_;
   std::set<int> scalar_ids_;
 };
@@ -305,30 +325,40 @@ Footers::Footers(io::Storage& storage, const std::string& path, const Resources&
                  const std::function<bool(const io::FileInfo&)>& is_wanted) {
   const std::string root = io::canonical(path);
   if (!storage.exists(root)) fail(ErrorKind::kNotFound, "{} does not exist", path);
-  std::vector<io::FileInfo> listed = storage.list(root);
-  const bool is_one_file = io::is_local(root) ? std::filesystem::is_regular_file(root) : listed.empty();
-  if (is_one_file) listed = {{root, check(storage.open(root)->GetSize())}};
+  const Listing listing{root, storage.list(root)};
+  const bool is_one_file =
+      io::is_local(root) ? std::filesystem::is_regular_file(root) : listing.files.empty();
   std::vector<Footer> found;
-  for (const io::FileInfo& file : listed) {
+  std::vector<std::string> wanted;
+  std::vector<std::string> hidden;
+  for (const io::FileInfo& file :
+       is_one_file ? std::vector<io::FileInfo>{{root, check(storage.open(root)->GetSize())}}
+                   : listing.files) {
     const std::string_view relative =
         is_one_file ? "" : std::string_view(file.location).substr(root.size() + 1);
-    if (!is_hidden(relative) && (!is_wanted || is_wanted(file)))
-      found.push_back({file, folder_keys(relative)});
+    if (is_wanted && !is_wanted(file)) continue;
+    (is_hidden(relative) ? hidden : wanted).push_back(file.location);
+    if (!is_hidden(relative)) found.push_back({file, folder_keys(relative)});
   }
+  refuse_table_formats(storage, wanted, listing);
+  if (const auto note = hidden_files_note(hidden)) notes_.push_back(*note);
 
   ShapeCache shapes;
   resources.progress->begin("Reading footers", static_cast<int64_t>(found.size()));
   parallel_for(storage.workers_for(root, resources.threads), found.size(), [&](size_t i) {
     if (is_one_file || is_parquet(storage, found[i].file)) {
-      summarize(*read_footer(storage, found[i].file.location), shapes, found[i]);
+      const auto metadata = read_footer(storage, found[i].file.location);
+      refuse_lost_nanoseconds(storage, found[i].file.location, metadata);
+      summarize(*metadata, shapes, found[i]);
     }
     resources.progress->advance(1);
   });
 
+  std::vector<std::string> others;
   std::map<size_t, size_t> in_path_order;
   for (Footer& footer : found) {
     if (footer.summaries.empty()) {
-      passed_over_.push_back(footer.file.location);
+      others.push_back(footer.file.location);
       continue;
     }
     const auto [entry, is_new] = in_path_order.try_emplace(footer.shape, shapes_.size());
@@ -336,6 +366,9 @@ Footers::Footers(io::Storage& storage, const std::string& path, const Resources&
     footer.shape = entry->second;
     footers_.push_back(std::move(footer));
   }
+  if (others.empty()) return;
+  notes_.push_back(fmt::format("Files left out because they are not Parquet: {}, such as {}.", others.size(),
+                               others.front()));
 }
 
 std::vector<table::PartitionTerm> Footers::folder_partitioning() const {
@@ -376,17 +409,18 @@ std::vector<table::WidenColumn> Footers::merge_into(std::vector<Field>& fields, 
                       .type = named != types.end() ? named->second : infer_folder_type(texts)});
   }
   check_overrides(types, names);
+  settle_types(fields, /*keeps_nanoseconds=*/true);
   return widened;
 }
 
-std::vector<iceberg::DataFile> Footers::entries(const iceberg::TableMetadata& table,
-                                                NameMapping& mapping) const {
+std::vector<iceberg::DataFile> Footers::entries(const iceberg::TableMetadata& table, NameMapping& mapping,
+                                                const TimeZone& time_zone) const {
   map_fields(table.schema().fields, mapping);
   std::vector<std::vector<const Field*>> leaves(shapes_.size());
   for (size_t i = 0; i < shapes_.size(); ++i) {
     bind(shapes_[i].fields, table.schema().fields, mapping, shapes_[i].first_file, leaves[i]);
   }
-  const EntryMaker maker(table);
+  const EntryMaker maker(table, time_zone);
   std::vector<iceberg::DataFile> files;
   for (const Footer& footer : footers_) {
     if (footer.rows > 0) files.push_back(maker.make(footer, leaves[footer.shape]));
@@ -426,7 +460,7 @@ ParquetFolder describe_parquet_folder(io::Storage& storage, const std::string& f
   iceberg::TableMetadata table{.format_version = 3};
   table::define_columns(table, definition);
   keep_field_ids(table, definition.columns);
-  return {table.schema(), table.spec(), footers.entries(table, mapping)};
+  return {table.schema(), table.spec(), footers.entries(table, mapping, {})};
 }
 
 }  // namespace skipstone::ingest

@@ -28,19 +28,19 @@ struct Footer {
 
 // A schema that some of the files share.
 struct Shape {
-  std::vector<iceberg::Field> fields;  // as fields_of() gives them
+  std::vector<iceberg::Field> fields;  // as fields_to_adopt() gives them
   std::string first_file;
 };
 
 class Footers {
  public:
   // `path` is a folder or one file. Hidden files, and those that `is_wanted` turns down, are not opened.
+  // The files of another table are refused.
   Footers(io::Storage& storage, const std::string& path, const Resources& resources,
           const std::function<bool(const io::FileInfo&)>& is_wanted = {});
 
   bool empty() const { return footers_.empty(); }
-  // Files that are neither named nor made like Parquet.
-  const std::vector<std::string>& passed_over() const { return passed_over_; }
+  const std::vector<std::string>& notes() const { return notes_; }  // on files that were left out
   std::vector<table::PartitionTerm> folder_partitioning() const;
 
   // Extends `fields` to hold every file's columns, then the folders', and returns the widenings. `mapping`
@@ -51,13 +51,13 @@ class Footers {
 
   // Entries for the files that have rows, in a table whose schema holds their columns. `mapping` learns every
   // name that the files use. Fails for a file that the table would misread.
-  std::vector<iceberg::DataFile> entries(const iceberg::TableMetadata& table,
-                                         iceberg::NameMapping& mapping) const;
+  std::vector<iceberg::DataFile> entries(const iceberg::TableMetadata& table, iceberg::NameMapping& mapping,
+                                         const TimeZone& time_zone) const;
 
  private:
   std::vector<Footer> footers_;
   std::vector<Shape> shapes_;
-  std::vector<std::string> passed_over_;
+  std::vector<std::string> notes_;
 };
 
 // Gives a table that was just defined with `columns` the field ids that they carry from their files, if those

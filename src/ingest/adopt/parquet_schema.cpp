@@ -1,6 +1,7 @@
 #include "ingest/adopt/parquet_schema.h"
 
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/column_reader.h>
 #include <parquet/exception.h>
@@ -10,6 +11,7 @@
 #include "base/error.h"
 #include "ingest/columns.h"
 #include "ingest/text/spelling.h"
+#include "parquet/read/columns.h"
 
 namespace skipstone::ingest {
 namespace {
@@ -89,6 +91,8 @@ std::optional<Type> primitive_type(const ::parquet::ColumnDescriptor& column) {
       return Type{.id = TypeId::kTime};
     case LogicalType::Type::TIMESTAMP:
       return timestamp_type(column);
+    case LogicalType::Type::NIL:
+      return null_type();
     case LogicalType::Type::UUID:
       return Type{.id = TypeId::kUuid};
     default:
@@ -96,11 +100,32 @@ std::optional<Type> primitive_type(const ::parquet::ColumnDescriptor& column) {
   }
 }
 
+// For a column that has no primitive_type().
+std::optional<Type> copied_type(const ::parquet::ColumnDescriptor& column) {
+  const LogicalType& logical = *column.logical_type();
+  if (logical.is_int()) return Type{.id = TypeId::kDecimal, .precision = 20};
+  if (logical.is_float16()) return Type{.id = TypeId::kFloat};
+  const bool is_fixed = column.physical_type() == ::parquet::Type::FIXED_LEN_BYTE_ARRAY;
+  return logical.is_time() || (logical.is_decimal() && is_fixed) ? std::optional(physical_type(column))
+                                                                 : std::nullopt;
+}
+
 class SchemaConverter {
  public:
-  SchemaConverter(const ::parquet::SchemaDescriptor& schema, const std::string& file)
-      : schema_(schema), file_(file) {}
+  // `nanosecond_leaves` is null unless the rows are to be copied.
+  SchemaConverter(const ::parquet::SchemaDescriptor& schema, const std::string& file,
+                  const std::set<int>* nanosecond_leaves)
+      : schema_(schema), file_(file), nanosecond_leaves_(nanosecond_leaves) {}
 
+  std::vector<Field> convert() const {
+    try {
+      return convert(parquet::columns_of(schema_).schema_fields, 0);
+    } catch (const ::parquet::ParquetException& error) {
+      fail(ErrorKind::kCorrupt, "Cannot read {} as Parquet: {}", file_, error.what());
+    }
+  }
+
+ private:
   std::vector<Field> convert(const std::vector<::parquet::arrow::SchemaField>& sources, int depth) const {
     if (depth > iceberg::kMaxNesting) {
       fail(ErrorKind::kUnsupported, "{}: types are nested more than {} deep", file_, iceberg::kMaxNesting);
@@ -119,15 +144,16 @@ class SchemaConverter {
     return fields;
   }
 
- private:
   Type leaf(int index) const {
     const ::parquet::ColumnDescriptor& column = *schema_.Column(index);
+    const bool copies = nanosecond_leaves_ != nullptr;
+    if (copies && nanosecond_leaves_->contains(index)) return {.id = TypeId::kTimestampNs};
     if (const std::optional<Type> type = primitive_type(column)) return *type;
-    fail(ErrorKind::kUnsupported,
-         "{}: column {} has the Parquet type {}, which Iceberg cannot hold as it is stored. A load that "
-         "copies the "
-         "rows may convert it",
-         file_, column.path()->ToDotString(), column.logical_type()->ToString());
+    const std::optional<Type> copied = copied_type(column);
+    if (copies && copied) return *copied;
+    fail(ErrorKind::kUnsupported, "{}: column {} has the Parquet type {}, which Iceberg cannot hold{}", file_,
+         column.path()->ToDotString(), column.logical_type()->ToString(),
+         copied ? " as it is stored. A load that copies the rows may convert it" : "");
   }
 
   Type group(const ::parquet::arrow::SchemaField& source, int depth) const {
@@ -147,19 +173,21 @@ class SchemaConverter {
 
   const ::parquet::SchemaDescriptor& schema_;
   const std::string& file_;
+  const std::set<int>* nanosecond_leaves_;
 };
 
 bool has_nanoseconds(::parquet::ParquetFileReader& file, int leaf) {
   constexpr int64_t kBatch = 8192;
-  std::vector<int64_t> values(kBatch);
+  std::vector<::parquet::Int96> values(kBatch);
   std::vector<int16_t> levels(2 * kBatch);
   for (int group = 0; group < file.metadata()->num_row_groups(); ++group) {
-    const auto column = std::static_pointer_cast<::parquet::Int64Reader>(file.RowGroup(group)->Column(leaf));
+    const auto column = std::static_pointer_cast<::parquet::Int96Reader>(file.RowGroup(group)->Column(leaf));
     while (column->HasNext()) {
       int64_t count = 0;
       column->ReadBatch(kBatch, levels.data(), levels.data() + kBatch, values.data(), &count);
-      if (std::any_of(values.begin(), values.begin() + count,
-                      [](int64_t value) { return value % 1000 != 0; }))
+      if (std::any_of(values.begin(), values.begin() + count, [](const ::parquet::Int96& value) {
+            return (uint64_t{value.value[1]} << 32 | value.value[0]) % 1000 != 0;
+          }))
         return true;
     }
   }
@@ -172,33 +200,30 @@ std::shared_ptr<::parquet::FileMetaData> read_footer(io::Storage& storage, const
   return reading(location, [&] { return ::parquet::ReadMetaData(storage.open(location)); });
 }
 
-std::vector<Field> fields_of(const ::parquet::SchemaDescriptor& schema, const std::string& file) {
-  ::parquet::ArrowReaderProperties properties;
-  properties.set_arrow_extensions_enabled(false);
-  ::parquet::arrow::SchemaManifest manifest;
-  check(::parquet::arrow::SchemaManifest::Make(&schema, nullptr, properties, &manifest), "Reading " + file);
-  return SchemaConverter(schema, file).convert(manifest.schema_fields, 0);
+std::vector<Field> fields_to_adopt(const ::parquet::SchemaDescriptor& schema, const std::string& file) {
+  return SchemaConverter(schema, file, nullptr).convert();
 }
 
-ParquetHazards find_hazards(io::Storage& storage, const std::string& location) {
-  return reading(location, [&] {
-    const auto file = ::parquet::ParquetFileReader::Open(storage.open(location));
-    const ::parquet::SchemaDescriptor& schema = *file->metadata()->schema();
-    ParquetHazards hazards;
-    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      const ::parquet::ColumnDescriptor& column = *schema.Column(leaf);
-      const std::string& name = schema.GetColumnRoot(leaf)->name();
-      if (column.physical_type() == ::parquet::Type::INT96) hazards.int96.push_back(name);
-      if (column.logical_type()->is_decimal() && column.type_precision() > kMaxDecimalDigits) {
-        hazards.wide_decimals.push_back(name);
-      }
-      if (column.logical_type()->is_timestamp() && timestamp_type(column).id == TypeId::kTimestampTzNs &&
-          has_nanoseconds(*file, leaf)) {
-        hazards.zoned_nanoseconds.push_back(name);
-      }
-    }
-    return hazards;
-  });
+std::vector<Field> fields_to_copy(const ::parquet::SchemaDescriptor& schema, const std::string& file,
+                                  const std::set<int>& int96_with_nanoseconds) {
+  return SchemaConverter(schema, file, &int96_with_nanoseconds).convert();
+}
+
+std::set<int> int96_with_nanoseconds(io::Storage& storage, const std::string& location,
+                                     const std::shared_ptr<::parquet::FileMetaData>& footer) {
+  const auto& entries = footer->key_value_metadata();
+  const auto is_sparks = [](const std::string& key) { return key.starts_with("org.apache.spark."); };
+  std::set<int> leaves;
+  if (entries && std::ranges::any_of(entries->keys(), is_sparks)) return leaves;
+  for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+    if (footer->schema()->Column(leaf)->physical_type() != ::parquet::Type::INT96) continue;
+    reading(location, [&] {
+      const auto file = ::parquet::ParquetFileReader::Open(storage.open(location),
+                                                           ::parquet::default_reader_properties(), footer);
+      if (has_nanoseconds(*file, leaf)) leaves.insert(leaf);
+    });
+  }
+  return leaves;
 }
 
 }  // namespace skipstone::ingest

@@ -4,6 +4,7 @@
 #include <parquet/type_fwd.h>
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,15 +20,16 @@ std::shared_ptr<::parquet::FileMetaData> read_footer(io::Storage& storage, const
 
 // The types that readers can take the stored values for, with no copy. Any other is refused by name. Ids are
 // the file's own, or kNoFieldId. The primitive fields, depth first, are the file's leaf columns in order.
-std::vector<iceberg::Field> fields_of(const ::parquet::SchemaDescriptor& schema, const std::string& file);
+std::vector<iceberg::Field> fields_to_adopt(const ::parquet::SchemaDescriptor& schema,
+                                            const std::string& file);
+// The same, with types for more of what a copy can convert. A time of day in nanoseconds is a long, and a
+// decimal of over 38 digits is its bytes.
+std::vector<iceberg::Field> fields_to_copy(const ::parquet::SchemaDescriptor& schema, const std::string& file,
+                                           const std::set<int>& int96_with_nanoseconds);
 
-// What DuckDB's reader would change without a word. Columns are named by their top-level field.
-struct ParquetHazards {
-  std::vector<std::string> int96;
-  std::vector<std::string> zoned_nanoseconds;  // only where some value is no whole microsecond
-  std::vector<std::string> wide_decimals;      // of more than 38 digits
-};
-
-ParquetHazards find_hazards(io::Storage& storage, const std::string& location);
+// The INT96 leaf columns in which some value is no whole microsecond. No footer tells, so they are read,
+// unless Spark wrote them: it has nothing finer.
+std::set<int> int96_with_nanoseconds(io::Storage& storage, const std::string& location,
+                                     const std::shared_ptr<::parquet::FileMetaData>& footer);
 
 }  // namespace skipstone::ingest

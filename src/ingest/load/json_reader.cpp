@@ -1,317 +1,420 @@
-// JSON lines, or one array of objects. DuckDB finds the columns and their nesting from every record. Values
-// at the top level are then read as text, so that they pass the same checks as the cells of a CSV file.
-#include <duckdb/common/type_visitor.hpp>
-#include <nlohmann/json.hpp>
+// JSON lines, or arrays of objects. Each value is read as text, at any depth, and then passes the same checks
+// as a cell of a CSV file.
+#include <arrow/api.h>
 
 #include "base/text.h"
+#include "ingest/conversion.h"
 #include "ingest/load/reader.h"
-#include "ingest/load/text_columns.h"
-#include "ingest/text/json_keys.h"
-#include "sql/convert/errors.h"
-#include "sql/convert/types.h"
+#include "ingest/text/json_records.h"
 
-namespace skipstone::sql {
+namespace skipstone::ingest {
 namespace {
 
-using duckdb::LogicalType;
-using duckdb::LogicalTypeId;
-using ingest::CellRule;
-using ingest::ColumnProfile;
+using iceberg::Field;
+using iceberg::Type;
+using iceberg::TypeId;
+using ArrayPtr = std::shared_ptr<arrow::Array>;
 
-const std::set<std::string> kOwnOptions = {"compression", "dateformat", "decimal_separator",
-                                           "encoding",    "thousands",  "timestampformat"};
-constexpr size_t kMaxObjectBytes = size_t{64} << 20;
-constexpr size_t kMostNestedKeys = 1000;
+constexpr int64_t kPartBytes = int64_t{4} << 20;
+constexpr size_t kMostNestedKeys = 1000;                 // every row would hold a field for each
+constexpr int kDeepestShape = iceberg::kMaxNesting / 2;  // what lies deeper is kept as JSON text
+constexpr uint32_t kAbsent = UINT32_MAX;                 // in place of a token
 
-// Every row would hold a field for each key.
-void check_width(const SourceColumn& column) {
-  const auto is_too_wide = [](const LogicalType& type) {
-    return type.id() == LogicalTypeId::STRUCT && duckdb::StructType::GetChildCount(type) > kMostNestedKeys;
-  };
-  if (!duckdb::TypeVisitor::Contains(column.type, is_too_wide)) return;
-  fail(ErrorKind::kInvalidInput,
-       "The objects in column {0} have more than {1} different keys. Give it a type, as in --type {2} or "
-       "--type {3}",
-       column.name, kMostNestedKeys, quote_string(column.name + "=MAP(VARCHAR, VARCHAR)"),
-       quote_string(column.name + "=VARCHAR"));
-}
+constexpr unsigned bit_of(JsonKind kind) { return 1U << static_cast<unsigned>(kind); }
 
-// What to read a nested value as: without DuckDB's guesses at what a string means, unless the table agrees.
-LogicalType read_type(const LogicalType& found, const iceberg::Type* wanted) {
-  if (found.id() == LogicalTypeId::LIST) {
-    const bool is_list = wanted != nullptr && wanted->id == iceberg::TypeId::kList;
-    return LogicalType::LIST(
-        read_type(duckdb::ListType::GetChildType(found), is_list ? &wanted->children[0].type : nullptr));
+// The values that the records have in one place, such as under the key "a" of the elements of "b".
+struct Shape {
+  std::string name;
+  std::string column;            // the top-level one that it lies in
+  const Type* wanted = nullptr;  // by the table or the user
+  int depth = 0;                 // 0 for the records themselves
+  ColumnProfile profile{""};     // named by its path
+  unsigned kinds = 0;            // of its values that are not null
+  std::vector<std::unique_ptr<Shape>> fields;
+  std::map<std::string, size_t, std::less<>> by_key;  // each spelling seen, as names in a table ignore case
+  std::map<std::string, size_t> by_name;              // in lower case
+  std::unique_ptr<Shape> element;                     // of a list, or the values of a map
+
+  // Once all values are seen:
+  Type type;
+  CellRule rule;
+
+  // Objects mostly have their keys in one order, so `likely` is tried first.
+  std::optional<size_t> find(std::string_view key, size_t likely) const {
+    if (likely < fields.size() && fields[likely]->name == key) return likely;
+    const auto found = by_key.find(key);
+    return found == by_key.end() ? std::nullopt : std::optional(found->second);
   }
-  if (found.id() == LogicalTypeId::STRUCT && (wanted == nullptr || wanted->id == iceberg::TypeId::kStruct)) {
-    duckdb::child_list_t<LogicalType> fields = duckdb::StructType::GetChildTypes(found);
-    for (auto& [name, type] : fields) {
-      const iceberg::Field* field =
-          wanted == nullptr ? nullptr : ingest::find_by_name(wanted->children, name.GetIdentifierName());
-      type = read_type(type, field == nullptr ? nullptr : &field->type);
+};
+
+// Records, and the file that they are from.
+struct Records : JsonTokens {
+  const SourceFile* file = nullptr;
+
+  Place place_of(uint32_t token) const { return {file, offset_of(token)}; }
+
+  // Calls `visit(key, value)` with the tokens of each member of an object, and `visit(element)` for an array.
+  template <typename Visit>
+  void for_each_member(uint32_t object, Visit visit) const {
+    for (uint32_t key = object + 1; key < tokens[object].next; key = tokens[key + 1].next)
+      visit(key, key + 1);
+  }
+  template <typename Visit>
+  void for_each_element(uint32_t array, Visit visit) const {
+    for (uint32_t element = array + 1; element < tokens[array].next; element = tokens[element].next)
+      visit(element);
+  }
+};
+
+// Finds the shape of records, and the types that follow from it.
+class ShapeFinder {
+ public:
+  ShapeFinder(const ReadJob& job, SourcePlan& plan)
+      : job_(job), plan_(plan), conventions_(job.conventions()) {
+    conventions_.decimal_point = conventions_.decimal_point.value_or('.');
+  }
+
+  void observe(Shape& shape, const Records& records, uint32_t token, const Place& place) {
+    const JsonKind kind = records.tokens[token].kind;
+    if (kind == JsonKind::kNull || (shape.depth == 1 && is_null_text(job_, records, token))) return;
+    shape.kinds |= bit_of(kind);
+    if (kind < JsonKind::kArray) {
+      const bool may_be_date = !shape.profile.has_values() || shape.profile.holds_only_moments();
+      if (shape.wanted != nullptr ? shape.depth == 1 && shape.wanted->id < TypeId::kString
+                                  : kind == JsonKind::kNumber || (shape.depth == 1 && may_be_date)) {
+        shape.profile.add(records.text(token), place);
+      }
+    } else if (shape.wanted != nullptr ? !shape.wanted->is_nested() : shape.depth >= kDeepestShape) {
+      return;
+    } else if (kind == JsonKind::kArray) {
+      records.for_each_element(token,
+                               [&](uint32_t value) { observe(element_of(shape), records, value, place); });
+    } else {
+      const bool is_map = shape.wanted != nullptr && shape.wanted->id == TypeId::kMap;
+      size_t field = 0;
+      records.for_each_member(token, [&](uint32_t key, uint32_t value) {
+        if (is_map) return observe(element_of(shape), records, value, place);
+        field = field_of(shape, records.text(key), field, place);
+        observe(*shape.fields[field++], records, value, place);
+      });
     }
-    return LogicalType::STRUCT(std::move(fields));
   }
-  if (found.id() == LogicalTypeId::STRUCT && wanted->id == iceberg::TypeId::kMap) {
-    LogicalType values = LogicalType::SQLNULL;
-    for (const auto& [name, type] : duckdb::StructType::GetChildTypes(found))
-      values = LogicalType::DefaultForceMaxLogicalType(values, type);
-    return LogicalType::MAP(to_duckdb(wanted->children[0].type),
-                            read_type(values, &wanted->children[1].type));
-  }
-  if (found.id() == LogicalTypeId::HUGEINT || found.id() == LogicalTypeId::UBIGINT)
-    return LogicalType::DECIMAL(38, 0);
-  if (found.IsNumeric() || found.id() == LogicalTypeId::BOOLEAN) return found;
-  return wanted != nullptr ? to_duckdb(*wanted) : LogicalType::VARCHAR;
-}
 
-// Calls `visit(line, place)` for each line that is not blank, while it returns true.
-template <typename Visit>
-void for_each_line(const SourceFile& file, Visit visit) {
-  ingest::TextStream stream(file);
-  ingest::Place place{file.name, file.lines_before};
-  std::string line;
-  const auto end_line = [&] {
-    ++place.line;
-    const bool goes_on = line.find_first_not_of(" \t\r") == std::string::npos || visit(line, place);
-    line.clear();
-    return goes_on;
-  };
-  for (std::string_view text = stream.read(); !text.empty(); text = stream.read()) {
-    for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1)) {
-      line += text.substr(0, end);
-      if (!end_line()) return;
+  void choose_types(Shape& root, bool has_unseen_rows) {
+    std::vector<ColumnProfile> profiles;
+    for (const auto& column : root.fields) profiles.push_back(column->profile);
+    plan_.conventions = conventions_ = ColumnProfile::settle(profiles, conventions_);
+    std::vector<std::string> without_values;
+    for (const auto& column : root.fields) {
+      if (column->wanted == nullptr && column->kinds == 0) without_values.push_back(column->name);
+      if (has_unseen_rows && column->wanted == nullptr && column->kinds == bit_of(JsonKind::kString) &&
+          !column->profile.has_values()) {
+        fail_as_unforeseen(column->name);  // its strings are empty so far, and the others may be dates
+      }
+      plan_.fields.push_back({.name = column->name, .type = choose_type(*column)});
     }
-    line += text;
-    if (line.size() > kMaxObjectBytes) return;
+    root.type = {.id = TypeId::kStruct};
+    plan_.note_columns_without_values(without_values);
   }
-  end_line();
-}
 
-// Whether the first line is a whole object. Else the file is an array, or indented, and has no line per row.
-bool has_a_row_per_line(const SourceFile& file) {
-  bool result = true;
-  for_each_line(file, [&](const std::string& line, const ingest::Place&) {
-    const std::string_view text = ingest::trimmed(line);
-    result = !text.starts_with('[') && text != "{" && text != "{\r";
-    return false;
-  });
-  return result;
-}
+  static bool is_null_text(const ReadJob& job, const Records& records, uint32_t token) {
+    return records.tokens[token].kind < JsonKind::kArray &&
+           std::ranges::count(job.request.null_texts, records.text(token)) > 0;
+  }
+
+ private:
+  std::unique_ptr<Shape> child_of(const Shape& parent, const std::string& name, const Type* wanted) const {
+    const bool is_column = parent.depth == 0;
+    return std::unique_ptr<Shape>(new Shape{
+        .name = name,
+        .column = is_column ? name : parent.column,
+        .wanted = wanted,
+        .depth = parent.depth + 1,
+        .profile =
+            ColumnProfile(is_column ? name : parent.profile.name() + "." + name, conventions_.date_formats)});
+  }
+
+  Shape& element_of(Shape& shape) const {
+    if (!shape.element) {
+      const bool is_wanted = shape.wanted != nullptr && shape.wanted->id != TypeId::kStruct;
+      const Field* wanted = is_wanted ? &shape.wanted->children.back() : nullptr;
+      shape.element =
+          child_of(shape, is_wanted ? wanted->name : "element", is_wanted ? &wanted->type : nullptr);
+    }
+    return *shape.element;
+  }
+
+  size_t field_of(Shape& shape, std::string_view key, size_t likely, const Place& place) {
+    if (const std::optional<size_t> known = shape.find(key, likely)) return *known;
+    const std::string name = key.empty() ? "column0" : std::string(key);
+    const auto [entry, is_new] = shape.by_name.try_emplace(to_lower(name), shape.fields.size());
+    shape.by_key.emplace(key, entry->second);
+    if (is_new) {
+      const Field* wanted = shape.wanted == nullptr ? nullptr : find_by_name(shape.wanted->children, name);
+      shape.fields.push_back(child_of(shape, name,
+                                      shape.depth == 0    ? job_.wanted_type(name)
+                                      : wanted == nullptr ? nullptr
+                                                          : &wanted->type));
+    }
+    if (const std::string& chosen = shape.fields[entry->second]->name; chosen != key)
+      plan_.notes.push_back(
+          fmt::format("{}: the key {:?} was read as {:?}.", place.to_string(), key, chosen));
+    if (shape.depth > 0 && shape.wanted == nullptr && shape.fields.size() > kMostNestedKeys) {
+      fail(ErrorKind::kInvalidInput,
+           "The objects in column {0} have more than {1} different keys. Give it a type, as in --type {2} or "
+           "--type {3}",
+           shape.column, kMostNestedKeys, quote_string(shape.column + "=MAP(VARCHAR, VARCHAR)"),
+           quote_string(shape.column + "=VARCHAR"));
+    }
+    return entry->second;
+  }
+
+  // A string stays one, unless it is at the top level and its column holds nothing but dates.
+  Type free_type(const Shape& shape) {
+    if (shape.kinds == bit_of(JsonKind::kObject) && !shape.fields.empty()) return {.id = TypeId::kStruct};
+    if (shape.kinds == bit_of(JsonKind::kArray) && shape.depth < kDeepestShape) return {.id = TypeId::kList};
+    if (shape.kinds == bit_of(JsonKind::kBoolean)) return {.id = TypeId::kBoolean};
+    if (shape.kinds == bit_of(JsonKind::kNumber)) return shape.profile.number_type(plan_.notes);
+    if (shape.kinds == bit_of(JsonKind::kString) && shape.profile.holds_only_moments())
+      return shape.profile.infer_type(conventions_, plan_.notes);
+    if (std::popcount(shape.kinds) > 1) {
+      plan_.notes.push_back(
+          fmt::format("Column {} is text because its values have no one type. --type gives it another type.",
+                      shape.profile.name()));
+    }
+    return {.id = TypeId::kString};
+  }
+
+  const Type& choose_type(Shape& shape) {
+    Type& type = shape.type = shape.wanted != nullptr ? *shape.wanted : free_type(shape);
+    if (type.id == TypeId::kStruct) {
+      type.children.clear();
+      for (const auto& field : shape.fields)
+        type.children.push_back({.name = field->name, .type = choose_type(*field)});
+    } else if (type.is_nested()) {
+      if (type.children.empty()) type.children.push_back({.name = "element"});
+      type.children.back().type = choose_type(element_of(shape));
+    } else if (shape.wanted == nullptr) {
+      const bool is_number = shape.kinds == bit_of(JsonKind::kNumber);
+      shape.rule = shape.profile.rule_for(type, is_number ? Conventions{.decimal_point = '.'} : conventions_);
+    } else if (shape.depth == 1) {
+      shape.rule = job_.rule_for(shape.profile, type, conventions_);
+      if (const auto note = shape.profile.null_word_note()) plan_.notes.push_back(*note);
+    } else if (type.id < TypeId::kFixed) {
+      shape.rule = CellRule::lenient(type);
+      shape.rule.date_order = conventions_.date_order;
+      shape.rule.date_formats = conventions_.date_formats;
+      shape.rule.time_zone = job_.time_zone;
+      shape.rule.is_forced = job_.types.contains(to_lower(shape.column));
+    }
+    return type;
+  }
+
+  const ReadJob& job_;
+  SourcePlan& plan_;
+  Conventions conventions_;
+};
+
+// Makes arrays of the values that some records have in each place.
+class ArrayMaker {
+ public:
+  ArrayMaker(const ReadJob& job, const Records& records) : job_(job), records_(records) {}
+
+  OrderedParts::Batch make_batch(const Shape& root) const {
+    std::vector<uint32_t> values;
+    for (const JsonTokens::Record& record : records_.records) values.push_back(record.token);
+    const auto rows = std::static_pointer_cast<arrow::StructArray>(make_structs(root, values, nullptr));
+    return arrow::RecordBatch::Make(arrow::schema(rows->type()->fields()), rows->length(), rows->fields());
+  }
+
+ private:
+  ArrayPtr make(const Shape& shape, std::vector<uint32_t>& values, std::span<const uint32_t> parents) const {
+    const JsonKind container = shape.type.id == TypeId::kList ? JsonKind::kArray : JsonKind::kObject;
+    arrow::TypedBufferBuilder<bool> valid;
+    for (uint32_t& value : values) {
+      const JsonKind kind = value == kAbsent ? JsonKind::kNull : records_.tokens[value].kind;
+      if (kind == JsonKind::kNull || (shape.depth == 1 && ShapeFinder::is_null_text(job_, records_, value))) {
+        value = kAbsent;
+      } else if (shape.wanted == nullptr && (shape.kinds & bit_of(kind)) == 0) {
+        fail_as_unforeseen(shape.profile.name());
+      } else if (shape.type.is_nested() && kind != container) {
+        fail(ErrorKind::kInvalidInput, "{}: column {}: {} does not fit the type {}",
+             records_.place_of(value).to_string(), shape.profile.name(), show_cell(records_.to_json(value)),
+             sql::type_name(*shape.wanted));
+      }
+      if (shape.type.is_nested()) check(valid.Append(value != kAbsent));
+    }
+    if (!shape.type.is_nested()) return make_leaves(shape, values, parents);
+    const auto validity = check(valid.Finish());
+    return shape.type.id == TypeId::kStruct ? make_structs(shape, values, validity)
+                                            : make_lists(shape, values, validity);
+  }
+
+  // `parents` are the objects or arrays that hold the values, or would.
+  ArrayPtr make_leaves(const Shape& shape, std::span<const uint32_t> values,
+                       std::span<const uint32_t> parents) const {
+    std::deque<std::string> nested;
+    std::vector<std::string_view> cells(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values[i] == kAbsent) continue;
+      if (records_.tokens[values[i]].kind < JsonKind::kArray) {
+        cells[i] = records_.text(values[i]);
+        continue;
+      }
+      cells[i] = nested.emplace_back(records_.to_json(values[i]));
+      if (shape.wanted == nullptr && shape.kinds == bit_of(JsonKind::kObject) &&
+          shape.depth < kDeepestShape && cells[i] != "{}")
+        fail_as_unforeseen(shape.profile.name());
+    }
+    TextConverter converter(shape.rule, shape.profile.name(),
+                            shape.depth == 1 && job_.is_required(shape.name));
+    try {
+      converter.append(cells);
+    } catch (const Misfit& misfit) {
+      fail(ErrorKind::kInvalidInput, "{}: {}", records_.place_of(parents[misfit.index]).to_string(),
+           misfit.what());
+    }
+    return converter.finish();
+  }
+
+  [[noreturn]] void refuse_repeated(uint32_t key) const {
+    fail(ErrorKind::kInvalidInput, "{}: an object has the key {:?} twice, if case is ignored",
+         records_.place_of(key).to_string(), records_.text(key));
+  }
+
+  ArrayPtr make_structs(const Shape& shape, std::span<const uint32_t> objects,
+                        const std::shared_ptr<arrow::Buffer>& validity) const {
+    std::vector<std::vector<uint32_t>> values(shape.fields.size(), std::vector(objects.size(), kAbsent));
+    for (size_t row = 0; row < objects.size(); ++row) {
+      if (objects[row] == kAbsent) continue;
+      size_t likely = 0;
+      records_.for_each_member(objects[row], [&](uint32_t key, uint32_t value) {
+        const std::optional<size_t> field = shape.find(records_.text(key), likely);
+        if (!field) fail_as_unforeseen(records_.text(key));
+        if (std::exchange(values[*field][row], value) != kAbsent) refuse_repeated(key);
+        likely = *field + 1;
+      });
+    }
+    arrow::FieldVector fields;
+    arrow::ArrayVector children;
+    for (size_t i = 0; i < values.size(); ++i) {
+      children.push_back(make(*shape.fields[i], values[i], objects));
+      fields.push_back(arrow::field(shape.fields[i]->name, children.back()->type()));
+    }
+    return std::make_shared<arrow::StructArray>(arrow::struct_(fields), objects.size(), children, validity);
+  }
+
+  ArrayPtr make_lists(const Shape& shape, std::span<const uint32_t> lists,
+                      const std::shared_ptr<arrow::Buffer>& validity) const {
+    const bool is_map = shape.type.id == TypeId::kMap;
+    std::vector<int32_t> ends = {0};
+    std::vector<uint32_t> elements;
+    arrow::StringBuilder keys;
+    for (const uint32_t list : lists) {
+      if (list != kAbsent && is_map) {
+        std::set<std::string_view> seen;
+        records_.for_each_member(list, [&](uint32_t key, uint32_t value) {
+          if (!seen.insert(records_.text(key)).second) refuse_repeated(key);
+          check(keys.Append(records_.text(key)));
+          elements.push_back(value);
+        });
+      } else if (list != kAbsent) {
+        records_.for_each_element(list, [&](uint32_t element) { elements.push_back(element); });
+      }
+      ends.push_back(static_cast<int32_t>(elements.size()));
+    }
+    const ArrayPtr values = make(*shape.element, elements, std::vector(elements));
+    const auto offsets = arrow::Buffer::FromVector(std::move(ends));
+    if (!is_map)
+      return std::make_shared<arrow::ListArray>(arrow::list(values->type()), lists.size(), offsets, values,
+                                                validity);
+    return std::make_shared<arrow::MapArray>(arrow::map(arrow::utf8(), values->type()), lists.size(), offsets,
+                                             check(keys.Finish()), values, validity);
+  }
+
+  const ReadJob& job_;
+  const Records& records_;
+};
 
 class JsonReader final : public Reader {
  public:
-  explicit JsonReader(const ReadJob& job) : job_(job), conventions_(conventions_of(job)) {
-    conventions_.decimal_point = conventions_.decimal_point.value_or('.');
-    user_options_ = job.request.reader_options;
-    std::erase_if(user_options_, [](const auto& option) { return kOwnOptions.contains(option.first); });
+  explicit JsonReader(const ReadJob& job) : job_(job) {
+    job.check_options("JSON",
+                      {"dateformat", "decimal_separator", "encoding", "thousands", "timestampformat"});
   }
 
   SourcePlan plan(Depth depth) override {
-    if (depth == Depth::kFirstRows) find_columns();
-    SourcePlan plan{.notes = notes_};
-    if (paths_.empty()) return plan;
-    profile(depth == Depth::kAllRows ? INT64_MAX : first_rows_of_each(paths_.size()));
-
-    std::vector<ColumnProfile> profiles;
-    profiles.reserve(texts_.size());
-    for (const Text& text : texts_) profiles.push_back(text.profile);
-    plan.conventions = ColumnProfile::settle(profiles, conventions_);
-    SourceQuery query{columns_, call(paths_, options_), files_};
-    std::vector<std::string> without_values;
-    for (Text& text : texts_) {
-      const std::string& name = text.profile.name();
-      if (!text.profile.has_values() && wanted_type(job_, name) == nullptr) {
-        if (has_unseen_rows_)
-          fail(ErrorKind::kInvalidInput, "The first rows do not show the type of column {}", name);
-        if (text.profile.is_empty()) without_values.push_back(name);
+    SourcePlan plan;
+    ShapeFinder finder(job_, plan);
+    root_ = {};
+    has_record_per_line_.clear();
+    has_unseen_rows_ = false;
+    job_.resources.progress->begin("Examining files", std::ssize(job_.files));
+    const SourceFile* first = nullptr;
+    for (const SourceFile& file : job_.files) {
+      JsonRecords input(file, file.text_start(), file.size());
+      if (input.is_done()) plan.notes.push_back(fmt::format("{} is empty.", file.name));
+      for (int64_t left = rows_of_each(depth, job_.files.size()); left > 0 && !input.is_done();) {
+        job_.resources.progress->throw_if_cancelled();
+        const Records records{input.next(left), &file};
+        for (const auto& [token, offset] : records.records)
+          finder.observe(root_, records, token, {&file, offset});
+        left -= std::ssize(records.records);
+        if (first == nullptr) first = &file;
       }
-      text.rule =
-          make_rule(job_, text.profile, choose_type(text, plan.conventions, plan.notes), plan.conventions);
-      *std::ranges::find(query.columns, name, &SourceColumn::name) =
-          read_by_rule(job_, name, text_of(name), text.rule);
+      has_unseen_rows_ |= !input.is_done();
+      has_record_per_line_.push_back(input.has_record_per_line());
+      job_.resources.progress->advance(1);
     }
-    note_columns_without_values(std::move(without_values), plan.notes);
-    plan.queries.push_back(std::move(query));
+    finder.choose_types(root_, has_unseen_rows_);
+    if (first == nullptr) return plan;
+    std::vector<std::string>& names =
+        plan.columns_by_file.emplace_back(first, std::vector<std::string>()).second;
+    for (const Field& field : plan.fields) names.push_back(field.name);
     return plan;
   }
 
   bool has_unseen_rows() const override { return has_unseen_rows_; }
 
-  void explain_failure() override {
-    for_each_cell(INT64_MAX, [&](Text& text, std::string_view cell, const ingest::Place& place) {
-      check_cell(job_, text.profile.name(), text.rule, cell, place);
-    });
+  void read(OrderedParts& parts) override {
+    for (size_t i = 0; i < job_.files.size(); ++i) {
+      const SourceFile& file = job_.files[i];
+      const int64_t size = file.size();
+      if (!has_record_per_line_[i] && size > kPartBytes) {
+        read_in_turn(file, parts);
+        continue;
+      }
+      for (int64_t start = file.text_start(), end = 0; start < size; start = end) {
+        end = std::min(size, file.next_line(start + kPartBytes));
+        parts.add(file, [this, &file, start, end](const OrderedParts::Emit& emit) {
+          for (JsonRecords input(file, start, end); !input.is_done();)
+            emit(ArrayMaker(job_, {input.next(INT64_MAX), &file}).make_batch(root_));
+          job_.resources.progress->advance(end - start);
+        });
+      }
+    }
   }
 
  private:
-  struct Text {
-    ColumnProfile profile;
-    LogicalType found;
-    CellRule rule;
-  };
-
-  void find_columns() {
-    for (const SourceFile& file : job_.files) add_file(file);
-    if (paths_.empty()) return;
-    notes_.insert(notes_.end(), keys_.notes().begin(), keys_.notes().end());
-    columns_ = detect_columns();
-    std::vector<std::string> declared;
-    for (SourceColumn& column : columns_) {
-      const iceberg::Type* wanted = wanted_type(job_, column.name);
-      if (wanted == nullptr) check_width(column);
-      const bool is_text = wanted != nullptr ? !wanted->is_nested() : !column.type.IsNested();
-      if (is_text) texts_.push_back({ColumnProfile(column.name), column.type});
-      column.type = is_text ? LogicalType::VARCHAR : read_type(column.type, wanted);
-      declared.push_back(
-          fmt::format("{}: {}", quote_string(column.name), quote_string(column.type.ToString())));
-    }
-    options_ = {{"columns", fmt::format("{{{}}}", fmt::join(declared, ", "))}, {"records", "true"}};
-    user_options_.erase("columns");
-  }
-
-  void profile(int64_t most_rows) {
-    for (Text& text : texts_) text.profile = ColumnProfile(text.profile.name(), conventions_.moment_parser);
-    has_unseen_rows_ = for_each_cell(
-        most_rows,
-        [](Text& text, std::string_view cell, const ingest::Place& place) { text.profile.add(cell, place); });
-  }
-
-  void add_file(const SourceFile& file) {
-    ingest::TextStream stream(file);
-    std::string_view text = stream.read();
-    while (!text.empty() && text.find_first_not_of(" \t\r\n") == std::string_view::npos) text = stream.read();
-    if (text.empty()) {
-      notes_.push_back(fmt::format("{} is empty.", file.name));
-      return;
-    }
-    const bool is_plain =
-        stream.is_native() && !stream.had_byte_order_mark() && !keys_.needs_respelling(file);
-    paths_.push_back(is_plain ? file.path : job_.scratch.new_file(file.name));
-    if (!is_plain) keys_.write_respelled_copy(file, paths_.back());
-    files_.push_back(&file);
-  }
-
-  std::string call(const std::vector<std::string>& paths, std::map<std::string, std::string> options) const {
-    options.insert({{"compression", "'uncompressed'"}, {"format", "'auto'"}});
-    return reader_call("read_json", paths, options, user_options_);
-  }
-
-  std::vector<SourceColumn> detect_columns() const {
-    try {
-      return columns_of(job_.session.context(),
-                        call(paths_, {{"records", "true"},
-                                      {"sample_size", "-1"},
-                                      {"maximum_sample_files", "-1"},
-                                      {"map_inference_threshold", "-1"},
-                                      {"field_appearance_threshold", "0"},
-                                      {"maximum_depth", std::to_string(iceberg::kMaxNesting / 2)}}));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kCancelled) find_malformed_line();
-      throw;
-    }
-  }
-
-  void find_malformed_line() const {
-    for (const SourceFile& file : job_.files) {
-      if (!has_a_row_per_line(file)) continue;
-      for_each_line(file, [](const std::string& line, const ingest::Place& place) {
-        // DuckDB takes NaN and Infinity, which strict JSON lacks.
-        const bool is_lax =
-            line.find("NaN") != std::string::npos || line.find("Infinity") != std::string::npos;
-        if (ingest::trimmed(line).starts_with('{') && (is_lax || nlohmann::json::accept(line))) return true;
-        fail(ErrorKind::kInvalidInput, "{}: {} is not one whole JSON object in UTF-8", place.to_string(),
-             ingest::show_cell(line));
+  // Where a record starts is known only once the one before it is parsed.
+  void read_in_turn(const SourceFile& file, OrderedParts& parts) const {
+    for (JsonRecords input(file, file.text_start(), file.size()); !input.is_done();) {
+      const auto records = std::make_shared<const Records>(Records{input.next(INT64_MAX), &file});
+      job_.resources.progress->advance(records->records.back().offset - records->records.front().offset);
+      parts.add(file, [this, records](const OrderedParts::Emit& emit) {
+        emit(ArrayMaker(job_, *records).make_batch(root_));
       });
     }
   }
 
-  std::string text_of(const std::string& column) const {
-    std::string text = quote_identifier(column);
-    for (const std::string& null : job_.request.null_texts)
-      text = fmt::format("nullif({}, {})", text, quote_string(null));
-    return text;
-  }
-
-  // The line of each row, or none where the file has no line per row.
-  static std::vector<int64_t> lines_of(const SourceFile& file, int64_t most_rows) {
-    std::vector<int64_t> lines;
-    if (!has_a_row_per_line(file)) return lines;
-    for_each_line(file, [&](const std::string&, const ingest::Place& place) {
-      lines.push_back(place.line);
-      return std::ssize(lines) < most_rows;
-    });
-    return lines;
-  }
-
-  // In the first rows of each file. Returns whether any file may have more.
-  template <typename Visit>
-  bool for_each_cell(int64_t most_rows, Visit visit) {
-    if (texts_.empty()) return false;
-    const std::string limit = most_rows == INT64_MAX ? "" : fmt::format(" LIMIT {}", most_rows);
-    bool has_more = false;
-    std::vector<std::string> selected;
-    selected.reserve(texts_.size());
-    for (const Text& text : texts_) selected.push_back(text_of(text.profile.name()));
-    for (size_t file = 0; file < paths_.size(); ++file) {
-      const std::vector<int64_t> lines = lines_of(*files_[file], most_rows);
-      const auto result =
-          job_.session.context().Query(fmt::format("SELECT {} FROM {}{}", fmt::join(selected, ", "),
-                                                   call({paths_[file]}, options_), limit),
-                                       duckdb::QueryParameters());
-      size_t rows_before = 0;
-      duckdb::unique_ptr<duckdb::DataChunk> chunk;
-      while (!result->HasError() && (chunk = result->Fetch())) {
-        for (size_t column = 0; column < texts_.size(); ++column) {
-          const auto* cells = duckdb::FlatVector::GetData<duckdb::string_t>(chunk->data[column]);
-          for (size_t i = 0, row = rows_before; i < chunk->size(); ++i, ++row) {
-            const bool is_null = duckdb::FlatVector::IsNull(chunk->data[column], i);
-            const bool has_line = row < lines.size();
-            visit(texts_[column],
-                  is_null ? std::string_view() : std::string_view(cells[i].GetData(), cells[i].GetSize()),
-                  ingest::Place{files_[file]->name, has_line ? lines[row] : static_cast<int64_t>(row) + 1,
-                                has_line ? "line" : "record"});
-          }
-        }
-        rows_before += chunk->size();
-      }
-      if (result->HasError()) throw to_error(result->GetErrorObject());
-      has_more |= std::cmp_equal(rows_before, most_rows);
-    }
-    return has_more;
-  }
-
-  // A string stays one, unless the column holds nothing but dates.
-  iceberg::Type choose_type(const Text& text, const ingest::Conventions& conventions,
-                            std::vector<std::string>& notes) const {
-    if (const iceberg::Type* wanted = wanted_type(job_, text.profile.name())) return *wanted;
-    if (text.found.IsNumeric() || text.found.id() == LogicalTypeId::BOOLEAN ||
-        text.profile.holds_only_moments()) {
-      return text.profile.infer_type(conventions, notes);
-    }
-    if (text.found.IsJSONType() && text.profile.has_values()) {
-      notes.push_back(
-          fmt::format("Column {} is text because its values have no one type. --type gives it another type.",
-                      text.profile.name()));
-    }
-    return {.id = iceberg::TypeId::kString};
-  }
-
   const ReadJob& job_;
-  ingest::Conventions conventions_;
-  std::map<std::string, std::string> user_options_;
-  std::map<std::string, std::string> options_;
-  std::vector<std::string> paths_;
-  std::vector<const SourceFile*> files_;
-  std::vector<std::string> notes_;
-  std::vector<SourceColumn> columns_;
-  std::vector<Text> texts_;
+  Shape root_;
+  std::vector<bool> has_record_per_line_;  // by file
   bool has_unseen_rows_ = false;
-  ingest::JsonKeys keys_;
 };
 
 }  // namespace
 
 std::unique_ptr<Reader> make_json_reader(const ReadJob& job) { return std::make_unique<JsonReader>(job); }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::ingest

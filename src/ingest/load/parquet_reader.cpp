@@ -1,78 +1,187 @@
-// Parquet. The files' own types are kept, and what DuckDB's reader would change is refused or put right.
-#include "base/error.h"
-#include "base/text.h"
+// Parquet, through the reader that scans tables. Each file is read in its own types, which convert_array()
+// then takes to the table's.
+#include <arrow/api.h>
+#include <arrow/extension/uuid.h>
+#include <parquet/metadata.h>
+#include <parquet/schema.h>
+
+#include <numeric>
+
+#include "iceberg/types/arrow_schema.h"
 #include "ingest/adopt/parquet_schema.h"
 #include "ingest/load/reader.h"
+#include "ingest/source_types.h"
+#include "io/location.h"
+#include "scan/batch_reader.h"
 #include "sql/context.h"
 
-namespace skipstone::sql {
+namespace skipstone::ingest {
 namespace {
 
-// Spark's INT96 for the last few thousand years of a timestamp's range has a negative Julian day. DuckDB
-// reads that day as unsigned, which adds 2^32 days modulo 2^64 microseconds, and lands before 220000 BC.
-std::string with_signed_julian_day(const std::string& column) {
-  constexpr Int128 kCorrection = (Int128{21} << 64) - (Int128{ingest::kMicrosPerDay} << 32);
-  return fmt::format(
-      "CASE WHEN epoch_us({0}) < -7e18 THEN make_timestamp((epoch_us({0})::HUGEINT + {1})::BIGINT) ELSE {0} "
-      "END",
-      column, kCorrection);
+using iceberg::Field;
+using DataPtr = std::shared_ptr<arrow::ArrayData>;
+
+// A larger row group is read in several parts.
+constexpr int64_t kPartBytes = int64_t{16} << 20;
+
+DataPtr widen_decimals(const arrow::FixedSizeBinaryArray& big_endian,
+                       const ::parquet::ColumnDescriptor& column) {
+  arrow::Decimal256Builder builder(
+      check(arrow::Decimal256Type::Make(column.type_precision(), column.type_scale())));
+  for (int64_t row = 0; row < big_endian.length(); ++row) {
+    check(big_endian.IsNull(row) ? builder.AppendNull()
+                                 : builder.Append(check(arrow::Decimal256::FromBigEndian(
+                                       big_endian.GetValue(row), big_endian.byte_width()))));
+  }
+  return check(builder.Finish())->data();
+}
+
+// Gives their meaning to values that were read as a plainer type, or whose Arrow form does not show it.
+// `leaf` counts the file's leaf columns.
+DataPtr with_meaning(const DataPtr& read, const ::parquet::SchemaDescriptor& schema, int& leaf) {
+  DataPtr data = read->Copy();
+  if (read->type->num_fields() > 0) {
+    arrow::FieldVector fields = read->type->fields();
+    for (size_t i = 0; i < fields.size(); ++i) {
+      data->child_data[i] = with_meaning(read->child_data[i], schema, leaf);
+      fields[i] = fields[i]->WithType(data->child_data[i]->type);
+    }
+    const arrow::Type::type kind = read->type->id();
+    data->type = kind == arrow::Type::STRUCT ? arrow::struct_(fields)
+                 : kind == arrow::Type::LIST ? arrow::list(fields[0])
+                                             : std::make_shared<arrow::MapType>(fields[0]);
+    return data;
+  }
+  const ::parquet::ColumnDescriptor& column = *schema.Column(leaf++);
+  const ::parquet::LogicalType& logical = *column.logical_type();
+  if (logical.is_null()) return arrow::NullArray(read->length).data();
+  if (logical.is_decimal() && read->type->id() == arrow::Type::FIXED_SIZE_BINARY)
+    return widen_decimals(arrow::FixedSizeBinaryArray(read), column);
+  if (logical.is_UUID()) data->type = arrow::extension::uuid();
+  if (logical.is_time() && read->type->id() == arrow::Type::INT64)
+    data->type = arrow::time64(arrow::TimeUnit::NANO);
+  return data;
+}
+
+OrderedParts::Batch with_meaning(const arrow::RecordBatch& batch, const ::parquet::SchemaDescriptor& schema) {
+  int leaf = 0;
+  arrow::FieldVector fields;
+  arrow::ArrayDataVector columns;
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    columns.push_back(with_meaning(batch.column_data(i), schema, leaf));
+    fields.push_back(arrow::field(batch.column_name(i), columns.back()->type));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), batch.num_rows(), columns);
+}
+
+// The reader goes by a column's id where the file gives one, and else by its name.
+void number_fields(std::vector<Field>& fields, std::set<int>& taken, int& unused, const std::string& file) {
+  for (Field& field : fields) {
+    if (field.id == kNoFieldId) field.id = unused--;
+    if (!taken.insert(field.id).second)
+      fail(ErrorKind::kUnsupported, "{} gives the field id {} to two columns", file, field.id);
+    number_fields(field.type.children, taken, unused, file);
+  }
 }
 
 class ParquetReader final : public Reader {
  public:
-  explicit ParquetReader(const ReadJob& job) : job_(job) {}
+  explicit ParquetReader(const ReadJob& job)
+      : job_(job), storage_(sql::storage_of(job.context)), files_(job.files.size()) {
+    job.check_options("Parquet", {});
+  }
 
   SourcePlan plan(Depth /*depth*/) override {
-    SourceQuery query;
-    std::vector<std::string> paths;
-    for (const SourceFile& file : job_.files) {
-      const bool is_packed = compression_of(file) != arrow::Compression::UNCOMPRESSED;
-      paths.push_back(is_packed ? job_.scratch.new_file(file.name) : file.path);
-      if (is_packed) write_plain_copy(file, paths.back());
-      query.files.push_back(&file);
+    job_.resources.progress->begin("Reading footers", std::ssize(files_));
+    parallel_for(job_.resources.workers(), files_.size(), [&](size_t i) {
+      examine(job_.files[i], files_[i]);
+      job_.resources.progress->advance(1);
+    });
+    SourcePlan plan;
+    for (size_t i = 0; i < files_.size(); ++i) {
+      std::vector<std::string>& names =
+          plan.columns_by_file.emplace_back(&job_.files[i], std::vector<std::string>()).second;
+      for (Field& field : files_[i].fields) {
+        names.push_back(field.name);
+        // Where the column has a type, the files need not agree on one.
+        const iceberg::Type* wanted = job_.wanted_type(field.name);
+        if (wanted != nullptr && !wanted->is_nested()) field.type = *wanted;
+      }
+      unite_fields(plan.fields, std::exchange(files_[i].fields, {}), job_.files[i].name);
     }
-    const std::set<std::string> int96 = check_footers(paths);
-    query.from = reader_call("read_parquet", paths, {{"union_by_name", "true"}}, job_.request.reader_options);
-    query.columns = columns_of(job_.session.context(), query.from);
-    for (SourceColumn& column : query.columns) {
-      if (column.type == duckdb::LogicalType::TIMESTAMP && int96.contains(to_lower(column.name))) {
-        column.expression = with_signed_julian_day(column.expression);
-      } else if (column.type == duckdb::LogicalType::TIME_TZ) {  // in Parquet its offset is always 0
-        column.type = duckdb::LogicalType::TIME;
-        column.expression = fmt::format("CAST({} AS TIME)", column.expression);
+    return plan;
+  }
+
+  void read(OrderedParts& parts) override {
+    for (size_t i = 0; i < files_.size(); ++i) {
+      const File& file = files_[i];
+      const int64_t size = job_.files[i].size();
+      table::FileTask task;
+      task.entry.file = {.path = io::canonical(job_.files[i].path), .record_count = -1, .file_size = size};
+      const scan::BatchReader reader({.storage = storage_,
+                                      .schema = file.read_schema,
+                                      .name_mapping = std::make_shared<const iceberg::NameMapping>(
+                                          iceberg::name_mapping_of(*file.read_schema))},
+                                     std::move(task));
+      for (const Part& part : file.parts) {
+        parts.add(job_.files[i], [this, &file, reader, part, size](const OrderedParts::Emit& emit) {
+          scan::ReadOptions options{.projection = *file.read_schema};
+          if (part.rows < reader.row_group_rows(part.row_group)) {
+            options.positions.emplace(part.rows);
+            std::iota(options.positions->begin(), options.positions->end(), part.first_row);
+          }
+          reader.read(part.row_group, options,
+                      [&](const auto& batch) { emit(with_meaning(*batch, file.schema)); });
+          job_.resources.progress->advance(size / std::ssize(file.parts));
+        });
       }
     }
-    return {{std::move(query)}};
   }
 
  private:
-  // Returns the INT96 columns, in lower case.
-  std::set<std::string> check_footers(const std::vector<std::string>& paths) const {
-    const auto storage = storage_of(job_.session.context());
-    std::vector<ingest::ParquetHazards> hazards(paths.size());
-    parallel_for(job_.resources.workers(), paths.size(), [&](size_t i) {
-      job_.resources.progress->throw_if_cancelled();
-      hazards[i] = ingest::find_hazards(*storage, paths[i]);
-    });
-    std::set<std::string> int96;
-    for (size_t i = 0; i < paths.size(); ++i) {
-      const auto refuse = [&](const std::vector<std::string>& columns, std::string_view what,
-                              std::string_view type) {
-        for (const std::string& column : columns) {
-          if (job_.types.contains(to_lower(column))) continue;
-          fail(ErrorKind::kUnsupported,
-               "{}: column {} holds {}, which would lose digits. --type {}={} allows that",
-               job_.files[i].name, column, what, column, type);
-        }
-      };
-      refuse(hazards[i].wide_decimals, "a DECIMAL of more than 38 digits", "DOUBLE");
-      refuse(hazards[i].zoned_nanoseconds, "a TIMESTAMP in UTC with nanoseconds", "TIMESTAMPTZ");
-      for (const std::string& column : hazards[i].int96) int96.insert(to_lower(column));
+  struct Part {
+    int row_group = 0;
+    int64_t first_row = 0;  // in the file
+    int64_t rows = 0;
+  };
+  struct File {
+    ::parquet::SchemaDescriptor schema;
+    std::shared_ptr<const iceberg::Schema> read_schema;
+    std::vector<Field> fields;  // as a table would have them
+    std::vector<Part> parts;
+  };
+
+  void examine(const SourceFile& source, File& file) const {
+    const auto footer = read_footer(*storage_, source.path);
+    file.schema.Init(footer->schema()->schema_root());
+    iceberg::Schema schema{.fields = fields_to_copy(file.schema, source.name,
+                                                    int96_with_nanoseconds(*storage_, source.path, footer))};
+    std::set<int> taken;
+    int unused = iceberg::kLastUpdatedSequenceFieldId / 2;
+    number_fields(schema.fields, taken, unused, source.name);
+    const auto no_rows = check(arrow::RecordBatch::MakeEmpty(iceberg::to_arrow(schema)));
+    file.fields = fields_of(with_meaning(*no_rows, file.schema)->schema()->fields());
+    file.read_schema = std::make_shared<const iceberg::Schema>(std::move(schema));
+
+    int64_t first_row = 0;
+    for (int i = 0; i < footer->num_row_groups(); ++i) {
+      const auto group = footer->RowGroup(i);
+      const int64_t rows = group->num_rows();
+      // Encoded values may take far less than the bytes that each has in memory.
+      const double bytes = static_cast<double>(group->total_byte_size()) +
+                           8.0 * static_cast<double>(rows) * group->num_columns();
+      const auto step =
+          static_cast<int64_t>(static_cast<double>(rows) * std::min(1.0, kPartBytes / std::max(bytes, 1.0))) +
+          1;
+      for (int64_t row = 0; row < rows; row += step)
+        file.parts.push_back({i, first_row + row, std::min(step, rows - row)});
+      first_row += rows;
     }
-    return int96;
   }
 
   const ReadJob& job_;
+  std::shared_ptr<io::Storage> storage_;
+  std::vector<File> files_;
 };
 
 }  // namespace
@@ -81,4 +190,4 @@ std::unique_ptr<Reader> make_parquet_reader(const ReadJob& job) {
   return std::make_unique<ParquetReader>(job);
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::ingest

@@ -1,11 +1,11 @@
 #include "ingest/load/procedures.h"
 
 #include "advisor/layout_choice.h"
+#include "base/text.h"
 #include "ingest/adopt/adopt.h"
 #include "ingest/fetch/fetch.h"
-#include "ingest/load/named_types.h"
-#include "ingest/load/text_columns.h"
 #include "sql/context.h"
+#include "sql/convert/text.h"
 #include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
 #include "sql/functions/statistics.h"
@@ -24,6 +24,13 @@ std::map<std::string, std::string> pairs_of(const Arguments& arguments, const st
     }
   }
   return pairs;
+}
+
+ingest::TypeOverrides parse_types(duckdb::ClientContext& context,
+                                  const std::map<std::string, std::string>& named) {
+  ingest::TypeOverrides types;
+  for (const auto& [column, text] : named) types[to_lower(column)] = parse_type(context, text, column);
+  return types;
 }
 
 std::vector<std::string> list_of(const Arguments& arguments, const std::string& name) {
@@ -58,7 +65,8 @@ std::vector<Row> add_files(duckdb::ClientContext& context, const Arguments& argu
       .types = parse_types(context, pairs_of(arguments, "types")),
       .add_columns = arguments.get("add_columns", false),
       .partitioning = ingest::parse_partitioning(arguments.get<std::string>("partition_by", "")),
-      .properties = pairs_of(arguments, "properties")};
+      .properties = pairs_of(arguments, "properties"),
+      .time_zone = time_zone_of(context)};
   const ingest::AdoptReport report = adopt_files(
       catalog_of(context), resolve_name(context, arguments.text(0)), request, resources_of(context));
   tell(context, report.notes);
@@ -133,7 +141,6 @@ void register_ingest_functions(duckdb::ExtensionLoader& loader) {
   const LogicalType count = LogicalType::BIGINT;
   const LogicalType flag = LogicalType::BOOLEAN;
   const LogicalType pairs = LogicalType::MAP(text, text);
-  register_cell_reader(loader);
   register_row_function(loader, {.name = "add_files",
                                  .arguments = {text, text},
                                  .named_arguments = {{"types", pairs},

@@ -1,68 +1,73 @@
-// Turns files of one format into queries on DuckDB's readers.
+// Reads files of one format as Arrow batches.
 //
-// A plan for text rests on the first rows of the files. Every cell is checked against it as it is loaded,
-// so a wrong plan makes the load fail and never makes a wrong table:
+// A plan for text rests on the first rows of the files. Every cell is checked against it as it is loaded, so
+// a wrong plan makes the load fail and never makes a wrong table:
 //
-//   1. plan(Depth::kFirstRows), and run the queries.
-//   2. If either fails, plan(Depth::kAllRows), and run those.
-//   3. If they fail too, explain_failure().
+//   1. plan(Depth::kFirstRows), and read().
+//   2. If either fails as kInvalidInput while there are unseen rows, plan(Depth::kAllRows), and read() again.
 #pragma once
 
-#include <duckdb.hpp>
+#include <arrow/type_fwd.h>
+
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/resources.h"
 #include "ingest/columns.h"
-#include "ingest/hive_path.h"
+#include "ingest/load/csv_layout.h"
+#include "ingest/load/inputs.h"
 #include "ingest/load/load.h"
-#include "ingest/scratch_folder.h"
+#include "ingest/load/ordered_parts.h"
 #include "ingest/text/column_profile.h"
-#include "ingest/text/csv_layout.h"
 
-namespace skipstone::sql {
-
-struct SourceFile : ingest::InputFile {
-  std::vector<ingest::FolderKey> folder_keys;
-};
-
-struct SourceColumn {
-  std::string name;
-  duckdb::LogicalType type;
-  std::string expression;
-};
-
-// The rows of files that are read alike.
-struct SourceQuery {
-  std::vector<SourceColumn> columns;
-  std::string from;                      // what follows FROM. It has the column file_index.
-  std::vector<const SourceFile*> files;  // in the order of file_index
-};
-
-struct SourcePlan {
-  std::vector<SourceQuery> queries;
-  std::vector<std::string> notes;
-  ingest::Conventions conventions;  // that the files showed
-};
+namespace skipstone::ingest {
 
 struct ReadJob {
-  Session& session;
+  duckdb::ClientContext& context;
   const LoadRequest& request;
   const std::vector<SourceFile>& files;
   const iceberg::Schema* table;  // null when the load creates it
-  ingest::TypeOverrides types;
+  TypeOverrides types;
+  TimeZone time_zone;
   Resources resources;
-  ingest::ScratchFolder& scratch;
+  std::optional<CsvLayout> csv_layout;  // in place of what the files would show
+
+  std::optional<std::string> option(const std::string& name) const;
+  // Fails, naming the option, where the request has one that is not among these.
+  void check_options(std::string_view format, const std::vector<std::string_view>& known) const;
 
   const iceberg::Field* table_column(std::string_view name) const;  // null when there is none
-  std::optional<std::string> option(const std::string& name) const;
+  bool is_required(std::string_view column) const;
+  // The type that the table or the user demands of a column. Null when it is free.
+  const iceberg::Type* wanted_type(std::string_view column) const;
+
+  Conventions conventions() const;  // that the user named
+  // The profile's rule for the type, as lenient as the table and the user's options call for. Bytes and
+  // nested values stay strings, which convert_array() takes from there.
+  CellRule rule_for(const ColumnProfile& profile, const iceberg::Type& type,
+                    const Conventions& conventions) const;
+};
+
+struct SourcePlan {
+  std::vector<iceberg::Field> fields;  // the columns of all files, with the types that their values call for
+  std::vector<std::pair<const SourceFile*, std::vector<std::string>>> columns_by_file;  // of those with any
+  std::vector<std::string> notes;
+  // As the files showed them, where they agree.
+  Conventions conventions;
+  std::optional<CsvLayout> csv_layout;
+
+  void note_columns_without_values(const std::vector<std::string>& names);
 };
 
 enum class Depth { kFirstRows, kAllRows };
 
-// How many rows of each file Depth::kFirstRows looks at.
-int64_t first_rows_of_each(size_t files);
+// How many rows of each file a plan looks at.
+int64_t rows_of_each(Depth depth, size_t files);
+// For what the rows that a plan rests on did not show.
+[[noreturn]] void fail_as_unforeseen(std::string_view column);
 
 class Reader {
  public:
@@ -70,8 +75,9 @@ class Reader {
   virtual SourcePlan plan(Depth depth) = 0;
   // Whether a deeper plan could differ from the last one.
   virtual bool has_unseen_rows() const { return false; }
-  // Fails, naming the file and line of the first row that the last plan cannot load, if it finds one.
-  virtual void explain_failure() {}
+  // Columns are named as in the plan, in any case, and have any type. Advances the progress by the bytes
+  // read.
+  virtual void read(OrderedParts& parts) = 0;
 };
 
 // The job outlives the reader.
@@ -79,17 +85,4 @@ std::unique_ptr<Reader> make_csv_reader(const ReadJob& job);
 std::unique_ptr<Reader> make_json_reader(const ReadJob& job);
 std::unique_ptr<Reader> make_parquet_reader(const ReadJob& job);
 
-ingest::CsvOptions csv_options_of(const LoadRequest& request);
-
-// The files that the request's paths name, without hidden ones. A pipe is copied to the scratch folder.
-std::vector<SourceFile> find_files(duckdb::ClientContext& context, const LoadRequest& request,
-                                   ingest::ScratchFolder& scratch);
-
-// `name(['a', 'b'], option = value, ...)`. Values in `options` are SQL; those of the user replace them.
-std::string reader_call(std::string_view name, const std::vector<std::string>& paths,
-                        std::map<std::string, std::string> options,
-                        const std::map<std::string, std::string>& user_options = {});
-// The columns of a reader's call, each selected as it is.
-std::vector<SourceColumn> columns_of(duckdb::ClientContext& context, const std::string& from);
-
-}  // namespace skipstone::sql
+}  // namespace skipstone::ingest

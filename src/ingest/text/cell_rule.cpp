@@ -6,15 +6,12 @@
 #include <limits>
 
 #include "base/text.h"
+#include "iceberg/types/calendar.h"
 
 namespace skipstone::ingest {
 namespace {
 
 using iceberg::TypeId;
-
-// Enough digits to name any double. More would be lost.
-constexpr int kDoubleDigits = 17;
-constexpr Int128 kLargestExactDouble = Int128{1} << 53;
 
 // The usual integer: no sign but a minus, no leading zero, too short to overflow.
 bool read_plain_integer(std::string_view text, int64_t& out) {
@@ -74,8 +71,7 @@ CellRule CellRule::lenient(iceberg::Type type) {
           .takes_point = true,
           .takes_midnight = true,
           .takes_any_boolean = true,
-          .takes_naive_time = true,
-          .is_forced = true};
+          .takes_naive_time = true};
 }
 
 bool CellRule::is_text() const {
@@ -99,21 +95,25 @@ bool CellRule::read_integer(std::string_view text, int64_t& out) const {
   return type.id == TypeId::kLong || out == static_cast<int32_t>(out);
 }
 
-bool CellRule::read_moment(std::string_view text, int64_t& out) const {
-  std::optional<Moment> moment = moment_parser ? moment_parser(text) : std::nullopt;
-  if (!moment) moment = parse_moment(text, date_order);
-  if (!moment) return false;
-  const int nanos = moment->time ? moment->time->nanos : 0;
-  if (type.id == TypeId::kDate) {
-    out = moment->days;
-    return !moment->time || (takes_midnight && moment->time->micros == 0 && nanos == 0);
-  }
+bool CellRule::read(const Moment& moment, int64_t& out) const {
   const bool zoned = type.id == TypeId::kTimestampTz || type.id == TypeId::kTimestampTzNs;
-  if (zoned ? !moment->offset_seconds && !takes_naive_time : moment->offset_seconds && !is_forced)
-    return false;
-  out = moment->utc_micros();
-  if (type.id == TypeId::kTimestamp || type.id == TypeId::kTimestampTz) return nanos == 0 || is_forced;
-  return !__builtin_mul_overflow(out, 1000, &out) && !__builtin_add_overflow(out, nanos, &out);
+  if (zoned ? !moment.offset_seconds && !takes_naive_time : moment.offset_seconds && !is_forced) return false;
+  if (type.id == TypeId::kDate) {
+    out = moment.days;
+    return !moment.nanos || (takes_midnight && *moment.nanos == 0);
+  }
+  const int64_t nanos = moment.nanos.value_or(0);
+  const Int128 micros = Int128{moment.days} * kMicrosPerDay + nanos / 1000 -
+                        moment.offset_seconds.value_or(0) * kMicrosPerSecond;
+  out = static_cast<int64_t>(micros);
+  if (out != micros) return false;
+  if (zoned && !moment.offset_seconds && time_zone) {
+    const std::optional<int64_t> instant = time_zone(out);
+    if (!instant) return false;
+    out = *instant;
+  }
+  if (iceberg::ticks_per_second(type) == kMicrosPerSecond) return nanos % 1000 == 0 || is_forced;
+  return !__builtin_mul_overflow(out, 1000, &out) && !__builtin_add_overflow(out, nanos % 1000, &out);
 }
 
 bool CellRule::read(std::string_view text, int64_t& out) const {
@@ -127,29 +127,25 @@ bool CellRule::read(std::string_view text, int64_t& out) const {
       return value && (takes_any_boolean || text.size() >= 4);
     }
     case TypeId::kTime: {
-      const std::optional<TimeOfDay> time = parse_time(text);
-      out = time ? time->micros : 0;
-      return time && (time->nanos == 0 || is_forced);
+      const std::optional<int64_t> nanos = parse_time(text);
+      out = nanos.value_or(0) / 1000;
+      return nanos && (*nanos % 1000 == 0 || is_forced);
     }
-    default:
-      return read_moment(text, out);
+    default: {
+      const std::optional<Moment> moment = parse_moment(text, date_order, date_formats);
+      return moment && read(*moment, out);
+    }
   }
 }
 
 bool CellRule::read(std::string_view text, double& out) const {
-  if (!takes_point || !read_plain_real(text, decimal_point, out)) {
-    const std::optional<Number> parsed = number(text);
-    if (!parsed) return false;
-    // An exponent says that the writer held a float, however many digits it printed.
-    const bool loses_digits =
-        parsed->has_point ? parsed->significant_digits > kDoubleDigits : parsed->digits > kLargestExactDouble;
-    if (loses_digits && !parsed->has_exponent && !is_forced) return false;
-    out = parsed->to_double();
-    if (parsed->finite && std::isinf(out)) return false;
-  }
-  if (type.id == TypeId::kDouble || !std::isfinite(out)) return true;
-  out = static_cast<float>(out);
-  return std::isfinite(out);
+  const bool is_double = type.id == TypeId::kDouble;
+  if (is_double && takes_point && read_plain_real(text, decimal_point, out)) return true;
+  const std::optional<Number> parsed = number(text);
+  if (!parsed) return false;
+  out = is_double ? parsed->to_double() : static_cast<float>(parsed->to_double());
+  if (is_forced) return !parsed->finite || std::isfinite(out);
+  return is_double ? parsed->spells(out) : parsed->spells(static_cast<float>(out));
 }
 
 bool CellRule::read(std::string_view text, Int128& out) const {
@@ -160,7 +156,6 @@ bool CellRule::read(std::string_view text, Int128& out) const {
 }
 
 std::optional<Value> CellRule::read(std::string_view text) const {
-  if (expects_nothing && !text.empty()) return std::nullopt;
   if (is_text()) {
     if (type.id == TypeId::kFixed && std::cmp_not_equal(text.size(), type.length)) return std::nullopt;
     return Value::bytes(std::string(text));

@@ -1,6 +1,9 @@
 #include "ingest/text/column_profile.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 
@@ -10,27 +13,23 @@ namespace {
 using iceberg::Type;
 using iceberg::TypeId;
 
-constexpr size_t kShownBytes = 60;
-constexpr int kLongDigits = 19;
+constexpr size_t kExampleBytes = 120;
 
 bool is_number(const Type& type) { return type.id >= TypeId::kInt && type.id <= TypeId::kDecimal; }
 bool is_moment(const Type& type) {
   return type.id == TypeId::kDate || (type.id >= TypeId::kTimestamp && type.id <= TypeId::kTimestampTzNs);
 }
 
-}  // namespace
-
-std::string Place::to_string() const { return fmt::format("{} {} {}", file, unit, line); }
-
-std::string show_cell(std::string_view cell) {
-  size_t length = std::min(cell.size(), kShownBytes);
-  while (length > 0 && length < cell.size() && (cell[length] & 0xC0) == 0x80) --length;
-  return fmt::format("{:?}{}", cell.substr(0, length), length < cell.size() ? "..." : "");
+bool is_ip_address(std::string_view cell) {
+  in_addr address{};
+  return inet_pton(AF_INET, std::string(cell).c_str(), &address) == 1;
 }
+
+}  // namespace
 
 void ColumnProfile::Example::keep_first(std::string_view cell, const Place& where) {
   if (!text.empty()) return;
-  text = cell.substr(0, 2 * kShownBytes);
+  text = cell.substr(0, kExampleBytes);
   place = where;
 }
 
@@ -55,10 +54,10 @@ void ColumnProfile::NumberReading::add(std::string_view cell, char point, const 
   if (cell.find_first_of(".,") != std::string_view::npos) marked.keep_first(cell, place);
   has_point |= number->has_point || number->has_exponent;
   grouped |= number->grouped;
-  needs_float |= number->has_exponent || !number->finite;
+  is_finite &= number->finite;
   whole_digits = std::max(whole_digits, number->whole_digits());
   scale = std::max(scale, number->scale);
-  if (number->significant_digits <= 15) return;
+  if (number->significant_digits <= 15 && !number->has_exponent) return;
   const CellRule as_long{.type = {.id = TypeId::kLong}, .decimal_point = point, .takes_groups = true};
   const CellRule as_double{
       .type = {.id = TypeId::kDouble}, .decimal_point = point, .takes_groups = true, .takes_point = true};
@@ -72,7 +71,7 @@ void ColumnProfile::NumberReading::merge(const NumberReading& later) {
   marked.keep_first(later.marked);
   has_point |= later.has_point;
   grouped |= later.grouped;
-  needs_float |= later.needs_float;
+  is_finite &= later.is_finite;
   exceeds_long |= later.exceeds_long;
   exceeds_double |= later.exceeds_double;
   whole_digits = std::max(whole_digits, later.whole_digits);
@@ -84,8 +83,8 @@ void ColumnProfile::MomentReading::add(const std::optional<Moment>& moment, std:
   count(moment.has_value(), cell, place);
   if (!moment) return;
   (moment->offset_seconds ? zoned : naive).keep_first(cell, place);
-  has_time |= moment->time.has_value();
-  if (moment->time && moment->time->nanos != 0) nanos.keep_first(cell, place);
+  has_time |= moment->nanos.has_value();
+  if (moment->nanos.value_or(0) % 1000 != 0) nanos.keep_first(cell, place);
 }
 
 void ColumnProfile::MomentReading::merge(const MomentReading& later) {
@@ -96,8 +95,8 @@ void ColumnProfile::MomentReading::merge(const MomentReading& later) {
   has_time |= later.has_time;
 }
 
-ColumnProfile::ColumnProfile(std::string name, MomentParser moment_parser)
-    : name_(std::move(name)), moment_parser_(std::move(moment_parser)) {}
+ColumnProfile::ColumnProfile(std::string name, std::vector<sql::DateFormat> date_formats)
+    : name_(std::move(name)), date_formats_(std::move(date_formats)) {}
 
 void ColumnProfile::add(std::string_view cell, const Place& place) {
   if (cell.empty()) return;
@@ -115,13 +114,18 @@ void ColumnProfile::add(std::string_view cell, const Place& place) {
   booleans_.count(cell.size() >= 4 && cell.size() <= 5 && !is_digit(cell.back()) && parse_boolean(cell), cell,
                   place);
   // "12:30" alone may as well be a score or a lap time.
-  const std::optional<TimeOfDay> time = cell.size() >= 7 ? parse_time(cell) : std::nullopt;
-  times_.count(time && time->nanos == 0, cell, place);
+  const std::optional<int64_t> time = cell.size() >= 7 ? parse_time(cell) : std::nullopt;
+  times_.count(time && *time % 1000 == 0, cell, place);
   numbers_[0].add(cell, '.', place);
   numbers_[1].add(cell, ',', place);
+  const auto dots = std::ranges::count(cell.substr(0, 31), '.');
+  dot_counts_ |= uint32_t{1} << dots;
+  if (dots == 3 && is_ip_address(cell)) {
+    ++addresses_;
+    address_.keep_first(cell, place);
+  }
 
-  std::optional<Moment> day_first = moment_parser_ ? moment_parser_(cell) : std::nullopt;
-  if (!day_first && cell.size() >= 8) day_first = parse_moment(cell, DateOrder::kUnknown);
+  std::optional<Moment> day_first = parse_moment(cell, DateOrder::kUnknown, date_formats_);
   std::optional<Moment> month_first = day_first;
   if (!day_first && cell.size() >= 8 && is_digit(cell.front())) {
     day_first = parse_moment(cell, DateOrder::kDayFirst);
@@ -147,6 +151,9 @@ void ColumnProfile::merge(const ColumnProfile& later) {
   ambiguous_date_.keep_first(later.ambiguous_date_);
   short_years_ += later.short_years_;
   short_year_.keep_first(later.short_year_);
+  addresses_ += later.addresses_;
+  address_.keep_first(later.address_);
+  dot_counts_ |= later.dot_counts_;
   booleans_.merge(later.booleans_);
   times_.merge(later.times_);
   for (size_t i = 0; i < 2; ++i) {
@@ -180,16 +187,17 @@ char ColumnProfile::choose_point(const Conventions& conventions) const {
   if (conventions.decimal_point) return *conventions.decimal_point;
   const NumberReading& point = numbers('.');
   const NumberReading& comma = numbers(',');
-  if (point.fits != comma.fits) {
-    // Without a decimal comma to show for it, 192.168.100.200 is no number.
-    return comma.fits > point.fits && (comma.has_point || conventions.may_be_european) ? ',' : '.';
-  }
-  const Example& marked = comma.has_point ? comma.marked : point.marked;
+  if (comma.fits < point.fits) return '.';
+  if (comma.fits > point.fits && comma.has_point) return ',';
+  // Amounts vary in length, where codes such as 555.123.456 do not.
+  if (comma.fits > point.fits && conventions.may_be_european && !std::has_single_bit(dot_counts_)) return ',';
+  const Example& marked = comma.has_point ? comma.marked : point.marked ? point.marked : comma.marked;
   if (!marked || (!comma.has_point && !conventions.may_be_european)) return '.';
-  fail(ErrorKind::kInvalidInput,
-       "{}: column {}: the mark in {} may start a fraction or set off thousands. Say which mark starts a "
-       "fraction: --decimal-separator . or --decimal-separator ,",
-       marked.place.to_string(), name_, show_cell(marked.text));
+  fail(
+      ErrorKind::kInvalidInput,
+      "{}: column {}: the mark in {} may start a fraction or set off thousands. Say which mark starts a "
+      "fraction, with --decimal-separator . or --decimal-separator , or keep the text with --type {}=VARCHAR",
+      marked.place.to_string(), name_, show_cell(marked.text), name_);
 }
 
 DateOrder ColumnProfile::choose_order(const Conventions& conventions) const {
@@ -237,10 +245,10 @@ Type ColumnProfile::number_type(const Conventions& conventions, std::vector<std:
     if (!either.misfit) return text_because(reading.misfit, "is spelled unlike the other numbers", notes);
     return mixed_type(reading, "a number", notes);
   }
-  if (reading.needs_float && !reading.exceeds_double) return {.id = TypeId::kDouble};
-  if (!reading.has_point && !reading.needs_float && !reading.exceeds_long) return {.id = TypeId::kLong};
-  if (reading.has_point && !reading.exceeds_double) return {.id = TypeId::kDouble};
-  if (!reading.needs_float && reading.whole_digits + reading.scale <= kMaxDecimalDigits) {
+  const bool is_whole = !reading.has_point && reading.is_finite;
+  if (is_whole && !reading.exceeds_long) return {.id = TypeId::kLong};
+  if (!is_whole && !reading.exceeds_double) return {.id = TypeId::kDouble};
+  if (reading.is_finite && reading.whole_digits + reading.scale <= kMaxDecimalDigits) {
     return {.id = TypeId::kDecimal, .precision = kMaxDecimalDigits, .scale = reading.scale};
   }
   notes.push_back(fmt::format("Column {} is text because no numeric type holds all its digits.", name_));
@@ -252,11 +260,11 @@ Type ColumnProfile::moment_type(std::vector<std::string>& notes) const {
   if (reading.misfit) return mixed_type(reading, "a date", notes);
   if (reading.nanos) return text_because(reading.nanos, "is finer than a timestamp's microseconds", notes);
   if (reading.zoned && reading.naive) {
-    fail(
-        ErrorKind::kInvalidInput,
-        "{}: column {}: {} has no time zone, while {} has one. --type {}=TIMESTAMPTZ reads such times as UTC",
-        reading.naive.place.to_string(), name_, show_cell(reading.naive.text), show_cell(reading.zoned.text),
-        name_);
+    fail(ErrorKind::kInvalidInput,
+         "{}: column {}: {} has no time zone, while {} has one. --type {}=TIMESTAMPTZ reads such times in "
+         "the session's zone",
+         reading.naive.place.to_string(), name_, show_cell(reading.naive.text), show_cell(reading.zoned.text),
+         name_);
   }
   if (reading.zoned) return {.id = TypeId::kTimestampTz};
   return {.id = reading.has_time ? TypeId::kTimestamp : TypeId::kDate};
@@ -272,6 +280,7 @@ Type ColumnProfile::infer_type(const Conventions& conventions, std::vector<std::
         name_, show_cell(short_year_.text), short_year_.place.to_string()));
   }
   if (best * 2 <= values_) return {.id = TypeId::kString};
+  if (addresses_ * 2 > values_) return text_because(address_, "looks like an IP address", notes);
   if (best == best_moments().fits) return moment_type(notes);
   if (best == numbers) return number_type(conventions, notes);
   if (best == booleans_.fits) {
@@ -281,7 +290,7 @@ Type ColumnProfile::infer_type(const Conventions& conventions, std::vector<std::
 }
 
 CellRule ColumnProfile::rule_for(const Type& type, const Conventions& conventions) const {
-  CellRule rule{.type = type, .moment_parser = moment_parser_, .takes_null_words = null_words_ > 0};
+  CellRule rule{.type = type, .date_formats = date_formats_, .takes_null_words = null_words_ > 0};
   if (is_number(type)) {
     rule.decimal_point = choose_point(conventions);
     const NumberReading& reading = numbers(rule.decimal_point);
@@ -301,18 +310,6 @@ bool ColumnProfile::holds_only_moments() const {
 std::optional<std::string> ColumnProfile::null_word_note() const {
   if (null_words_ == 0) return std::nullopt;
   return fmt::format("Column {}: {} was read as NULL.", name_, show_cell(null_word_.text));
-}
-
-Type common_text_type(const Type& left, const Type& right) {
-  if (left == right) return left;
-  if (left.id > right.id) return common_text_type(right, left);
-  if (left.id == TypeId::kLong && right.id == TypeId::kDouble) return right;
-  if (left.id == TypeId::kLong && right.id == TypeId::kDecimal &&
-      right.scale + kLongDigits <= right.precision) {
-    return right;
-  }
-  if (left.id == TypeId::kDate && right.id == TypeId::kTimestamp) return right;
-  return {.id = TypeId::kString};
 }
 
 }  // namespace skipstone::ingest

@@ -12,29 +12,21 @@
 #include <vector>
 
 #include "ingest/text/cell_rule.h"
+#include "ingest/text/text_file.h"
 
 namespace skipstone::ingest {
-
-// Where a cell is. The file's name outlives every profile.
-struct Place {
-  std::string_view file;
-  int64_t line = 0;
-  std::string_view unit = "line";
-
-  std::string to_string() const;
-};
 
 // What the user said, or the files show, about spelling.
 struct Conventions {
   std::optional<char> decimal_point;
   DateOrder date_order = DateOrder::kUnknown;
-  MomentParser moment_parser;
+  std::vector<sql::DateFormat> date_formats;
   bool may_be_european = false;  // separated by semicolons, where 1.234 may well be a thousand and more
 };
 
 class ColumnProfile {
  public:
-  explicit ColumnProfile(std::string name, MomentParser moment_parser = {});
+  explicit ColumnProfile(std::string name, std::vector<sql::DateFormat> date_formats = {});
 
   void add(std::string_view cell, const Place& place);
   void merge(const ColumnProfile& later);
@@ -50,6 +42,10 @@ class ColumnProfile {
   // the user should know of are added to `notes`.
   iceberg::Type infer_type(const Conventions& conventions, std::vector<std::string>& notes) const;
   CellRule rule_for(const iceberg::Type& type, const Conventions& conventions) const;
+  // For numbers that a program wrote, which leave nothing to settle.
+  iceberg::Type number_type(std::vector<std::string>& notes) const {
+    return number_type({.decimal_point = '.'}, notes);
+  }
   // Whether infer_type() finds nothing but dates or timestamps.
   bool holds_only_moments() const;
   std::optional<std::string> null_word_note() const;
@@ -75,7 +71,7 @@ class ColumnProfile {
     Example marked;  // with a point or a thousands mark
     bool has_point = false;
     bool grouped = false;
-    bool needs_float = false;  // an exponent, NaN or infinity
+    bool is_finite = true;
     bool exceeds_long = false;
     bool exceeds_double = false;
     int whole_digits = 0;
@@ -108,7 +104,7 @@ class ColumnProfile {
   const MomentReading& best_moments() const { return moments_[moments_[1].fits > moments_[0].fits ? 1 : 0]; }
 
   std::string name_;
-  MomentParser moment_parser_;
+  std::vector<sql::DateFormat> date_formats_;
   int64_t values_ = 0;
   int64_t null_words_ = 0;
   int64_t blanks_ = 0;  // cells of spaces
@@ -117,16 +113,13 @@ class ColumnProfile {
   Example ambiguous_date_;  // one that is valid in both orders, and differs
   Example short_year_;
   int64_t short_years_ = 0;  // dates whose century and order are both unknown
+  Example address_;
+  int64_t addresses_ = 0;    // cells like 192.168.100.200
+  uint32_t dot_counts_ = 0;  // bit n is set once a cell with n dots was seen
   Reading booleans_;
   Reading times_;
   std::array<NumberReading, 2> numbers_;  // with a point, with a comma
   std::array<MomentReading, 2> moments_;  // day first, month first
 };
-
-// The narrowest type that reads the text of both; string when there is no other.
-iceberg::Type common_text_type(const iceberg::Type& left, const iceberg::Type& right);
-
-// A cell as a message shows it: quoted, cut short, on one line.
-std::string show_cell(std::string_view cell);
 
 }  // namespace skipstone::ingest

@@ -1,4 +1,4 @@
-// Numbers, dates and times as people and programs spell them. Each parser takes the whole text or nothing.
+// Numbers and other values as people and programs spell them. Each parser takes the whole text or nothing.
 #pragma once
 
 #include <chrono>
@@ -12,8 +12,6 @@
 namespace skipstone::ingest {
 
 constexpr int kMaxDecimalDigits = 38;
-constexpr int64_t kMicrosPerSecond = 1'000'000;
-constexpr int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -37,6 +35,10 @@ struct Number {
 
   int whole_digits() const { return significant_digits - scale; }
   double to_double() const;  // correctly rounded
+  // Whether the float prints as this number: in its shortest form, or with as many digits as the number has.
+  // So 0.1 spells the float nearest to it, while 16777217 does not spell the FLOAT 16777216.
+  template <typename Float>
+  bool spells(Float value) const;
   // The number times 10^scale, if that is whole and has at most `precision` digits.
   std::optional<Int128> unscaled(int precision, int target_scale) const;
 };
@@ -44,27 +46,11 @@ struct Number {
 // `point` is '.' or ','. The other of the two may set off thousands.
 std::optional<Number> parse_number(std::string_view text, char point);
 
-// How to read 01/02/2024. Dates that start with their year, or name their month, are read under any order.
-enum class DateOrder { kUnknown, kDayFirst, kMonthFirst, kSameEitherWay };
-
-struct TimeOfDay {
-  int64_t micros = 0;
-  int nanos = 0;  // past the microsecond
-};
-
-struct Moment {
-  int64_t days = 0;  // since 1970-01-01
-  std::optional<TimeOfDay> time;
-  std::optional<int> offset_seconds;  // east of UTC
-
-  int64_t utc_micros() const;
-};
-
-std::optional<Moment> parse_moment(std::string_view text, DateOrder order);
-bool is_date_with_short_year(std::string_view text);  // 1/3/24, 1-Mar-24 12:00
-std::optional<TimeOfDay> parse_time(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);      // also t, yes, y, 1 and their opposites
 std::optional<std::string> parse_uuid(std::string_view text);  // to 16 bytes
+
+// A cell as a message shows it: quoted, cut short, on one line.
+std::string show_cell(std::string_view cell);
 
 // "500ms", "10s", "5 minutes", "2h" or "1d". Fails on anything else.
 std::chrono::microseconds parse_duration(std::string_view text);

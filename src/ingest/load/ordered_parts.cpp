@@ -1,0 +1,37 @@
+#include "ingest/load/ordered_parts.h"
+
+#include <arrow/record_batch.h>
+
+namespace skipstone::ingest {
+
+void OrderedParts::add(const SourceFile& file, Part part) {
+  auto batches = std::make_shared<arrow::RecordBatchVector>();
+  auto task = [this, &file, batches, part = std::move(part)] {
+    part([&](const Batch& batch) { batches->push_back(convert_(file, *batch)); });
+  };
+  pending_.push_back({batches, TaskGroup(workers_, std::move(task))});
+  if (std::ssize(pending_) > workers_.threads) write_oldest();
+}
+
+void OrderedParts::stream(const SourceFile& file, const Part& part) {
+  flush();
+  part([&](const Batch& batch) { write(convert_(file, *batch)); });
+}
+
+int64_t OrderedParts::flush() {
+  while (!pending_.empty()) write_oldest();
+  return rows_;
+}
+
+void OrderedParts::write(const Batch& batch) {
+  rows_ += batch->num_rows();
+  writer_.write(batch);
+}
+
+void OrderedParts::write_oldest() {
+  pending_.front().task.wait();
+  for (const Batch& batch : *pending_.front().batches) write(batch);
+  pending_.pop_front();
+}
+
+}  // namespace skipstone::ingest

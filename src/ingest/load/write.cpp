@@ -1,0 +1,64 @@
+#include "ingest/load/write.h"
+
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
+
+#include "ingest/columns.h"
+#include "ingest/conversion.h"
+#include "ingest/source_types.h"
+#include "sql/context.h"
+#include "table/transaction.h"
+#include "write/table_writer.h"
+
+namespace skipstone::ingest {
+namespace {
+
+using Mode = WriteRequest::Mode;
+
+// A frame is often one batch, of which a converted copy would double the memory that it takes.
+constexpr int64_t kSliceBytes = int64_t{8} << 20;
+
+table::Transaction& begin_writing(duckdb::ClientContext& context, const WriteRequest& request,
+                                  const arrow::Schema& schema) {
+  const table::TableName name = sql::resolve_name(context, request.table);
+  const table::TablePtr table = sql::find_table(context, name);
+  std::vector<iceberg::Field> fields = fields_of(schema.fields());
+  if (!table || request.mode == Mode::kCreate || request.mode == Mode::kReplace) {
+    if (fields.empty()) fail(ErrorKind::kInvalidInput, "There are no columns to create a table from");
+    settle_types(fields, /*keeps_nanoseconds=*/false);
+    return sql::create_table(context, name,
+                             {.columns = fields, .partitioning = parse_partitioning(request.partition_by)},
+                             /*or_replace=*/request.mode == Mode::kReplace);
+  }
+  if (const auto lacking = new_columns(table->schema().fields, fields); !lacking.empty()) {
+    fail(ErrorKind::kInvalidInput,
+         "Table {} lacks these columns of the rows: {}. Add them with ALTER TABLE, or leave them out",
+         sql::display_name(name), names_of(lacking));
+  }
+  return sql::write_table(context, name);
+}
+
+}  // namespace
+
+int64_t write_stream(session::Connection& connection, const WriteRequest& request, ArrowArrayStream& stream) {
+  const auto batches = check(arrow::ImportRecordBatchReader(&stream), "Reading the rows");
+  int64_t rows = 0;
+  connection.run([&](duckdb::ClientContext& context) {
+    table::Transaction& transaction = begin_writing(context, request, *batches->schema());
+    const table::TablePtr table = transaction.table();
+    const ConversionOptions options{.time_zone = sql::time_zone_of(context)};
+    write::TableWriter writer(write::target_of(*table), sql::resources_of(context));
+    while (const auto batch = check(batches->Next(), "Reading the rows")) {
+      const int64_t step = batch->num_rows() / (1 + arrow::util::TotalBufferSize(*batch) / kSliceBytes) + 1;
+      for (int64_t row = 0; row < batch->num_rows(); row += step)
+        writer.write(convert_batch(*batch->Slice(row, step), table->schema(), options));
+      rows += batch->num_rows();
+    }
+    request.mode == Mode::kOverwrite ? transaction.overwrite(writer.finish())
+                                     : transaction.append(writer.finish());
+  });
+  return rows;
+}
+
+}  // namespace skipstone::ingest
