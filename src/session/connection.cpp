@@ -4,6 +4,7 @@
 #include <duckdb/parser/statement/load_statement.hpp>
 #include <duckdb/parser/statement/set_statement.hpp>
 #include <duckdb/parser/statement/transaction_statement.hpp>
+#include <duckdb/planner/statement_preprocessor.hpp>
 #include <duckdb/transaction/meta_transaction.hpp>
 
 #include "dialect/lexer.h"
@@ -187,6 +188,19 @@ struct Connection::State : std::enable_shared_from_this<State> {
     return result;
   }
 
+  // DuckDB would run all that IMPORT DATABASE stands for in one transaction, which can change only one table.
+  duckdb::vector<sql::NativeStatement> expand(sql::NativeStatement statement) const {
+    duckdb::vector<sql::NativeStatement> parts;
+    if (statement->type == duckdb::StatementType::PRAGMA_STATEMENT) {
+      context.RunFunctionInTransaction([&] {
+        parts = duckdb::StatementPreprocessor(context).ExpandStatement(std::move(statement)).statements;
+      });
+    } else {
+      parts.push_back(std::move(statement));
+    }
+    return parts;
+  }
+
   QueryResult result_of(const sql::Answer& answer) const {
     duckdb::vector<duckdb::Identifier> names;
     duckdb::vector<duckdb::LogicalType> types;
@@ -230,7 +244,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
         auto parsed = sql::parse_statement(context, text);
         if (auto* native = std::get_if<sql::NativeStatement>(&parsed)) {
           if (stream != nullptr) read_from_stream(**native, *stream);
-          result = execute(std::move(*native), parameters);
+          for (auto& part : expand(std::move(*native))) result = execute(std::move(part), parameters);
         } else {
           in_transaction([&] { result = result_of(std::get<sql::OwnStatement>(parsed)()); });
         }

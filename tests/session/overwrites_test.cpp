@@ -71,7 +71,7 @@ TEST_F(Overwrites, NoStatementReplacesAFileOfATableOrTheCatalog) {
 TEST_F(Overwrites, AnEarlierExportIsReplacedWhereverItLies) {
   for (const std::string& path :
        {dir / "out.csv", dir / "outside/out.parquet", dir / "warehouse/out.parquet"})
-    EXPECT_EQ(value(fmt::format("COPY (SELECT 8) TO '{0}'; COPY (SELECT 9) TO '{0}'; FROM '{0}'", path)),
+    EXPECT_EQ(value(fmt::format("COPY (SELECT 8) TO '{0}'; COPY (SELECT 9 a) TO '{0}'; FROM '{0}'", path)),
               "9");
 }
 
@@ -106,8 +106,9 @@ TEST_F(Overwrites, ReadOnlyChangesNoFileThatExists) {
 
 TEST_F(Overwrites, ReadOnlyStillWritesNewFilesAndSpills) {
   reopen_read_only();
-  EXPECT_EQ(value(fmt::format("COPY t TO '{0}'; COPY (SELECT 9) TO '{0}'; FROM '{0}'", dir / "new.parquet")),
-            "9");
+  EXPECT_EQ(
+      value(fmt::format("COPY t TO '{0}'; COPY (SELECT 9 a) TO '{0}'; FROM '{0}'", dir / "new.parquet")),
+      "9");
   run("SET memory_limit = '40MB'; CREATE TEMP TABLE large AS SELECT hash(i) h FROM range(8000000) r(i)");
   EXPECT_EQ(value("SELECT count(*) > 0 FROM duckdb_temporary_files()"), "true");
   run("DROP TABLE large");

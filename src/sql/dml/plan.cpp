@@ -90,9 +90,32 @@ int count_writes(duckdb::LogicalOperator& op) {
   return count;
 }
 
-// Each would stage its files without seeing the other's, and so could bring back rows that the other removed.
-void refuse_several_writes(duckdb::PlannerExtensionInput& /*input*/, duckdb::BoundStatement& statement) {
-  if (statement.plan && count_writes(*statement.plan) > 1) {
+// For RETURNING, DuckDB has the scan of a DELETE give every column, but refers to none of them. This lists
+// them after the row's address, so that they are followed through any join.
+void refer_to_returned_columns(duckdb::LogicalOperator& op) {
+  for (const auto& child : op.children) refer_to_returned_columns(*child);
+  auto* removal = dynamic_cast<duckdb::LogicalDelete*>(&op);
+  // EXECUTE shows the plan again, after its own planner has been here.
+  if (removal == nullptr || removal->table.IsDuckTable() || !removal->return_chunk ||
+      op.expressions.size() > 1)
+    return;
+  const duckdb::TableIndex scan =
+      op.expressions[0]->Cast<duckdb::BoundColumnRefExpression>().Binding().table_index;
+  const duckdb::vector<duckdb::LogicalType> types = removal->table.GetTypes();
+  for (size_t column = 0; column < removal->return_columns.size(); ++column) {
+    op.expressions.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(
+        types[column],
+        duckdb::ColumnBinding(scan, duckdb::ProjectionIndex(removal->return_columns[column]))));
+  }
+}
+
+void prepare_writes(duckdb::PlannerExtensionInput& /*input*/, duckdb::BoundStatement& statement) {
+  if (!statement.plan) return;
+  const int writes = count_writes(*statement.plan);
+  if (writes == 1) refer_to_returned_columns(*statement.plan);
+  // Each would stage its files without seeing the other's, and so could bring back rows that the other
+  // removed.
+  if (writes > 1) {
     throw duckdb::NotImplementedException(
         "A statement can change the warehouse only once. Run the changes one after another, between BEGIN "
         "and COMMIT");
@@ -102,9 +125,9 @@ void refuse_several_writes(duckdb::PlannerExtensionInput& /*input*/, duckdb::Bou
 }  // namespace
 
 void register_write_passes(duckdb::DatabaseInstance& database) {
-  duckdb::PlannerExtension check;
-  check.post_bind_function = refuse_several_writes;
-  duckdb::PlannerExtension::Register(duckdb::DBConfig::GetConfig(database), std::move(check));
+  duckdb::PlannerExtension pass;
+  pass.post_bind_function = prepare_writes;
+  duckdb::PlannerExtension::Register(duckdb::DBConfig::GetConfig(database), std::move(pass));
 
   compute_in_merge_clauses(database);
 }
@@ -114,8 +137,8 @@ duckdb::PhysicalOperator& plan_delete(duckdb::ClientContext& /*context*/,
   ChangePlan plan{.operation = rewrite::RowOperation::kDelete,
                   .address_column = op.expressions[0]->Cast<duckdb::BoundReferenceExpression>().Index(),
                   .returning = op.return_chunk};
-  plan.clauses.push_back(
-      {.action = MergeActionType::MERGE_DELETE, .values = deleted_row(op.table, op.return_columns)});
+  op.expressions.erase(op.expressions.begin());
+  plan.clauses.push_back({.action = MergeActionType::MERGE_DELETE, .values = std::move(op.expressions)});
   if (!op.return_chunk) plan.whole_files = take_whole_files(*op.children[0]);
   return make_operator(planner, op, op.table, std::move(plan), planner.CreatePlan(*op.children[0]));
 }
