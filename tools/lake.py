@@ -117,6 +117,7 @@ def rest_catalog(store: ObjectStore) -> Iterator[str]:
             **store.properties(),
             "uri": f"jdbc:sqlite:{folder}/catalog.db?synchronous=OFF",
             "clients": 1,
+            "jdbc.schema-version": "V1",  # with views
             "warehouse": f"s3://{BUCKET}/rest",
             "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
             "client.region": REGION,

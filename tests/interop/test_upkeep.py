@@ -71,9 +71,7 @@ def test_delete_optimize_and_expiry_leave_the_value_in_no_file(warehouse, tmp_pa
         ANALYZE t;
         DELETE FROM t WHERE {deleted};
     """)
-    assert kinds_that_hold_the_secret(warehouse) >= {".parquet", ".avro", ".stats"} | (
-        {".json"} if layout == LEARNED else set()
-    )
+    assert kinds_that_hold_the_secret(warehouse) - {""} == {".parquet", ".avro", ".stats"}
     warehouse.sql(f"OPTIMIZE t WITH (full = true); {EXPIRE}")
     assert kinds_that_hold_the_secret(warehouse) == set()
     assert warehouse.value("SELECT count(*) FROM t") == (0 if deleted == "true" else 15000)

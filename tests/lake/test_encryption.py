@@ -83,7 +83,7 @@ def test_a_customers_key_goes_with_every_request_for_content(on_s3, s3, store):
         store.client().get_object(Bucket=BUCKET, Key=on_s3.files("t")[0].removeprefix(f"s3://{BUCKET}/"))
 
     s3.handle = lambda _: Response(400, f"<Error><Code>Bad</Code><Message>{KEY}</Message></Error>".encode())
-    assert "Bad: ***" in on_s3.run("sql", "CREATE TABLE u AS SELECT 1").stderr
+    assert "Message: ***" in on_s3.run("sql", "CREATE TABLE u AS SELECT 1").stderr
 
 
 def test_objects_from_before_a_customers_key_are_still_read(on_s3, s3):

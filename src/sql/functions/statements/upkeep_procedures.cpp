@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "io/disk_full.h"
 #include "rewrite/relocate_deletes.h"
 #include "sql/context.h"
 #include "sql/convert/instant.h"
@@ -58,12 +57,7 @@ std::vector<Row> expire_snapshots(duckdb::ClientContext& context, const Argument
   }
   table::TablePtr table = table_for_upkeep(context, arguments, "expire_snapshots");
   table::check_owned(*table);
-  try {
-    if (!options.dry_run) table = refresh_statistics(context, table, stats::Urgency::kNow);
-  } catch (const io::DiskFull&) {
-    // Freeing space comes first. Statistics that cannot be renewed expire with their snapshot.
-    table = table::load_table(table->catalog(), table->name());
-  }
+  if (!options.dry_run) table = refresh_statistics(context, table, stats::Urgency::kNow);
   const table::ExpireResult result = table::expire_snapshots(table, options);
   return {{result.snapshots, result.data_files, result.delete_files, result.manifests, result.manifest_lists,
            result.statistics_files, result.metadata_files}};
