@@ -52,14 +52,14 @@ std::shared_ptr<arrow::Array> array_of(RowGroupScan& scan, size_t column, const 
                            count);
 }
 
-void read_row_groups(const std::shared_ptr<const OpenFile>& file, int begin, int end,
-                     const ReadOptions& options, const BatchConsumer& consume) {
+void read_row_groups(const std::shared_ptr<const OpenFile>& file, const LazyDeletes& deletes, int begin,
+                     int end, const ReadOptions& options, const BatchConsumer& consume) {
   const std::vector<iceberg::Field>& fields = options.projection.fields;
   const auto schema = iceberg::to_arrow(options.projection);
   RowGroupScan scan(
       {.columns = fields, .batch = {static_cast<size_t>(options.batch_rows), options.batch_bytes}});
   for (int row_group = begin; row_group < end; ++row_group) {
-    scan.start(file, all_rows(*file, row_group));
+    scan.start(file, all_rows(*file, row_group), deletes.get(file->source(), file->task()));
     if (options.positions) scan.restrict_to(*options.positions);
     while (const size_t count = scan.next()) {
       for (size_t i = 0; i < fields.size(); ++i) {
@@ -114,7 +114,8 @@ Source source_of(const table::Table& table, const iceberg::Schema* schema) {
 }
 
 BatchReader::BatchReader(Source source, table::FileTask task)
-    : file_(std::make_shared<const OpenFile>(std::move(source), std::move(task))) {}
+    : file_(std::make_shared<const OpenFile>(std::move(source), std::move(task))),
+      deletes_(std::make_shared<const LazyDeletes>()) {}
 
 int BatchReader::row_group_count() const { return file_->row_group_count(); }
 
@@ -125,17 +126,21 @@ int64_t BatchReader::row_group_bytes(int row_group) const {
 }
 
 void BatchReader::read(int row_group, const ReadOptions& options, const BatchConsumer& consume) const {
-  read_row_groups(file_, row_group, row_group + 1, options, consume);
+  read_row_groups(file_, *deletes_, row_group, row_group + 1, options, consume);
 }
 
 void BatchReader::read(const ReadOptions& options, const BatchConsumer& consume) const {
-  read_row_groups(file_, 0, row_group_count(), options, consume);
+  read_row_groups(file_, *deletes_, 0, row_group_count(), options, consume);
 }
 
 ColumnBlocks BatchReader::row_group_stats(int field_id) const { return blocks_of(*file_, field_id, false); }
 
 ColumnBlocks BatchReader::page_stats(int field_id) const { return blocks_of(*file_, field_id, true); }
 
-const roaring::Roaring64Map& BatchReader::deleted_positions() const { return file_->deletes().positions(); }
+const roaring::Roaring64Map& BatchReader::deleted_positions() const {
+  static const roaring::Roaring64Map none;
+  const DeletedRows* deleted = deletes_->get(file_->source(), file_->task());
+  return deleted != nullptr ? *deleted->positions : none;
+}
 
 }  // namespace skipstone::scan

@@ -45,6 +45,7 @@ struct ColumnBlocks {
   prune::ColumnIndex stats;
 };
 
+class LazyDeletes;
 class OpenFile;
 
 class BatchReader {
@@ -66,6 +67,7 @@ class BatchReader {
 
  private:
   std::shared_ptr<const OpenFile> file_;
+  std::shared_ptr<const LazyDeletes> deletes_;
 };
 
 }  // namespace skipstone::scan

@@ -15,32 +15,34 @@ constexpr size_t kFooterBytesOfChunk = 1536;
 
 // Blocks without a bound come first, since nothing will ever rule them out.
 template <typename Block, typename StatsOf>
-void put_most_promising_first(std::vector<Block>& blocks, const Ranking& ranking, StatsOf stats_of) {
+void put_most_promising_first(std::vector<Block>& blocks, const TopN& top_n, StatsOf stats_of) {
   std::vector<std::pair<Value, Block>> ranked;
   ranked.reserve(blocks.size());
   for (const Block& block : blocks) {
     ColumnSummary stats = stats_of(block);
-    const bool leads = ranking.nulls_first && stats.null_count != 0;
-    ranked.emplace_back(leads ? Value() : std::move(ranking.descending ? stats.max : stats.min), block);
+    const bool leads = top_n.nulls_first && stats.null_count != 0;
+    ranked.emplace_back(leads ? Value() : std::move(top_n.descending ? stats.max : stats.min), block);
   }
   std::ranges::stable_sort(ranked, [&](const auto& left, const auto& right) {
     if (left.first.is_null() || right.first.is_null()) return left.first.is_null() && !right.first.is_null();
-    return ranking.descending ? left.first > right.first : left.first < right.first;
+    return top_n.descending ? left.first > right.first : left.first < right.first;
   });
   std::ranges::transform(ranked, blocks.begin(), [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace
 
-MorselQueue::MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options)
-    : source_(std::move(source)),
+MorselQueue::MorselQueue(const FileFormat& format, Source source, std::vector<const table::FileTask*> tasks,
+                         Options options)
+    : format_(format),
+      source_(std::move(source)),
       tasks_(std::move(tasks)),
       options_(std::move(options)),
       slots_(tasks_.size()),
       is_remote_(!tasks_.empty() && !io::is_local(tasks_.front()->file().path)) {
-  if (!options_.ranking) return;
-  put_most_promising_first(tasks_, *options_.ranking, [&](const table::FileTask* task) {
-    return file_stats(*task, options_.ranking->field_id);
+  if (!options_.top_n) return;
+  put_most_promising_first(tasks_, *options_.top_n, [&](const table::FileTask* task) {
+    return file_stats(*task, options_.top_n->field_id);
   });
 }
 
@@ -56,34 +58,28 @@ size_t MorselQueue::files_ahead() const {
 }
 
 bool MorselQueue::is_out_of_reach(const ColumnSummary& block) const {
-  const int field_id = options_.ranking->field_id;
+  const int field_id = options_.top_n->field_id;
   prune::HeldStats stats;
   stats.blocks = 1;
   stats.columns.try_emplace(field_id, source_.schema->find(field_id)->type.value_kind())
       .first->second.append(block);
-  return prune::judge(options_.bound(), stats)[0] == prune::Verdict::kNone;
+  return prune::judge(options_.top_n->bound(), stats)[0] == prune::Verdict::kNone;
 }
 
 MorselQueue::Slot MorselQueue::prepare(const table::FileTask& task) {
   Slot slot{.state = Slot::State::kReady};
-  const std::optional<Ranking>& ranking = options_.ranking;
-  if (ranking && is_out_of_reach(file_stats(task, ranking->field_id))) return slot;
+  const std::optional<TopN>& top_n = options_.top_n;
+  if (top_n && is_out_of_reach(file_stats(task, top_n->field_id))) return slot;
   if (options_.is_answered_unopened && options_.is_answered_unopened(task)) {
     slot.groups.emplace_back();
     return slot;
   }
-  slot.file = std::make_shared<const OpenFile>(source_, task);
+  slot.file = format_.open(source_, task);
   ++files_opened_;
-  if (options_.filter) {
-    slot.groups = choose_row_groups(*slot.file, *options_.filter);
-  } else {
-    for (int group = 0; group < slot.file->row_group_count(); ++group) {
-      slot.groups.push_back({group, Filter::kAllConjuncts});
-    }
-  }
-  if (ranking) {
-    put_most_promising_first(slot.groups, *ranking, [&](const RowGroupChoice& group) {
-      return slot.file->stats_of(group.row_group, ranking->field_id);
+  slot.groups = slot.file->choose_row_groups(options_.filter.get());
+  if (top_n) {
+    put_most_promising_first(slot.groups, *top_n, [&](const RowGroupChoice& group) {
+      return slot.file->stats_of(group.row_group, top_n->field_id);
     });
   }
   return slot;
@@ -139,15 +135,15 @@ std::optional<Morsel> MorselQueue::take() {
 std::optional<Morsel> MorselQueue::next(const std::vector<iceberg::Field>& fields) {
   if (is_remote_) {
     std::call_once(read_ahead_begun_, [&] {
-      read_ahead_.emplace(
-          [this] { return take(); },
-          ReadAheadOptions{options_.filter, fields, !options_.is_answered_unopened, options_.read_ahead_bytes,
-                           std::min(row_groups_ahead(), kRowGroupsAhead)});
+      read_ahead_.emplace([this] { return take(); },
+                          ReadAheadOptions{source_.storage->background(), options_.filter, fields,
+                                           !options_.is_answered_unopened, options_.read_ahead_bytes,
+                                           std::min(row_groups_ahead(), kRowGroupsAhead)});
     });
   }
   while (auto morsel = read_ahead_ ? read_ahead_->next() : take()) {
-    if (!options_.ranking || !morsel->file ||
-        !is_out_of_reach(morsel->file->stats_of(morsel->group.row_group, options_.ranking->field_id))) {
+    if (!options_.top_n || !morsel->file ||
+        !is_out_of_reach(morsel->file->stats_of(morsel->group.row_group, options_.top_n->field_id))) {
       return morsel;
     }
   }

@@ -13,26 +13,26 @@
 namespace skipstone::scan {
 
 // The order of an ORDER BY ... LIMIT, by its first key.
-struct Ranking {
+struct TopN {
   int field_id = 0;
   bool descending = false;
   bool nulls_first = false;
+  // The values of the field that can still get in, as one leaf or a constant. Thread-safe.
+  std::function<prune::Predicate()> bound;
 };
 
 class MorselQueue {
  public:
   struct Options {
     std::shared_ptr<const Filter> filter;  // null: nothing is skipped or proven
-    // With a ranking, the most promising blocks come first. `bound` gives the values of its field that can
-    // still matter, as one leaf or a constant.
-    std::optional<Ranking> ranking;
-    std::function<prune::Predicate()> bound;
+    std::optional<TopN> top_n;             // with it, the most promising blocks come first
     std::function<bool(const table::FileTask&)> is_answered_unopened;  // may be empty
     int64_t read_ahead_bytes = 0;
   };
 
   // The tasks must outlive the queue.
-  MorselQueue(Source source, std::vector<const table::FileTask*> tasks, Options options);
+  MorselQueue(const FileFormat& format, Source source, std::vector<const table::FileTask*> tasks,
+              Options options);
 
   // `fields` are those that the caller reads, the same in every call.
   std::optional<Morsel> next(const std::vector<iceberg::Field>& fields);
@@ -46,7 +46,7 @@ class MorselQueue {
   struct Slot {
     enum class State { kClosed, kOpening, kReady };
     State state = State::kClosed;
-    std::shared_ptr<const OpenFile> file;
+    std::shared_ptr<const ScannedFile> file;
     std::vector<RowGroupChoice> groups;
     std::exception_ptr failure;
   };
@@ -59,6 +59,7 @@ class MorselQueue {
   void open_in_background();
   std::optional<Morsel> take();
 
+  const FileFormat& format_;
   Source source_;
   std::vector<const table::FileTask*> tasks_;
   Options options_;

@@ -1,7 +1,6 @@
 #include "scan/read_ahead.h"
 
 #include "base/executor.h"
-#include "scan/skipping/wanted_bytes.h"
 
 namespace skipstone::scan {
 namespace {
@@ -16,7 +15,7 @@ struct ReadAhead::Entry {
   RowChoice rows;  // holds the dictionaries that it consulted
   std::vector<parquet::ByteRange> ranges;
   int64_t bytes = 0;
-  parquet::FetchedRanges::Hold fetched;
+  std::shared_ptr<const void> fetched;
   std::optional<TaskGroup> choosing;
 };
 
@@ -34,17 +33,17 @@ ReadAhead::~ReadAhead() {
 
 // A failure is dropped here. The scan meets it again, if it comes this far.
 void ReadAhead::choose(Entry& entry) {
-  const OpenFile& file = *entry.morsel.file;
-  const RowGroupChoice group = entry.morsel.group;
-  entry.rows = options_.filter ? choose_rows(file, *options_.filter, group) : all_rows(file, group.row_group);
-  std::vector<parquet::ByteRange> ranges = wanted_bytes(file, entry.rows, options_.fields);
+  const ScannedFile& file = *entry.morsel.file;
+
+  entry.rows = file.choose_rows(options_.filter.get(), entry.morsel.group);
+  std::vector<parquet::ByteRange> ranges = file.wanted_bytes(entry.rows, options_.fields);
   {
     const std::scoped_lock lock(mutex_);
     for (const parquet::ByteRange range : ranges) entry.bytes += range.size();
     entry.ranges = std::move(ranges);
     fetch_what_fits();
   }
-  if (!file.task().deletes.empty() && !entry.rows.spans.empty()) file.deletes();
+  if (!entry.rows.spans.empty()) file.deleted_rows();
 }
 
 void ReadAhead::fetch_what_fits() {
@@ -52,8 +51,7 @@ void ReadAhead::fetch_what_fits() {
   for (const auto& entry : entries_) {
     bytes += entry->bytes;
     if (bytes > allowed_bytes_) return;
-    if (!entry->ranges.empty())
-      entry->fetched = entry->morsel.file->parquet().fetch(std::exchange(entry->ranges, {}));
+    if (!entry->ranges.empty()) entry->fetched = entry->morsel.file->fetch(std::exchange(entry->ranges, {}));
   }
 }
 
@@ -67,8 +65,7 @@ std::optional<Morsel> ReadAhead::next() {
       const std::scoped_lock lock(mutex_);
       Entry& entry = *entries_.emplace_back(std::make_shared<Entry>(*std::move(morsel)));
       if (entry.morsel.file && (options_.reads_proven_groups || entry.morsel.group.unproven != 0))
-        entry.choosing.emplace(entry.morsel.file->parquet().storage().background(),
-                               [this, &entry] { choose(entry); });
+        entry.choosing.emplace(options_.background, [this, &entry] { choose(entry); });
     }
   } catch (...) {
     failure_ = std::current_exception();

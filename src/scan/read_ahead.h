@@ -15,6 +15,7 @@ namespace skipstone::scan {
 inline int64_t read_ahead_share(const Resources& resources) { return resources.memory->limit() / 8; }
 
 struct ReadAheadOptions {
+  Workers background;
   std::shared_ptr<const Filter> filter;  // null: nothing is skipped
   std::vector<iceberg::Field> fields;
   bool reads_proven_groups = true;  // false where their statistics may answer for them

@@ -158,7 +158,7 @@ class Independence {
                ratio(std::max(static_cast<double>(passed->size()), 0.3), bounds.size());
       }
     }
-    return share(expression.shadow);
+    return share(expression.predicate);
   }
 
   static double compare(Expression::Comparison comparison, const Spread& left, const Spread& right) {
@@ -179,13 +179,13 @@ class Independence {
   std::function<Spread(int field_id)> spread_of_;
 };
 
-struct Trial {
+struct SampleCount {
   size_t hits = 0;
   double rows = 0;  // that were tried, in effect
 };
 
-std::optional<Trial> try_sample(const EncodedSample& sample, const Predicate& exact,
-                                std::span<const Expression> expressions) {
+std::optional<SampleCount> count_in_sample(const EncodedSample& sample, const Predicate& exact,
+                                           std::span<const Expression> expressions) {
   const auto has_all = [&](const std::vector<int>& ids) {
     return std::ranges::all_of(ids, [&](int id) { return sample.has(id); });
   };
@@ -195,7 +195,7 @@ std::optional<Trial> try_sample(const EncodedSample& sample, const Predicate& ex
   }
   const std::vector<uint8_t> passes = sample.test(exact);
   if (expressions.empty())
-    return Trial{parquet::count_ones(passes.data(), passes.size()), static_cast<double>(passes.size())};
+    return SampleCount{parquet::count_ones(passes.data(), passes.size()), static_cast<double>(passes.size())};
   std::vector<size_t> rows;
   size_t tried = 0;
   for (; tried < passes.size() && rows.size() < kMaxEvaluatedRows; ++tried) {
@@ -213,26 +213,27 @@ std::optional<Trial> try_sample(const EncodedSample& sample, const Predicate& ex
     for (size_t& place : *passed) place = rows[place];
     rows = *std::move(passed);
   }
-  return Trial{rows.size(), static_cast<double>(tried)};
+  return SampleCount{rows.size(), static_cast<double>(tried)};
 }
 
 // `rows` is a share here.
 Estimate share_by_statistics(const TableStatistics& known, const Files& files, const Predicate& exact,
                              std::span<const Expression> expressions) {
   const Statistics& statistics = *known.statistics;
-  const auto trial = statistics.sample ? try_sample(*statistics.sample, exact, expressions) : std::nullopt;
-  const bool is_count = trial && trial->rows >= static_cast<double>(statistics.rows);
-  if (is_count || (trial && trial->hits >= kTellingHits))
-    return {ratio(trial->hits, trial->rows), !is_count && trial->hits < kSureHits};
+  const auto sampled =
+      statistics.sample ? count_in_sample(*statistics.sample, exact, expressions) : std::nullopt;
+  const bool is_count = sampled && sampled->rows >= static_cast<double>(statistics.rows);
+  if (is_count || (sampled && sampled->hits >= kTellingHits))
+    return {ratio(sampled->hits, sampled->rows), !is_count && sampled->hits < kSureHits};
   const double expected = Independence([&](int id) {
                             const ColumnStatistics* column = known.column(id);
                             return column != nullptr ? spread_of(*column, statistics.rows)
                                                      : spread_of(summarise_files(files, id), std::nullopt);
                           }).share(exact, expressions);
   const bool is_doubtful = !expressions.empty() || !exact.children.empty();
-  if (!trial) return {expected, is_doubtful};
-  // The mean after the trial, if beforehand the share was exponentially distributed around what was expected.
-  return {expected * static_cast<double>(trial->hits + 1) / ((expected * trial->rows) + 1), is_doubtful};
+  if (!sampled) return {expected, is_doubtful};
+  // The mean after the count, if beforehand the share was exponentially distributed around what was expected.
+  return {expected * static_cast<double>(sampled->hits + 1) / ((expected * sampled->rows) + 1), is_doubtful};
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ struct Expression {
   enum class Comparison { kNone, kEqual, kUnequal, kLess };
 
   std::vector<int> field_ids;
-  prune::Predicate shadow;  // what statistics can tell of it
-  bool can_fail = true;     // or take for ever, on a value that another filter keeps from it
+  prune::Predicate predicate;  // what statistics can tell of it
+  bool can_fail = true;        // or take for ever, on a value that another filter keeps from it
   Comparison comparison = Comparison::kNone;  // of its first field with its second, if that is all that it is
   // Gives the places of the rows that pass, or nothing if it fails on one.
   std::function<std::optional<std::vector<size_t>>(const std::vector<std::vector<const Value*>>& columns)>

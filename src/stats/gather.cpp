@@ -4,8 +4,7 @@
 
 #include "base/allocators.h"
 #include "iceberg/types/single_value.h"
-#include "scan/morsel_queue.h"
-#include "scan/rows/row_group_scan.h"
+#include "scan/driver.h"
 #include "stats/drawn_rows.h"
 #include "stats/sketches.h"
 
@@ -170,9 +169,9 @@ struct Worker {
   int64_t rows = 0;
 
   // Draws one row from each `stride` in a row, which varies less than drawing each on its own.
-  void read(scan::RowGroupScan& scan, const std::vector<iceberg::Field>& fields, double stride, uint64_t seed,
+  void read(scan::Cursor& cursor, const std::vector<iceberg::Field>& fields, double stride,
             Progress& progress) {
-    std::mt19937_64 random(seed);
+    std::mt19937_64 random(cursor.morsel_number());
     double stretch = 0;
     const auto draw_next = [&] {
       const double place =
@@ -181,14 +180,14 @@ struct Worker {
       return static_cast<size_t>(place);
     };
     size_t next = draw_next();
-    for (size_t first = 0, count = 0; (count = scan.next()) > 0; first += count) {
-      for (size_t i = 0; i < fields.size(); ++i) counters[i].add(scan.cells(i), count);
+    for (size_t first = 0, count = 0; (count = cursor.next_batch()) > 0; first += count) {
+      for (size_t i = 0; i < fields.size(); ++i) counters[i].add(cursor.cells(i), count);
       for (; next < first + count; next = std::max(draw_next(), next + 1)) {
         const uint64_t lot = random();
         if (!drawn.wants(lot)) continue;
         std::vector<Value> values(fields.size());
         for (size_t i = 0; i < fields.size(); ++i) {
-          const parquet::Cells& cells = scan.cells(i);
+          const parquet::Cells& cells = cursor.cells(i);
           if (!cells.is_null(next - first)) values[i] = kept_value(cells.cell(next - first), fields[i].type);
         }
         drawn.add(lot, std::move(values));
@@ -232,24 +231,21 @@ Statistics gather(const scan::Source& source, std::span<const table::FileTask> f
     blank.counters.emplace_back(field->type, std::ranges::binary_search(options.valued_fields, field->id),
                                 theta);
   }
-  std::vector<const table::FileTask*> tasks;
+
   int64_t stored_rows = 0;
   for (const table::FileTask& task : files) {
-    tasks.push_back(&task);
     const int64_t recorded = task.file().record_count;
     stored_rows += recorded >= 0 ? recorded : scan::OpenFile(source, task).parquet().first_rows().back();
   }
   resources.progress->begin("Gathering statistics", stored_rows);
   const double stride = static_cast<double>(stored_rows) / static_cast<double>(options.sample_rows);
-  scan::MorselQueue queue(source, std::move(tasks), {.read_ahead_bytes = scan::read_ahead_share(resources)});
+  scan::Scan scan(source, scan::pointers_to(files),
+                  {.skips = false, .read_ahead_bytes = scan::read_ahead_share(resources)});
   const ReservedThreads threads(resources, theta.bytes() * std::ssize(fields));
   std::vector<Worker> workers(threads.count(), blank);
   parallel_for(threads.workers(), workers.size(), [&](size_t place) {
-    scan::RowGroupScan scan({.columns = fields});
-    while (const auto morsel = queue.next(fields)) {
-      scan.start(morsel->file, scan::all_rows(*morsel->file, morsel->group.row_group));
-      workers[place].read(scan, fields, stride, morsel->number, *resources.progress);
-    }
+    scan::Cursor cursor(scan, {.columns = fields});
+    while (cursor.next_morsel()) workers[place].read(cursor, fields, stride, *resources.progress);
   });
 
   Statistics statistics;

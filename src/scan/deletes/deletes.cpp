@@ -29,18 +29,6 @@ std::shared_ptr<const T> cached(const Source& source, const std::string& key, Ma
   return made;
 }
 
-void append_key(std::span<const parquet::Cells* const> columns, size_t row, std::string& key) {
-  for (const parquet::Cells* column : columns) {
-    key.push_back(column->is_null(row) ? '\0' : '\1');
-    const auto* cell = reinterpret_cast<const char*>(column->cell(row));
-    if (column->type == parquet::CellType::kView) {
-      key.append(cell, sizeof(uint32_t)).append(reinterpret_cast<const parquet::View*>(cell)->text());
-    } else {
-      key.append(cell, parquet::width_of(column->type));
-    }
-  }
-}
-
 void read_delete_file(const Source& source, const ManifestEntry& entry, const std::vector<int>& field_ids,
                       const std::function<void(std::span<const parquet::Cells* const>, size_t)>& consume) {
   const auto file = std::make_shared<const OpenFile>(source, table::FileTask{.entry = entry});
@@ -122,7 +110,7 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
                        [&](std::span<const parquet::Cells* const> columns, size_t count) {
                          for (size_t row = 0; row < count; ++row) {
                            std::string key;
-                           append_key(columns, row, key);
+                           DeletedKeys::append_key(columns, row, key);
                            bytes += std::ssize(key) + kBytesPerEntry;
                            deleted.keys.insert(std::move(key));
                          }
@@ -132,19 +120,8 @@ std::shared_ptr<const DeletedKeys> keys_in(const Source& source, const std::vect
   });
 }
 
-}  // namespace
-
-void DeletedKeys::mark_kept(std::span<const parquet::Cells* const> columns, size_t count,
-                            uint8_t* kept) const {
-  std::string key;
-  for (size_t row = 0; row < count; ++row) {
-    key.clear();
-    append_key(columns, row, key);
-    kept[row] = keys.contains(key) ? 0 : 1;
-  }
-}
-
-Deletes::Deletes(const Source& source, const table::FileTask& task) {
+DeletedRows read_deletes(const Source& source, const table::FileTask& task) {
+  DeletedRows deleted;
   std::vector<std::shared_ptr<const roaring::Roaring64Map>> positions;
   std::map<std::vector<int>, std::vector<const ManifestEntry*>> equalities;
   for (const auto& entry : task.deletes) {
@@ -158,24 +135,24 @@ Deletes::Deletes(const Source& source, const table::FileTask& task) {
     }
   }
   if (positions.size() == 1) {
-    positions_ = positions[0];
+    deleted.positions = positions[0];
   } else {
     auto all = std::make_shared<roaring::Roaring64Map>();
     for (const auto& some : positions) *all |= *some;
-    positions_ = std::move(all);
+    deleted.positions = std::move(all);
   }
-  for (const auto& [field_ids, entries] : equalities) keys_.push_back(keys_in(source, field_ids, entries));
+  for (const auto& [field_ids, entries] : equalities)
+    deleted.keys.push_back(keys_in(source, field_ids, entries));
+  return deleted;
 }
 
-bool Deletes::mark_kept(int64_t first, size_t count, uint8_t* kept) const {
-  if (positions_->isEmpty()) return false;
-  const auto begin = static_cast<uint64_t>(first);
-  auto next = positions_->begin();
-  if (!next.move_equalorlarger(begin) || *next >= begin + count) return false;
-  std::memset(kept, 1, count);
-  for (const auto end = positions_->end(); next != end && *next < begin + count; ++next)
-    kept[*next - begin] = 0;
-  return true;
+}  // namespace
+
+const DeletedRows* LazyDeletes::get(const Source& source, const table::FileTask& task) const {
+  if (task.deletes.empty()) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  if (!deleted_) deleted_ = read_deletes(source, task);
+  return &*deleted_;
 }
 
 }  // namespace skipstone::scan

@@ -11,9 +11,6 @@
 
 namespace skipstone::scan {
 
-// A field with this id is in no file, so it reads as NULL at no cost.
-constexpr int kUnwantedFieldId = -1;
-
 class LeafReader {
  public:
   // Reads the first leaf of `column`: as `type`, or only its levels if that is null.

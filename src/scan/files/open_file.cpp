@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "scan/deletes/deletes.h"
 #include "scan/files/changed_file.h"
 
 namespace skipstone::scan {
@@ -223,12 +222,6 @@ const prune::ColumnIndex* OpenFile::page_stats(int row_group, int field_id) cons
 prune::ColumnSummary OpenFile::stats_of(int row_group, int field_id) const {
   const prune::ColumnIndex* stats = row_group_stats(field_id);
   return stats != nullptr ? stats->at(row_group) : prune::ColumnSummary{.row_count = row_count(row_group)};
-}
-
-const Deletes& OpenFile::deletes() const {
-  const std::scoped_lock lock(deletes_mutex_);
-  if (!deletes_) deletes_ = std::make_unique<Deletes>(source_, task_);
-  return *deletes_;
 }
 
 }  // namespace skipstone::scan

@@ -13,8 +13,10 @@
 
 namespace skipstone::scan {
 
-class Deletes;
 using StoredColumn = ::parquet::arrow::SchemaField;
+
+// A field with this id is in no file, so it reads as NULL at no cost.
+constexpr int kUnwantedFieldId = -1;
 
 // Of a primitive field that lies in no list or map.
 struct FieldSource {
@@ -66,8 +68,6 @@ class OpenFile {
   const prune::ColumnIndex* page_stats(int row_group, int field_id) const;
   prune::ColumnSummary stats_of(int row_group, int field_id) const;
 
-  const Deletes& deletes() const;  // read on first use
-
  private:
   struct Resolved {
     FieldSource source;
@@ -87,8 +87,6 @@ class OpenFile {
   std::unordered_map<int, const StoredColumn*> columns_by_name_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<int, Resolved> fields_;
-  mutable std::mutex deletes_mutex_;
-  mutable std::unique_ptr<const Deletes> deletes_;
 };
 
 }  // namespace skipstone::scan

@@ -1,19 +1,18 @@
 #include "scan/rows/row_group_scan.h"
 
-#include "scan/deletes/deletes.h"
 #include "scan/skipping/wanted_bytes.h"
 
 namespace skipstone::scan {
 namespace {
 
-// An optional test that passes more than this share of a trial rests for a while.
+// An optional test that passes more than this share of its latest rows rests for a while.
 constexpr double kWorthwhileShare = 0.8;
-constexpr double kTrialRows = 16384;
+constexpr double kJudgedRows = 16384;
 constexpr int64_t kPauseRows = 1 << 19;
 constexpr int64_t kBatchesBetweenOrderings = 8;
 // In stored bytes a row, which is what decoding a column costs.
 constexpr double kConjunctCost = 0.5;
-constexpr double kEngineTestCost = 2;
+constexpr double kRowTestCost = 2;
 
 }  // namespace
 
@@ -57,7 +56,7 @@ void RowGroupScan::plan_steps() {
 void RowGroupScan::estimate_costs() {
   const auto rows = static_cast<double>(std::max<int64_t>(file_->row_count(choice_.row_group), 1));
   for (Step& step : steps_) {
-    step.cost = step.test != nullptr ? kEngineTestCost : kConjunctCost;
+    step.cost = step.test != nullptr ? kRowTestCost : kConjunctCost;
     for (const int id : step.field_ids) {
       const FieldSource& source = file_->field(id);
       if (!source.conversion) continue;
@@ -75,7 +74,7 @@ void RowGroupScan::order_steps() {
   });
 }
 
-void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
+void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice, const DeletedRows* deleted,
                          std::shared_ptr<const Filter> filter) {
   for (Nested& nested : nested_) nested = {};
   for (auto& [id, column] : columns_) column.opened = false;
@@ -86,7 +85,7 @@ void RowGroupScan::start(std::shared_ptr<const OpenFile> file, RowChoice choice,
   plan_.reset();
   span_ = 0;
   next_row_ = 0;
-  deletes_ = file_->task().deletes.empty() || choice_.spans.empty() ? nullptr : &file_->deletes();
+  deletes_ = deleted;
   if (filter != filter_) {
     filter_ = std::move(filter);
     plan_steps();
@@ -180,7 +179,7 @@ void RowGroupScan::narrow(const uint8_t* passes) {
   if (count == rows_.count) return;
   rows_.count = count;
   if (count == 0) return;
-  const bool keys_deleted = deletes_ != nullptr && !deletes_->keys().empty();
+  const bool keys_deleted = deletes_ != nullptr && !deletes_->keys.empty();
   for (auto& [id, column] : columns_) {
     const bool needed_again = column.is_output || column.tests > 1 || keys_deleted || !request_.filter_first;
     if (column.loaded && needed_again) column.cells.keep(places, count);
@@ -201,7 +200,7 @@ void RowGroupScan::drop_deleted_positions() {
 }
 
 void RowGroupScan::drop_deleted_keys() {
-  for (const auto& deleted : deletes_->keys()) {
+  for (const auto& deleted : deletes_->keys) {
     if (rows_.count == 0) return;
     std::vector<const parquet::Cells*> columns;
     columns.reserve(deleted->field_ids.size());
@@ -229,7 +228,7 @@ void RowGroupScan::run(Step& step) {
   narrow(mask_.as());
   step.rows_in += static_cast<double>(count);
   step.rows_out += static_cast<double>(rows_.count);
-  if (step.rows_in < kTrialRows) return;
+  if (step.rows_in < kJudgedRows) return;
   if (step.optional && step.rows_out > kWorthwhileShare * step.rows_in) step.paused_rows = kPauseRows;
   step.rows_in /= 2;
   step.rows_out /= 2;
@@ -261,25 +260,10 @@ void RowGroupScan::load_outputs() {
   }
 }
 
-std::vector<iceberg::Field> RowGroupScan::fields_read(const Source& source, const Filter* filter) const {
-  std::set<int> tested;
-  for (const RowTest& test : request_.tests) tested.insert(test.field_ids.begin(), test.field_ids.end());
-  for (size_t i = 0; filter != nullptr && i < filter->conjuncts().size(); ++i) {
-    const Conjunct& conjunct = filter->conjuncts()[i];
-    if (conjunct.use == Conjunct::Use::kSkipOnly) continue;
-    for (const int id : conjunct.predicate.field_ids()) tested.insert(id);
-  }
-  std::vector<iceberg::Field> fields = request_.columns;
-  for (const int id : tested) {
-    if (const iceberg::Field* field = source.schema->find(id)) fields.push_back(*field);
-  }
-  return fields;
-}
-
 size_t RowGroupScan::next() try {
   if (!fetched_ && file_->parquet().is_remote())
-    fetched_ =
-        file_->parquet().fetch(wanted_bytes(*file_, choice_, fields_read(file_->source(), filter_.get())));
+    fetched_ = file_->parquet().fetch(
+        wanted_bytes(*file_, choice_, fields_read(request_, file_->source(), filter_.get())));
   if (!plan_ && !choice_.spans.empty()) plan_batches();
   while (take_rows()) {
     apply_tests();

@@ -10,28 +10,13 @@
 #include <map>
 
 #include "scan/files/field_reader.h"
+#include "scan/rows/deleted_rows.h"
 #include "scan/rows/read_plan.h"
 #include "scan/rows/row_filter.h"
+#include "scan/rows/scan_request.h"
 #include "scan/skipping/skipping.h"
 
 namespace skipstone::scan {
-
-// A test of rows that only the SQL engine can evaluate.
-struct RowTest {
-  std::vector<int> field_ids;  // primitive fields in no list or map
-  uint64_t proofs = 0;         // conjuncts that, where all are proven, make the test needless
-  bool optional = false;       // may be left out
-  bool can_fail = true;        // if not, it may run before the filter's conjuncts
-  // Given the fields' cells, sets each row's byte to 1 if it passes, and else to 0.
-  std::function<void(std::span<parquet::Cells* const> columns, size_t count, uint8_t* passes)> run;
-};
-
-struct ScanRequest {
-  std::vector<iceberg::Field> columns;  // top-level fields, or primitive ones in no list or map
-  std::vector<RowTest> tests;
-  BatchLimits batch;
-  bool filter_first = true;  // if not, every primitive column is decoded before any test
-};
 
 class RowGroupScan {
  public:
@@ -40,8 +25,9 @@ class RowGroupScan {
   RowGroupScan& operator=(const RowGroupScan&) = delete;
   ~RowGroupScan();
 
-  // `filter` is the one that the choice was made with; null passes every row.
-  void start(std::shared_ptr<const OpenFile> file, RowChoice choice,
+  // `filter` is the one that the choice was made with; null passes every row. `deleted` must outlive the
+  // reading.
+  void start(std::shared_ptr<const OpenFile> file, RowChoice choice, const DeletedRows* deleted = nullptr,
              std::shared_ptr<const Filter> filter = nullptr);
   // After start(): only these positions in the file, which ascend and must outlive the reading.
   void restrict_to(std::span<const int64_t> positions);
@@ -51,8 +37,6 @@ class RowGroupScan {
   parquet::Cells& cells(size_t column);
   const std::shared_ptr<arrow::Array>& array(size_t column) const { return nested_[column].array; }
 
-  // Those of the request, of its tests and of `filter`.
-  std::vector<iceberg::Field> fields_read(const Source& source, const Filter* filter) const;
   int64_t rows_examined() const { return rows_examined_; }
 
  private:
@@ -106,7 +90,7 @@ class RowGroupScan {
   std::vector<Step> steps_;
 
   std::shared_ptr<const OpenFile> file_;
-  const Deletes* deletes_ = nullptr;
+  const DeletedRows* deletes_ = nullptr;
   RowChoice choice_;
   std::optional<parquet::FetchedRanges::Hold> fetched_;
   std::optional<ReadPlan> plan_;

@@ -5,30 +5,34 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "scan/files/open_file.h"
 
 namespace skipstone::scan {
 
-// What an aggregation needs of one column of the scan.
-struct Need {
+// What an aggregation computes from one column of the scan.
+struct ColumnAggregate {
   enum class Kind {
-    kNothing,
-    kRowCount,
-    kValueCount,  // of the field's values that are not NULL
-    kExtremes,    // its least and greatest
-    kOnlyValue,   // it is a grouping key, so the block must hold one value of it
+    kNone,
+    kCountRows,
+    kCountValues,  // those of the field that are not NULL
+    kMinMax,
+    kGroupKey,  // the block must hold one value of it
   };
 
-  Kind kind = Kind::kNothing;
+  Kind kind = Kind::kNone;
   const iceberg::Field* field = nullptr;
 };
 
-using StandIns = std::vector<std::array<Value, 2>>;  // for each need
+using SummaryRows = std::vector<std::array<Value, 2>>;  // for each column
 
 // A manifest's bounds may be wider than the values, so they count only where they meet.
-std::optional<StandIns> answer_from_manifest(const table::FileTask& task, std::span<const Need> needs);
+std::optional<SummaryRows> answer_from_manifest(const table::FileTask& task,
+                                                std::span<const ColumnAggregate> aggregates);
 // A footer's are exact for numbers and times, but leave NaN out and lose the sign of a zero.
-std::optional<StandIns> answer_from_footer(const OpenFile& file, int row_group, std::span<const Need> needs);
+std::optional<SummaryRows> answer_from_footer(
+    const table::FileTask& task, int64_t rows, std::span<const ColumnAggregate> aggregates,
+    const std::function<prune::ColumnSummary(int field_id)>& stats_of);
 
 }  // namespace skipstone::scan

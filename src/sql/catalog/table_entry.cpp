@@ -11,6 +11,7 @@
 #include "sql/convert/errors.h"
 #include "sql/convert/instant.h"
 #include "sql/convert/types.h"
+#include "sql/optimizer/optimizer.h"
 #include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {

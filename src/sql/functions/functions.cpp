@@ -1,6 +1,7 @@
 #include "sql/functions/functions.h"
 
 #include "ingest/load/procedures.h"
+#include "sql/functions/explain_skipping.h"
 #include "sql/functions/explore/functions.h"
 #include "sql/functions/metadata_functions.h"
 #include "sql/functions/statements/statements.h"
@@ -8,12 +9,13 @@
 #include "sql/functions/table_clustering.h"
 #include "sql/functions/workload/advice_function.h"
 #include "sql/functions/workload/recording.h"
-#include "sql/scan/table_scan.h"
+#include "sql/optimizer/optimizer.h"
 
 namespace skipstone::sql {
 
 void register_functions(duckdb::ExtensionLoader& loader) {
-  register_scan(loader);
+  register_optimizer(loader);
+  register_explain_skipping(loader);
   register_metadata_functions(loader);
   register_table_clustering(loader);
   register_procedures(loader);

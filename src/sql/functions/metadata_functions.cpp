@@ -10,6 +10,7 @@
 #include "sql/convert/errors.h"
 #include "sql/convert/types.h"
 #include "sql/functions/row_function.h"
+#include "sql/optimizer/optimizer.h"
 #include "sql/scan/table_scan.h"
 #include "table/table_files.h"
 

@@ -5,7 +5,6 @@
 #include "sql/catalog/table_entry.h"
 #include "sql/client.h"
 #include "sql/optimizer/estimates.h"
-#include "sql/scan/translate.h"
 
 namespace skipstone::sql {
 namespace {
@@ -84,14 +83,9 @@ std::vector<Row> table_stats(ClientContext& context, const Arguments& arguments)
 
 std::vector<Row> estimate_rows_of(ClientContext& context, const Arguments& arguments) {
   const table::TablePtr table = read_table(context, arguments.text(0));
-  ScanBinding binding;
-  binding.target = scan_target_of({table, table->current_snapshot(), &table->schema()}, arguments.text(0));
-  binding.is_weighed = true;
-  auto filters = bind_condition(context, arguments.text(1), table->schema());
-  binding.take_filters(context, columns_of(table->schema()), filters);
-  // What DuckDB makes of the filters that stay with it.
-  const double left_share = filters.empty() ? 1 : 0.2;
-  return {{duckdb::Value::BIGINT(std::llround(left_share * estimate_of(context, binding).rows))}};
+  const ScanTarget target =
+      scan_target_of({table, table->current_snapshot(), &table->schema()}, arguments.text(0));
+  return {{duckdb::Value::BIGINT(std::llround(estimate_condition(context, target, arguments.text(1))))}};
 }
 
 Row analyze(ClientContext& context, std::string_view sql_name) {

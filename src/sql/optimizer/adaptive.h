@@ -12,8 +12,8 @@ namespace skipstone::sql {
 // Lets those of a query's scans be staged that are small beside its largest.
 void allow_stages(std::span<duckdb::LogicalGet* const> scans);
 
-// Runs the scan's filter now, if it may and that is worth it. Returns whether the binding has a stage.
-bool try_stage(duckdb::ClientContext& context, const ScanBinding& binding, const stats::Estimate& estimate);
+// Runs the scan's filters now, if it may and that is worth it, and gives the binding the stage.
+void try_stage(duckdb::ClientContext& context, ScanBinding& binding, const stats::Estimate& estimate);
 
 // For an optimized plan.
 void pass_on_staged_keys(duckdb::LogicalOperator& plan);

@@ -3,9 +3,9 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 
-#include "base/error.h"
-#include "sql/optimizer/estimates.h"
+#include "sql/scan/binding.h"
 #include "sql/scan/expressions.h"
+#include "stats/join_keys.h"
 
 namespace skipstone::sql {
 namespace {
@@ -14,9 +14,6 @@ using duckdb::Expression;
 using duckdb::LogicalOperator;
 using Type = duckdb::LogicalOperatorType;
 using ScannedColumn = std::pair<ScanBinding*, const iceberg::Field*>;
-
-// A range is narrowed only if that leaves less than this share of it.
-constexpr double kWorthNarrowing = 0.8;
 
 // DuckDB divides a join on an inequality by this to the power of 2/3, which leaves a third of the pairs.
 constexpr int64_t kDistinctOfUnequal = 5;
@@ -69,7 +66,7 @@ class EquatedColumns {
     LogicalOperator& op = *source->second;
     if (ScanBinding* binding = ScanBinding::of(op)) {
       const iceberg::Field* field =
-          binding->field_of(op.Cast<duckdb::LogicalGet>().GetColumnIds()[column.column_index]);
+          binding->target.field_of(op.Cast<duckdb::LogicalGet>().GetColumnIds()[column.column_index]);
       if (field != nullptr && !field->type.is_nested()) origins.emplace_back(binding, field);
     } else if (op.type == Type::LOGICAL_PROJECTION) {
       add_origins(*op.expressions[column.column_index], origins);
@@ -126,99 +123,36 @@ class EquatedColumns {
   std::vector<ScannedColumn> unequal_;
 };
 
-int64_t most_distinct(const table::ScanPlan& plan, const prune::ColumnSummary& stats) {
-  const int64_t rows = std::max<int64_t>(plan.files_total.rows, 1);
-  if (stats.min.kind() != Value::Kind::kInteger) return rows;
-  return static_cast<int64_t>(
-      std::min<Int128>(rows, Int128{stats.max.as_integer()} - stats.min.as_integer() + 1));
-}
-
-// Too few at worst, which makes a join look large, and so is the safer error.
-std::optional<int64_t> distinct_by_dictionary(const ScanBinding& binding, const table::ScanPlan& files,
-                                              int field_id) try {
-  if (files.tasks.empty()) return std::nullopt;
-  const scan::OpenFile file(binding.source(), files.tasks[0]);
-  const scan::FieldSource& source = file.field(field_id);
-  if (source.kind == scan::FieldSource::Kind::kConstant) return std::ssize(files.tasks);
-  if (!source.conversion || file.row_group_count() == 0 || !file.parquet().chunk(0, source.leaf()).all_coded)
-    return std::nullopt;
-  const int64_t values = file.parquet().dictionary(0, source.leaf(), *source.conversion)->size;
-  return 4 * values < file.row_count(0) ? std::optional(values) : std::nullopt;
-} catch (const std::exception&) {
-  return std::nullopt;  // the scan will say what is wrong with the file, if it needs it
-}
-
-struct Key {
-  double distinct = 1;
-  bool is_counted = false;
-  prune::ColumnSummary bounds;
-};
-
-Key describe(duckdb::ClientContext& context, const ScannedColumn& column) {
-  const auto& [binding, field] = column;
-  const table::ScanPlan files = binding->survey(stats::kMaxSummarisedFiles);
-  std::optional<int64_t> distinct = knowledge_of(context, *binding).distinct(field->id);
-  Key key{.is_counted = distinct.has_value(), .bounds = stats::summarise(files, field->id)};
-  if (!distinct && field->type.value_kind() != Value::Kind::kInteger)
-    distinct = distinct_by_dictionary(*binding, files, field->id);
-  key.distinct = static_cast<double>(distinct ? *distinct : most_distinct(files, key.bounds));
-  return key;
-}
-
-bool is_comparable(const iceberg::Type& left, const iceberg::Type& right) {
-  const auto is_integer = [](const iceberg::Type& type) {
-    return type.id == iceberg::TypeId::kInt || type.id == iceberg::TypeId::kLong;
-  };
-  return left.value_kind() == Value::Kind::kInteger &&
-         (left == right || (is_integer(left) && is_integer(right)));
-}
-
-// To the span of all its partners' ranges.
-void narrow(const ScannedColumn& column, const std::vector<Partner>& partners,
-            std::map<ScannedColumn, Key>& keys) {
-  Key& key = keys.at(column);
-  int64_t low = INT64_MAX;
-  int64_t high = INT64_MIN;
-  for (const Partner& partner : partners) {
-    const prune::ColumnSummary& bounds = keys.at(partner.column).bounds;
-    if (!partner.filters || bounds.min.is_null() ||
-        !is_comparable(column.second->type, partner.column.second->type))
-      return;
-    low = std::min(low, bounds.min.as_integer());
-    high = std::max(high, bounds.max.as_integer());
-  }
-  if (key.bounds.min.is_null()) return;
-  const prune::Interval shared{Value::integer(low), Value::integer(high)};
-  const double share = stats::Histogram{{key.bounds.min, key.bounds.max}}.share_within(shared);
-  if (share >= kWorthNarrowing) return;
-  key.distinct *= share;
-  prune::Predicate& ranges = column.first->joined_ranges;
-  ranges = prune::Predicate::all_of(
-      {std::move(ranges), prune::Predicate::column(column.second->id, prune::ValueSet({shared}))});
-}
-
 }  // namespace
 
-void describe_join_keys(duckdb::ClientContext& context, LogicalOperator& plan) {
+void describe_join_keys(LogicalOperator& plan) {
   EquatedColumns equated;
   equated.collect(plan);
-  std::map<ScannedColumn, Key> keys;
-  for (const auto& [column, partners] : equated.partners()) keys[column] = describe(context, column);
-  for (const auto& [column, partners] : equated.partners()) narrow(column, partners, keys);
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (const auto& [column, partners] : equated.partners()) {
-      Key& key = keys.at(column);
-      for (const Partner& partner : partners) {
-        if (key.is_counted || keys.at(partner.column).distinct >= key.distinct) continue;
-        key.distinct = keys.at(partner.column).distinct;
-        changed = true;
-      }
-    }
+  std::map<ScannedColumn, stats::JoinKey> keys;
+  for (const auto& [column, partners] : equated.partners()) {
+    const auto& [binding, field] = column;
+    keys[column] =
+        stats::describe_join_key(binding->target.source(), binding->target.survey(stats::kMaxSummarisedFiles),
+                                 binding->prior.statistics, *field);
   }
+  std::vector<stats::JoinKey*> all;
+  for (auto& [column, key] : keys) {
+    for (const Partner& partner : equated.partners().at(column))
+      key.partners.push_back({&keys.at(partner.column), partner.filters});
+    all.push_back(&key);
+  }
+  stats::reconcile_join_keys(all);
+
   for (const auto& [binding, field] : equated.unequal())
-    binding->distinct_counts[field->id] = kDistinctOfUnequal;
-  for (const auto& [column, key] : keys)
-    column.first->distinct_counts[column.second->id] = std::llround(key.distinct);
+    binding->prior.distinct_counts[field->id] = kDistinctOfUnequal;
+  for (const auto& [column, key] : keys) {
+    PriorEstimates& prior = column.first->prior;
+    prior.distinct_counts[key.field->id] = std::llround(key.distinct);
+    if (!key.joined_range) continue;
+    prior.joined_ranges = prune::Predicate::all_of(
+        {std::move(prior.joined_ranges),
+         prune::Predicate::column(key.field->id, prune::ValueSet({*key.joined_range}))});
+  }
 }
 
 }  // namespace skipstone::sql

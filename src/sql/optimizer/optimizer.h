@@ -1,18 +1,23 @@
-// What is done to a plan's scans before DuckDB optimizes it, and after.
+// Our scans' part in DuckDB's optimizer.
 //
-// Meanwhile they refuse table filters, so that every filter of the query arrives whole, as an expression.
-// Only afterwards are they opened to the keys of joins and the bound of an ORDER BY ... LIMIT, and made to
-// answer COUNT, MIN and MAX from statistics.
+//   1. Before its passes, each scan gets its statistics and the guesses about its join keys.
+//   2. During them, a scan refuses table filters, so that every filter arrives whole, as an expression.
+//   Filter
+//      pushdown is also when it chooses its files and estimates its rows.
+//   3. After them, scans are connected to the keys of joins and the bound of an ORDER BY ... LIMIT, and made
+//   to
+//      answer COUNT, MIN and MAX from statistics.
 #pragma once
 
-#include <duckdb/optimizer/optimizer.hpp>
-#include <vector>
+#include <duckdb/function/table_function.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
 
 namespace skipstone::sql {
 
-void prepare_scans(duckdb::ClientContext& context, duckdb::LogicalOperator& plan);
-void finish_scans(duckdb::Optimizer& optimizer, duckdb::LogicalOperator& plan);
+// It has no `bind`: a table entry returns it beside bind_table_scan(), and a named function adds its own.
+duckdb::TableFunction table_scan_function();
 
-std::vector<duckdb::LogicalGet*> scans_in(duckdb::LogicalOperator& plan);  // ours, from left to right
+// The passes, and the settings of sql/scan/settings.h.
+void register_optimizer(duckdb::ExtensionLoader& loader);
 
 }  // namespace skipstone::sql

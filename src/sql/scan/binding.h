@@ -1,48 +1,42 @@
-// What the optimizer has settled about one scan of a table: its bind data. Not changed once the query runs.
+// The bind data of one scan of a table: all that planning settles about it.
+//
+// Each part has one writer, and they write in the order of ScanBinding's fields. DuckDB's questions about
+// rows and columns only read it, and so does the running query.
 #pragma once
 
 #include <duckdb/planner/filter/table_filter_functions.hpp>
 #include <set>
 
-#include "scan/morsel_queue.h"
-#include "scan/skipping/block_answers.h"
+#include "scan/matching_rows.h"
+#include "sql/scan/pushed_filters.h"
+#include "sql/scan/settings.h"
 #include "sql/scan/table_scan.h"
-#include "sql/scan/translate.h"
-#include "stats/estimate.h"
-#include "table/plan.h"
 
 namespace skipstone::sql {
 
-constexpr const char* kSkippingSetting = "skipstone_skipping";
-constexpr const char* kFilterFirstSetting = "skipstone_filter_first";
-constexpr const char* kStatisticsSetting = "skipstone_statistics";
-constexpr const char* kAdaptiveSetting = "skipstone_adaptive";
-bool is_switched_on(duckdb::ClientContext& context, const char* setting);
-
-// A filter that the scan applies by asking DuckDB.
-struct EngineFilter {
-  std::shared_ptr<const duckdb::Expression> expression;  // its references are places in `field_ids`
-  std::vector<int> field_ids;
-  prune::Predicate shadow;  // what statistics can tell of it
-
-  bool operator==(const EngineFilter& other) const;
+// Guesses made before any filter is known. No answer depends on them.
+struct PriorEstimates {
+  stats::TableStatistics statistics;  // empty unless the scan's size may decide the plan, or is shown
+  // For the fields that joins compare: see stats/join_keys.h.
+  std::map<int, int64_t> distinct_counts;
+  prune::Predicate joined_ranges;
+  int64_t rows_of_largest_table = 0;  // in the query; 0 unless the scan may be staged
 };
 
-struct TopN {
-  scan::Ranking ranking;
-  duckdb::shared_ptr<duckdb::DynamicFilterData> bound;
-
-  prune::Predicate current_bound(const iceberg::Schema& schema) const;  // the values that can still get in
-};
-
-// The outcome of a filter that was run during planning. See adaptive.h.
+// The outcome of filters that were run during planning. See optimizer/adaptive.h.
 struct Stage {
-  size_t engine_filters = 0;  // how many of the binding's it applied
-  int64_t rows = 0;
-  int64_t joining_rows = 0;  // those within the joined ranges
-  int64_t estimated_rows = 0;
-  std::map<std::string, std::vector<int64_t>, std::less<>> positions;  // by file, ascending
-  std::map<int, prune::ValueSet> keys;  // the values of joined fields, where they are few
+  prune::Predicate exact;       // the exact filter that it applied
+  size_t residual_filters = 0;  // how many of the first it applied too
+  double estimated_rows = 0;
+  scan::MatchingRows matches;  // counted within the joined ranges
+};
+
+// By the filters that had been pushed down when the joins were ordered. Later ones only remove rows.
+struct PlannedRead {
+  prune::Predicate predicate;                    // by which the files were chosen
+  std::shared_ptr<const table::ScanPlan> files;  // null when DuckDB's optimizer is off
+  double estimated_rows = 0;
+  std::shared_ptr<const Stage> stage;  // may be null
 };
 
 // The only values of a field that a join will accept, by another scan's stage.
@@ -52,7 +46,15 @@ struct StagedKeys {
   std::string table;
 };
 
-// Hidden columns that an aggregation adds up in place of counting rows. Their meaning is in `needs`.
+// What the operators above the scan let it leave out.
+struct Shortcuts {
+  std::vector<StagedKeys> staged_keys;
+  std::optional<scan::TopN> top_n;
+  std::vector<scan::ColumnAggregate>
+      aggregates;  // for each column; empty unless statistics may stand in for rows
+};
+
+// Hidden columns that an aggregation adds up in place of counting rows. Their meaning is in `aggregates`.
 constexpr duckdb::column_t kFirstCountColumn = kFileColumn + 100;
 
 struct ScanBinding final : duckdb::TableFunctionData {
@@ -63,51 +65,15 @@ struct ScanBinding final : duckdb::TableFunctionData {
   }
   bool Equals(const duckdb::FunctionData& other) const override;
 
-  // Takes over the filters that the scan can apply, and notes the others.
-  void push_filters(duckdb::ClientContext& context, duckdb::LogicalGet& get,
-                    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
-  void take_filters(duckdb::ClientContext& context, const FieldOfColumn& field_of_column,
-                    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters);
-  const iceberg::Field* field_of(const duckdb::ColumnIndex& column) const;  // null for a hidden one
+  // The files that may hold a row that passes. The query's answer is noted to depend on those rows.
+  std::shared_ptr<const table::ScanPlan> read_files(const prune::Predicate& by, int threads) const;
 
-  prune::Predicate filter() const;
-  // First the engine filters' shadows, in their order. What a stage has applied only skips.
-  std::vector<scan::Conjunct> conjuncts() const;
-
-  const iceberg::Snapshot* snapshot() const;
-  scan::Source source() const;
-  std::shared_ptr<const table::ScanPlan> plan(const prune::Predicate& by, int threads) const;
-  // By filter(), unless skipping is off. Remembered.
-  const table::ScanPlan& plan(duckdb::ClientContext& context) const;
-  // For guesses, on which no answer depends: every file, or only the totals if there are more than
-  // `most_files`.
-  table::ScanPlan survey(size_t most_files) const;
-
-  ScanTarget target;
-  prune::Predicate exact;  // applied by the scan itself
-  std::vector<EngineFilter> engine_filters;
-  std::vector<prune::Predicate> hints;  // of the filters that stay in the plan
-  std::set<std::string, std::less<>> taken_files;
-  // Guesses about the fields that joins equate: see join_keys.h.
-  std::map<int, int64_t> distinct_counts;
-  prune::Predicate joined_ranges;
-  // DuckDB narrows a correlated subquery to the outer rows only if it sees a filter. So, while it optimizes,
-  // a scan within one shows it a table filter that does nothing.
-  bool shows_filter = false;
-  std::optional<TopN> top;
-  std::vector<scan::Need> needs;  // for each column; empty unless statistics may stand in for rows
-
-  bool is_weighed = false;  // its size may decide the plan, or is shown, so statistics are worth loading
-  mutable std::optional<stats::TableStatistics> knowledge;
-  mutable std::optional<stats::Estimate> estimate;  // of the filters so far
-
-  mutable int64_t rows_of_largest = 0;  // table in the query; 0 unless the scan may be staged
-  mutable std::shared_ptr<const Stage> stage;
-  prune::Predicate unstaged;  // the part of `exact` that came after the stage
-  std::vector<StagedKeys> staged_keys;
-
-  mutable prune::Predicate planned_by;
-  mutable std::shared_ptr<const table::ScanPlan> planned;
+  ScanTarget target;                               // by the binder
+  PriorEstimates prior;                            // by our pass before DuckDB's optimizer
+  PushedFilters filters;                           // by filter pushdown
+  PlannedRead planned;                             // by filter pushdown, from `filters`
+  Shortcuts shortcuts;                             // by our passes after DuckDB's optimizer
+  std::set<std::string, std::less<>> taken_files;  // by a DELETE's physical plan: see take_matching_files()
 };
 
 // DuckDB copies and compares plans by serializing them. Bind data is written as its place in a list that the

@@ -4,13 +4,14 @@
 #include <duckdb/common/vector/flat_vector.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/profiler/profiling_node.hpp>
-#include <duckdb/parallel/task_scheduler.hpp>
 
 #include "sql/context.h"
 #include "sql/convert/arrow_bridge.h"
+#include "sql/convert/errors.h"
 #include "sql/convert/types.h"
-#include "sql/scan/row_tests.h"
-#include "sql/scan/translate.h"
+#include "sql/convert/vectors.h"
+#include "sql/scan/binding.h"
+#include "sql/scan/join_filters.h"
 
 namespace skipstone::sql {
 namespace {
@@ -78,206 +79,236 @@ void show_constant(int64_t number, duckdb::Vector& out) {
   *duckdb::ConstantVector::GetData<int64_t>(out) = number;
 }
 
+JoinFilters join_filters_of(duckdb::ClientContext& context, const ScanBinding& binding,
+                            const duckdb::TableFunctionInitInput& input) {
+  JoinFilters joins;
+  for (const StagedKeys& keys : binding.shortcuts.staged_keys)
+    joins.predicates.push_back(Predicate::column(keys.field_id, *keys.values));
+  if (!input.filters) return joins;
+  for (const auto& entry : *input.filters) {
+    const iceberg::Field* field = binding.target.field_of(input.column_indexes[entry.GetIndex()]);
+    if (field != nullptr && !field->type.is_nested()) joins.add(context, entry.Filter(), *field);
+  }
+  return joins;
+}
+
+std::vector<scan::Conjunct> conjuncts_of(const ScanBinding& binding, const Predicate& joined) {
+  const std::shared_ptr<const Stage>& stage = binding.planned.stage;
+  std::vector<scan::Conjunct> conjuncts =
+      binding.filters.conjuncts(stage ? stage->exact : Predicate::always());
+  const size_t own = conjuncts.size();
+  scan::add_conjuncts(joined, Use::kOptional, conjuncts);
+  for (scan::Conjunct& conjunct : std::span(conjuncts).subspan(own)) {
+    if (is_slower_than_join(conjunct.predicate)) conjunct.use = Use::kSkipOnly;
+  }
+  return conjuncts;
+}
+
+struct SharedScan final : duckdb::GlobalTableFunctionState {
+  SharedScan(duckdb::ClientContext& context, const duckdb::TableFunctionInitInput& input)
+      : binding(input.bind_data->Cast<ScanBinding>()), joins(join_filters_of(context, binding, input)) {
+    const Predicate joined = Predicate::all_of(joins.predicates);
+    const Predicate wanted = Predicate::all_of({binding.filters.predicate(), joined});
+    // A statement that changes rows reads their addresses. Its filter may name a value that is being erased.
+    const bool changes_rows = std::ranges::count(input.column_ids, duckdb::COLUMN_IDENTIFIER_ROW_ID) > 0;
+    if (binding.target.on_query && !changes_rows) binding.target.on_query(wanted);
+
+    const bool skips = is_switched_on(context, kSkippingSetting);
+    const Resources resources = resources_of(context);
+    files = binding.read_files(skips ? wanted : Predicate::always(), resources.threads);
+    std::vector<const table::FileTask*> tasks = scan::pointers_to(files->tasks);
+    std::erase_if(
+        tasks, [&](const table::FileTask* task) { return binding.taken_files.contains(task->file().path); });
+    const std::shared_ptr<const Stage>& stage = binding.planned.stage;
+    scan.emplace(binding.target.source(), std::move(tasks),
+                 scan::ScanOptions{.conjuncts = conjuncts_of(binding, joined),
+                                   .skips = skips,
+                                   .top_n = binding.shortcuts.top_n,
+                                   .aggregates = binding.shortcuts.aggregates,
+                                   .positions = stage ? &stage->matches.positions : nullptr,
+                                   .read_ahead_bytes = scan::read_ahead_share(resources)});
+    most_threads = std::max<size_t>(scan->most_morsels(), 1);
+  }
+
+  duckdb::idx_t MaxThreads() const override { return most_threads; }
+
+  void report_work(duckdb::OperatorMetrics& metrics) const {
+    const scan::ScanWork work = scan->work();
+    metrics.AddExtraInfo("Files Read", std::to_string(work.files_opened));
+    metrics.AddExtraInfo("Row Groups Read", std::to_string(work.row_groups_read));
+    metrics.AddExtraInfo("Rows Read", std::to_string(work.rows_read));
+    if (!binding.shortcuts.aggregates.empty())
+      metrics.AddExtraInfo("Blocks Answered", std::to_string(work.blocks_answered));
+  }
+
+  const ScanBinding& binding;
+  JoinFilters joins;
+  std::shared_ptr<const table::ScanPlan> files;
+  std::optional<scan::Scan> scan;
+  duckdb::idx_t most_threads = 1;
+};
+
+class ThreadScan final : public duckdb::LocalTableFunctionState {
+ public:
+  ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
+             const std::vector<duckdb::ColumnIndex>& columns)
+      : context_(context), binding_(shared.binding) {
+    scan::ScanRequest request{.filter_first = is_switched_on(context, kFilterFirstSetting)};
+    const std::vector<scan::ColumnAggregate>& aggregates = binding_.shortcuts.aggregates;
+    for (size_t i = 0; i < columns.size(); ++i)
+      outputs_.push_back(plan_output(columns[i], aggregates.empty() ? nullptr : &aggregates[i], request));
+    const iceberg::Schema& schema = *binding_.target.schema;
+    const std::shared_ptr<const Stage>& stage = binding_.planned.stage;
+    request.tests =
+        to_row_tests(context, binding_.filters.residual, stage ? stage->residual_filters : 0, schema);
+    for (const ResidualFilter& keys : shared.joins.key_sets) {
+      scan::RowTest& test = request.tests.emplace_back(to_row_test(context, keys, schema));
+      test.optional = true;
+      test.can_fail = false;
+    }
+    cursor_.emplace(*shared.scan, std::move(request));
+  }
+
+  uint64_t morsel_number() const { return cursor_->morsel_number(); }
+
+  // Leaves the chunk empty at the end.
+  void fill(duckdb::DataChunk& out) {
+    while (shown_rows_ == batch_rows_ && !take_batch()) {
+      context_.InterruptCheck();
+      if (!cursor_->next_morsel()) return;
+      file_number_.reset();
+      if (const scan::SummaryRows* summary = cursor_->summary()) return show_summary(*summary, out);
+    }
+    const size_t count = std::min<size_t>(STANDARD_VECTOR_SIZE, batch_rows_ - shown_rows_);
+    for (size_t column = 0; column < outputs_.size(); ++column)
+      show(outputs_[column], count, out.data[column]);
+    out.SetChildCardinality(count);
+    shown_rows_ += count;
+  }
+
+ private:
+  struct Output {
+    enum class Kind { kNothing, kCells, kNested, kFilePath, kAddress, kRowCount, kValueCount };
+    Kind kind = Kind::kNothing;
+    size_t place = 0;  // in the scan's request
+    std::optional<CellVectors> vectors;
+  };
+
+  Output plan_output(const duckdb::ColumnIndex& column, const scan::ColumnAggregate* aggregate,
+                     scan::ScanRequest& request) const {
+    using Kind = Output::Kind;
+    if (column.GetPrimaryIndex() == kFileColumn) return {Kind::kFilePath};
+    if (aggregate != nullptr && aggregate->kind == scan::ColumnAggregate::Kind::kCountRows)
+      return {Kind::kRowCount};
+    const iceberg::Field* field =
+        column.IsVirtualColumn() ? hidden_field(column.GetPrimaryIndex()) : binding_.target.field_of(column);
+    if (aggregate != nullptr) field = aggregate->field;
+    if (field == nullptr) return {Kind::kNothing};
+    const size_t place = request.columns.size();
+    request.columns.push_back(wanted_part(*field, column));
+    if (aggregate != nullptr && aggregate->kind == scan::ColumnAggregate::Kind::kCountValues)
+      return {Kind::kValueCount, place};
+    if (column.IsRowIdColumn()) return {Kind::kAddress, place};
+    if (field->type.is_nested()) return {Kind::kNested, place};
+    return {Kind::kCells, place, CellVectors(to_duckdb(field->type))};
+  }
+
+  bool take_batch() {
+    batch_rows_ = cursor_->next_batch();
+    shown_rows_ = 0;
+    if (batch_rows_ == 0) return false;
+    for (Output& output : outputs_) {
+      if (output.vectors) output.vectors->prepare(cursor_->cells(output.place), batch_rows_);
+    }
+    return true;
+  }
+
+  void show_summary(const scan::SummaryRows& summary, duckdb::DataChunk& out) const {
+    for (size_t column = 0; column < summary.size(); ++column) {
+      const bool counts = outputs_[column].kind != Output::Kind::kCells;
+      for (const Value& value : summary[column]) {
+        if (value.is_null()) {
+          out.data[column].Append(duckdb::Value(out.data[column].GetType()));
+        } else {
+          out.data[column].Append(counts
+                                      ? duckdb::Value::BIGINT(value.as_integer())
+                                      : to_duckdb(value, binding_.shortcuts.aggregates[column].field->type));
+        }
+      }
+    }
+    out.SetChildCardinality(std::tuple_size_v<scan::SummaryRows::value_type>);
+  }
+
+  void show(Output& output, size_t count, duckdb::Vector& out) {
+    switch (output.kind) {
+      case Output::Kind::kNothing:
+        out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+        return duckdb::ConstantVector::SetNull(out, true);
+      case Output::Kind::kCells:
+        return output.vectors->show(cursor_->cells(output.place), shown_rows_, count, out);
+      case Output::Kind::kNested:
+        return to_vector(*cursor_->array(output.place), static_cast<int64_t>(shown_rows_), count, out);
+      case Output::Kind::kFilePath:
+        return out.Reference(duckdb::Value(cursor_->task().file().path), duckdb::count_t(count));
+      case Output::Kind::kRowCount:
+        return show_constant(1, out);
+      case Output::Kind::kValueCount: {
+        const parquet::Cells& cells = cursor_->cells(output.place);
+        if (!cells.has_nulls) return show_constant(1, out);
+        std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetDataMutable<int64_t>(out));
+        return;
+      }
+      case Output::Kind::kAddress: {
+        if (!file_number_)
+          file_number_ = FileNumbers::of(context_).number(binding_.target.snapshot(), cursor_->task());
+        const int64_t* positions = cursor_->cells(output.place).values.as<int64_t>() + shown_rows_;
+        const int64_t file = *file_number_ << RowAddress::kPositionBits;
+        std::transform(positions, positions + count, duckdb::FlatVector::GetDataMutable<int64_t>(out),
+                       [file](int64_t position) { return file | position; });
+      }
+    }
+  }
+
+  duckdb::ClientContext& context_;
+  const ScanBinding& binding_;
+  std::vector<Output> outputs_;
+  std::optional<scan::Cursor> cursor_;
+  std::optional<int64_t> file_number_;  // of the morsel, once a row's address has needed it
+  size_t batch_rows_ = 0;
+  size_t shown_rows_ = 0;
+};
+
 }  // namespace
 
 const table::FileTask& numbered_file(duckdb::ClientContext& context, int64_t file_number) {
   return FileNumbers::of(context).task(file_number);
 }
 
-Predicate SharedScan::take_join_filters(duckdb::ClientContext& context,
-                                        const duckdb::TableFunctionInitInput& input) {
-  std::vector<Predicate> parts;
-  for (const StagedKeys& keys : binding_.staged_keys)
-    parts.push_back(Predicate::column(keys.field_id, *keys.values));
-  if (!input.filters || !skipping_) return Predicate::all_of(std::move(parts));
-  for (const auto& entry : *input.filters) {
-    const iceberg::Field* field = binding_.field_of(input.column_indexes[entry.GetIndex()]);
-    if (field != nullptr && !field->type.is_nested()) join_filters_.add(context, entry.Filter(), *field);
-  }
-  std::ranges::copy(join_filters_.predicates, std::back_inserter(parts));
-  return Predicate::all_of(std::move(parts));
-}
-
-SharedScan::SharedScan(duckdb::ClientContext& context, const ScanBinding& binding,
-                       const duckdb::TableFunctionInitInput& input)
-    : binding_(binding), source_(binding.source()), skipping_(is_switched_on(context, kSkippingSetting)) {
-  const Predicate joined = take_join_filters(context, input);
-  std::vector<scan::Conjunct> conjuncts = binding.conjuncts();
-  const size_t own = conjuncts.size();
-  scan::add_conjuncts(joined, Use::kOptional, conjuncts);
-  for (scan::Conjunct& conjunct : std::span(conjuncts).subspan(own)) {
-    if (is_slower_than_join(conjunct.predicate)) conjunct.use = Use::kSkipOnly;
-  }
-  filter_ = std::make_shared<const scan::Filter>(source_, std::move(conjuncts));
-  const Predicate wanted = Predicate::all_of({binding.filter(), joined});
-  // A statement that changes rows reads their addresses. Its filter may name a value that is being erased.
-  const bool changes_rows = std::ranges::count(input.column_ids, duckdb::COLUMN_IDENTIFIER_ROW_ID) > 0;
-  if (binding.target.on_query && !changes_rows) binding.target.on_query(wanted);
-  plan_ = binding.plan(skipping_ ? wanted : Predicate::always(),
-                       static_cast<int>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads()));
-
-  std::vector<const table::FileTask*> tasks;
-  for (const table::FileTask& task : plan_->tasks) {
-    const std::string& path = task.file().path;
-    if (!binding.taken_files.contains(path) && (!binding.stage || binding.stage->positions.contains(path)))
-      tasks.push_back(&task);
-  }
-  scan::MorselQueue::Options options{.read_ahead_bytes = scan::read_ahead_share(resources_of(context))};
-  if (skipping_) options.filter = filter_;
-  if (skipping_ && binding.top) {
-    options.ranking = binding.top->ranking;
-    options.bound = [&binding] { return binding.top->current_bound(*binding.target.schema); };
-  }
-  if (skipping_ && !binding.needs.empty()) {
-    options.is_answered_unopened = [&binding](const table::FileTask& task) {
-      return task.verdict == prune::Verdict::kAll &&
-             scan::answer_from_manifest(task, binding.needs).has_value();
-    };
-  }
-  queue_.emplace(source_, std::move(tasks), std::move(options));
-  max_threads_ = std::max<size_t>(queue_->most_morsels(), 1);
-}
-
-void SharedScan::report_work(duckdb::OperatorMetrics& metrics) const {
-  metrics.AddExtraInfo("Files Read", std::to_string(queue_->files_opened()));
-  metrics.AddExtraInfo("Row Groups Read", std::to_string(row_groups_read_));
-  metrics.AddExtraInfo("Rows Read", std::to_string(rows_read_));
-  if (!binding_.needs.empty()) metrics.AddExtraInfo("Blocks Answered", std::to_string(blocks_answered_));
-}
-
-ThreadScan::Output ThreadScan::plan_output(const duckdb::ColumnIndex& column, const scan::Need* need,
-                                           scan::ScanRequest& request) const {
-  using Kind = Output::Kind;
-  if (column.GetPrimaryIndex() == kFileColumn) return {Kind::kFilePath};
-  if (need != nullptr && need->kind == scan::Need::Kind::kRowCount) return {Kind::kRowCount};
-  const iceberg::Field* field =
-      column.IsVirtualColumn() ? hidden_field(column.GetPrimaryIndex()) : shared_.binding_.field_of(column);
-  if (need != nullptr) field = need->field;
-  if (field == nullptr) return {Kind::kNothing};
-  const size_t place = request.columns.size();
-  request.columns.push_back(wanted_part(*field, column));
-  if (need != nullptr && need->kind == scan::Need::Kind::kValueCount) return {Kind::kValueCount, place};
-  if (column.IsRowIdColumn()) return {Kind::kAddress, place};
-  if (field->type.is_nested()) return {Kind::kNested, place};
-  return {Kind::kCells, place, CellVectors(to_duckdb(field->type))};
-}
-
-ThreadScan::ThreadScan(duckdb::ClientContext& context, SharedScan& shared,
-                       const std::vector<duckdb::ColumnIndex>& columns)
-    : context_(context), shared_(shared), filter_(shared.filter_) {
-  const ScanBinding& binding = shared.binding_;
-  scan::ScanRequest request{.filter_first = is_switched_on(context, kFilterFirstSetting)};
-  for (size_t i = 0; i < columns.size(); ++i) {
-    outputs_.push_back(plan_output(columns[i], binding.needs.empty() ? nullptr : &binding.needs[i], request));
-  }
-  request.tests = expression_tests(context, binding, binding.stage ? binding.stage->engine_filters : 0);
-  for (const JoinFilters::KeySet& keys : shared.join_filters_.key_sets)
-    request.tests.push_back(join_key_test(context, keys, *binding.target.schema));
-  scan_.emplace(std::move(request));
-  fields_ = scan_->fields_read(shared.source_, filter_.get());
-}
-
-bool ThreadScan::answer_from_statistics(duckdb::DataChunk& out) {
-  const std::vector<scan::Need>& needs = shared_.binding_.needs;
-  if (needs.empty() || morsel_.group.unproven != 0) return false;
-  const auto rows = morsel_.file ? scan::answer_from_footer(*morsel_.file, morsel_.group.row_group, needs)
-                                 : scan::answer_from_manifest(*morsel_.task, needs);
-  if (!rows) return false;
-  for (size_t column = 0; column < needs.size(); ++column) {
-    const bool counts = outputs_[column].kind != Output::Kind::kCells;
-    for (size_t row = 0; row < 2; ++row) {
-      const Value& value = (*rows)[column][row];
-      if (value.is_null()) {
-        duckdb::FlatVector::SetNull(out.data[column], row, true);
-      } else {
-        out.data[column].SetValue(row, counts ? duckdb::Value::BIGINT(value.as_integer())
-                                              : to_duckdb(value, needs[column].field->type));
-      }
-    }
-  }
-  out.SetChildCardinality(2);
-  ++shared_.blocks_answered_;
-  return true;
-}
-
-void ThreadScan::start_row_group() {
-  const scan::OpenFile& file = *morsel_.file;
-  scan::RowGroupChoice group = morsel_.group;
-  if (const auto& top = shared_.binding_.top; top && shared_.skipping_) {
-    if (Predicate bound = top->current_bound(*shared_.source_.schema); bound != bound_) {
-      bound_ = std::move(bound);
-      std::vector<scan::Conjunct> conjuncts = shared_.filter_->conjuncts();
-      conjuncts.push_back({bound_, Use::kOptional});
-      filter_ = std::make_shared<const scan::Filter>(shared_.source_, std::move(conjuncts));
-    }
-    if (filter_ != shared_.filter_) group.unproven |= scan::Filter::bit_of(filter_->conjuncts().size() - 1);
-  }
-  scan::RowChoice choice = shared_.skipping_ ? scan::choose_rows(file, *filter_, group)
-                                             : scan::all_rows(file, group.row_group, group.unproven);
-  is_reading_ = !choice.spans.empty();
-  if (!is_reading_) return;
-  ++shared_.row_groups_read_;
-  for (const parquet::RowSpan& span : choice.spans) shared_.rows_read_ += span.end - span.begin;
-  file_number_.reset();
-  scan_->start(morsel_.file, std::move(choice), filter_);
-  if (const auto& stage = shared_.binding_.stage)
-    scan_->restrict_to(stage->positions.at(morsel_.task->file().path));
-}
-
-bool ThreadScan::take_batch() {
-  batch_rows_ = is_reading_ ? scan_->next() : 0;
-  shown_rows_ = 0;
-  is_reading_ = batch_rows_ > 0;
-  if (!is_reading_) return false;
-  for (Output& output : outputs_) {
-    if (output.vectors) output.vectors->prepare(scan_->cells(output.place), batch_rows_);
-  }
-  return true;
-}
-
-void ThreadScan::show(Output& output, size_t count, duckdb::Vector& out) {
-  switch (output.kind) {
-    case Output::Kind::kNothing:
-      out.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
-      return duckdb::ConstantVector::SetNull(out, true);
-    case Output::Kind::kCells:
-      return output.vectors->show(scan_->cells(output.place), shown_rows_, count, out);
-    case Output::Kind::kNested:
-      return to_vector(*scan_->array(output.place), static_cast<int64_t>(shown_rows_), count, out);
-    case Output::Kind::kFilePath:
-      return out.Reference(duckdb::Value(morsel_.task->file().path), duckdb::count_t(count));
-    case Output::Kind::kRowCount:
-      return show_constant(1, out);
-    case Output::Kind::kValueCount: {
-      const parquet::Cells& cells = scan_->cells(output.place);
-      if (!cells.has_nulls) return show_constant(1, out);
-      std::copy_n(cells.valid.as() + shown_rows_, count, duckdb::FlatVector::GetDataMutable<int64_t>(out));
-      return;
-    }
-    case Output::Kind::kAddress: {
-      if (!file_number_)
-        file_number_ = FileNumbers::of(context_).number(shared_.binding_.snapshot(), *morsel_.task);
-      const int64_t* positions = scan_->cells(output.place).values.as<int64_t>() + shown_rows_;
-      const int64_t file = *file_number_ << RowAddress::kPositionBits;
-      std::transform(positions, positions + count, duckdb::FlatVector::GetDataMutable<int64_t>(out),
-                     [file](int64_t position) { return file | position; });
-    }
-  }
-}
-
-void ThreadScan::fill(duckdb::DataChunk& out) {
-  while (shown_rows_ == batch_rows_ && !take_batch()) {
-    context_.InterruptCheck();
-    auto morsel = shared_.queue_->next(fields_);
-    if (!morsel) return;
-    morsel_ = *std::move(morsel);
-    if (answer_from_statistics(out)) return;
-    start_row_group();
-  }
-  const size_t count = std::min<size_t>(STANDARD_VECTOR_SIZE, batch_rows_ - shown_rows_);
-  for (size_t column = 0; column < outputs_.size(); ++column) show(outputs_[column], count, out.data[column]);
-  out.SetChildCardinality(count);
-  shown_rows_ += count;
+void add_execution_callbacks(duckdb::TableFunction& function) {
+  function.init_global = [](duckdb::ClientContext& context, duckdb::TableFunctionInitInput& input) {
+    return guarded([&]() -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
+      return duckdb::make_uniq<SharedScan>(context, input);
+    });
+  };
+  function.init_local = [](duckdb::ExecutionContext& context, duckdb::TableFunctionInitInput& input,
+                           duckdb::GlobalTableFunctionState* shared) {
+    return guarded([&]() -> duckdb::unique_ptr<duckdb::LocalTableFunctionState> {
+      return duckdb::make_uniq<ThreadScan>(context.client, shared->Cast<SharedScan>(), input.column_indexes);
+    });
+  };
+  function.function = [](duckdb::ClientContext&, duckdb::TableFunctionInput& input, duckdb::DataChunk& out) {
+    guarded([&] { input.local_state->Cast<ThreadScan>().fill(out); });
+  };
+  function.get_partition_data = [](duckdb::ClientContext&, duckdb::TableFunctionGetPartitionInput& input) {
+    return duckdb::OperatorPartitionData(input.local_state->Cast<ThreadScan>().morsel_number());
+  };
+  function.table_scan_progress = [](duckdb::ClientContext&, const duckdb::FunctionData*,
+                                    const duckdb::GlobalTableFunctionState* shared) {
+    return 100 * shared->Cast<SharedScan>().scan->progress();
+  };
+  function.get_metrics = [](duckdb::TableFunctionGetMetricsInput& input) {
+    input.global_state->Cast<SharedScan>().report_work(input.operator_metrics);
+  };
 }
 
 }  // namespace skipstone::sql

@@ -80,11 +80,11 @@ void add_parts(duckdb::ClientContext& context, const Expression& filter, const i
     for (const auto& part : filter.Cast<duckdb::BoundConjunctionExpression>().GetChildren())
       add_parts(context, *part, column, found);
   } else if (call != nullptr && name_of(*call) == duckdb::BloomFilterScalarFun::NAME) {
-    found.key_sets.push_back({never_pausing<duckdb::BloomFilterFunctionData>(filter), column.id});
+    found.key_sets.push_back({never_pausing<duckdb::BloomFilterFunctionData>(filter), {column.id}});
   } else if (call != nullptr && name_of(*call) == duckdb::PrefixRangeScalarFun::NAME) {
     const auto& bitmap = *call->BindInfo()->Cast<duckdb::PrefixRangeFunctionData>().filter;
     found.predicates.push_back(range_of(bitmap, *call->GetChildren()[0], column));
-    found.key_sets.push_back({never_pausing<duckdb::PrefixRangeFunctionData>(filter), column.id});
+    found.key_sets.push_back({never_pausing<duckdb::PrefixRangeFunctionData>(filter), {column.id}});
   } else if (Predicate keys = translate_filter(context, filter, [&](const Expression&) { return &column; });
              keys.is_exact()) {
     found.predicates.push_back(std::move(keys));

@@ -1,11 +1,10 @@
-// The table function behind every read of an Iceberg table.
+// A scan of an Iceberg table, as the catalog and row changes see it.
 //
 // Filters on primitive columns are taken out of DuckDB's plan and applied by the scan; the others stay in the
-// plan. Both kinds prune as far as they can be bounded.
+// plan. Both kinds skip as far as they can be bounded. The table function itself is in optimizer/optimizer.h.
 #pragma once
 
 #include <duckdb/function/table_function.hpp>
-#include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 #include <functional>
 #include <memory>
@@ -14,7 +13,8 @@
 #include <vector>
 
 #include "prune/predicate.h"
-#include "table/file_task.h"
+#include "scan/files/source.h"
+#include "table/plan.h"
 
 namespace skipstone::table {
 class Table;
@@ -32,10 +32,15 @@ struct ScanTarget {
   std::function<void(const prune::Predicate&)> on_read;
   // Told the final filter of each scan in an optimized plan, for the recorded workload. May be empty.
   std::function<void(const prune::Predicate&)> on_query;
+
+  const iceberg::Snapshot* snapshot() const;
+  scan::Source source() const;
+  const iceberg::Field* field_of(const duckdb::ColumnIndex& column) const;  // null for a hidden one
+  // Neither tells `on_read`. A survey has every file, or only the totals if there are more than `most_files`.
+  table::ScanPlan plan(const prune::Predicate& by, int threads = 1) const;
+  table::ScanPlan survey(size_t most_files) const;
 };
 
-// The function has no `bind`: a table entry returns both as they are, and a named function adds its own.
-duckdb::TableFunction table_scan_function();
 duckdb::unique_ptr<duckdb::FunctionData> bind_table_scan(ScanTarget target);
 
 // Hidden columns. DuckDB's own `rowid` (BIGINT) is among them: see RowAddress.
@@ -53,17 +58,10 @@ struct RowAddress {
 };
 const table::FileTask& numbered_file(duckdb::ClientContext& context, int64_t file_number);  // thread-safe
 
-// Whether this is the bind data of a LogicalGet or PhysicalTableScan of ours, as the functions below need.
+// Whether this is the bind data of a LogicalGet or PhysicalTableScan of ours, as the function below needs.
 bool is_table_scan(const duckdb::FunctionData* bind_data);
-const ScanTarget& scan_target(const duckdb::FunctionData& bind_data);
-// All that the optimizer found out about the rows wanted, with opaque leaves for the rest.
-prune::Predicate scan_filter(const duckdb::FunctionData& bind_data);
-// Takes the files whose every row passes scan_filter() out of the scan, which then does not read them.
+// Takes the files whose every row passes the scan's filters out of the scan, which then does not read them.
 // The caller sees to it that no other filter applies: neither the operator's `table_filters`, nor one above.
 std::vector<table::FileTask> take_matching_files(duckdb::FunctionData& bind_data);
-
-// The optimizer hooks, the settings skipstone_skipping and skipstone_filter_first, and the table function
-// skipstone_explain_skipping('SELECT ...'), which is what EXPLAIN SKIPPING runs.
-void register_scan(duckdb::ExtensionLoader& loader);
 
 }  // namespace skipstone::sql

@@ -1,0 +1,112 @@
+#include "scan/driver.h"
+
+namespace skipstone::scan {
+namespace {
+
+ScanOptions effective(ScanOptions options) {
+  if (options.skips) return options;
+  options.top_n.reset();
+  options.aggregates = {};
+  return options;
+}
+
+std::vector<const table::FileTask*> with_positions(std::vector<const table::FileTask*> tasks,
+                                                   const PositionsByPath* positions) {
+  if (positions != nullptr)
+    std::erase_if(tasks,
+                  [&](const table::FileTask* task) { return !positions->contains(task->file().path); });
+  return tasks;
+}
+
+}  // namespace
+
+std::vector<const table::FileTask*> pointers_to(std::span<const table::FileTask> tasks) {
+  std::vector<const table::FileTask*> pointers;
+  pointers.reserve(tasks.size());
+  for (const table::FileTask& task : tasks) pointers.push_back(&task);
+  return pointers;
+}
+
+Scan::Scan(Source source, std::vector<const table::FileTask*> tasks, ScanOptions options)
+    : source_(std::move(source)),
+      options_(effective(std::move(options))),
+      filter_(std::make_shared<const Filter>(source_, std::move(options_.conjuncts))),
+      queue_(*options_.format, source_, with_positions(std::move(tasks), options_.positions),
+             queue_options()) {}
+
+MorselQueue::Options Scan::queue_options() const {
+  MorselQueue::Options options{.filter = options_.skips ? filter_ : nullptr,
+                               .top_n = options_.top_n,
+                               .read_ahead_bytes = options_.read_ahead_bytes};
+  if (!options_.aggregates.empty()) {
+    options.is_answered_unopened = [aggregates = options_.aggregates](const table::FileTask& task) {
+      return task.verdict == prune::Verdict::kAll && answer_from_manifest(task, aggregates).has_value();
+    };
+  }
+  return options;
+}
+
+ScanWork Scan::work() const {
+  return {queue_.files_opened(), row_groups_read_, rows_read_, blocks_answered_};
+}
+
+Cursor::Cursor(Scan& scan, ScanRequest request)
+    : scan_(scan),
+      fields_read_(fields_read(request, scan.source_, scan.filter_.get())),
+      reader_(scan.options_.format->make_reader(std::move(request))),
+      filter_(scan.filter_) {}
+
+bool Cursor::next_morsel() {
+  is_reading_ = false;
+  summary_.reset();
+  std::optional<Morsel> morsel = scan_.queue_.next(fields_read_);
+  if (!morsel) return false;
+  morsel_ = *std::move(morsel);
+  summary_ = summarise();
+  if (summary_) {
+    ++scan_.blocks_answered_;
+  } else {
+    start_reading();
+  }
+  return true;
+}
+
+std::optional<SummaryRows> Cursor::summarise() const {
+  const std::span<const ColumnAggregate> aggregates = scan_.options_.aggregates;
+  if (aggregates.empty() || morsel_.group.unproven != 0) return std::nullopt;
+  if (!morsel_.file) return answer_from_manifest(task(), aggregates);
+  const int row_group = morsel_.group.row_group;
+  return answer_from_footer(task(), morsel_.file->row_count(row_group), aggregates,
+                            [&](int field_id) { return morsel_.file->stats_of(row_group, field_id); });
+}
+
+void Cursor::follow_top_n() {
+  prune::Predicate bound = scan_.options_.top_n->bound();
+  if (bound == top_n_bound_) return;
+  top_n_bound_ = std::move(bound);
+  std::vector<Conjunct> conjuncts = scan_.filter_->conjuncts();
+  conjuncts.push_back({top_n_bound_, Conjunct::Use::kOptional});
+  filter_ = std::make_shared<const Filter>(scan_.source_, std::move(conjuncts));
+}
+
+void Cursor::start_reading() {
+  const ScanOptions& options = scan_.options_;
+  if (options.top_n) follow_top_n();
+  RowGroupChoice group = morsel_.group;
+  if (filter_ != scan_.filter_) group.unproven |= Filter::bit_of(filter_->conjuncts().size() - 1);
+  RowChoice rows = morsel_.file->choose_rows(options.skips ? filter_.get() : nullptr, group);
+  if (rows.spans.empty()) return;
+  ++scan_.row_groups_read_;
+  for (const parquet::RowSpan& span : rows.spans) scan_.rows_read_ += span.end - span.begin;
+  reader_->start(*morsel_.file, std::move(rows), filter_,
+                 options.positions != nullptr ? &options.positions->at(task().file().path) : nullptr);
+  is_reading_ = true;
+}
+
+size_t Cursor::next_batch() {
+  const size_t count = is_reading_ ? reader_->next() : 0;
+  is_reading_ = count > 0;
+  return count;
+}
+
+}  // namespace skipstone::scan

@@ -1,0 +1,87 @@
+#include "scan/deletes/deletes.h"
+#include "scan/file_format.h"
+#include "scan/rows/row_group_scan.h"
+#include "scan/skipping/wanted_bytes.h"
+
+namespace skipstone::scan {
+namespace {
+
+class ScannedParquet final : public ScannedFile {
+ public:
+  ScannedParquet(const Source& source, const table::FileTask& task)
+      : file_(std::make_shared<const OpenFile>(source, task)) {}
+
+  const std::shared_ptr<const OpenFile>& file() const { return file_; }
+
+  int64_t row_count(int row_group) const override { return file_->row_count(row_group); }
+
+  prune::ColumnSummary stats_of(int row_group, int field_id) const override {
+    return file_->stats_of(row_group, field_id);
+  }
+
+  std::vector<RowGroupChoice> choose_row_groups(const Filter* filter) const override {
+    if (filter != nullptr) return scan::choose_row_groups(*file_, *filter);
+    std::vector<RowGroupChoice> all;
+    all.reserve(file_->row_group_count());
+    for (int group = 0; group < file_->row_group_count(); ++group)
+      all.push_back({group, Filter::kAllConjuncts});
+    return all;
+  }
+
+  RowChoice choose_rows(const Filter* filter, RowGroupChoice group) const override {
+    return filter != nullptr ? scan::choose_rows(*file_, *filter, group)
+                             : all_rows(*file_, group.row_group, group.unproven);
+  }
+
+  const DeletedRows* deleted_rows() const override { return deletes_.get(file_->source(), file_->task()); }
+
+  std::vector<parquet::ByteRange> wanted_bytes(const RowChoice& rows,
+                                               const std::vector<iceberg::Field>& fields) const override {
+    return scan::wanted_bytes(*file_, rows, fields);
+  }
+
+  std::shared_ptr<const void> fetch(const std::vector<parquet::ByteRange>& ranges) const override {
+    return std::make_shared<const parquet::FetchedRanges::Hold>(file_->parquet().fetch(ranges));
+  }
+
+ private:
+  std::shared_ptr<const OpenFile> file_;
+  LazyDeletes deletes_;
+};
+
+class ParquetRowGroupReader final : public RowGroupReader {
+ public:
+  explicit ParquetRowGroupReader(ScanRequest request) : scan_(std::move(request)) {}
+
+  void start(const ScannedFile& file, RowChoice rows, std::shared_ptr<const Filter> filter,
+             const std::vector<int64_t>* positions) override {
+    scan_.start(dynamic_cast<const ScannedParquet&>(file).file(), std::move(rows), file.deleted_rows(),
+                std::move(filter));
+    if (positions != nullptr) scan_.restrict_to(*positions);
+  }
+  size_t next() override { return scan_.next(); }
+  parquet::Cells& cells(size_t column) override { return scan_.cells(column); }
+  const std::shared_ptr<arrow::Array>& array(size_t column) const override { return scan_.array(column); }
+
+ private:
+  RowGroupScan scan_;
+};
+
+class ParquetFormat final : public FileFormat {
+ public:
+  std::shared_ptr<const ScannedFile> open(const Source& source, const table::FileTask& task) const override {
+    return std::make_shared<const ScannedParquet>(source, task);
+  }
+  std::unique_ptr<RowGroupReader> make_reader(ScanRequest request) const override {
+    return std::make_unique<ParquetRowGroupReader>(std::move(request));
+  }
+};
+
+}  // namespace
+
+const FileFormat& parquet_format() {
+  static const ParquetFormat format;
+  return format;
+}
+
+}  // namespace skipstone::scan

@@ -1,0 +1,34 @@
+// What a reader of row groups is asked to decode, and to test beside the filter.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "parquet/read/cells.h"
+#include "scan/rows/read_plan.h"
+#include "scan/skipping/filter.h"
+
+namespace skipstone::scan {
+
+// A test of rows that only the SQL engine can evaluate.
+struct RowTest {
+  std::vector<int> field_ids;  // primitive fields in no list or map
+  uint64_t proofs = 0;         // conjuncts that, where all are proven, make the test needless
+  bool optional = false;       // may be left out
+  bool can_fail = true;        // if not, it may run before the filter's conjuncts
+  // Given the fields' cells, sets each row's byte to 1 if it passes, and else to 0.
+  std::function<void(std::span<parquet::Cells* const> columns, size_t count, uint8_t* passes)> run;
+};
+
+struct ScanRequest {
+  std::vector<iceberg::Field> columns;  // top-level fields, or primitive ones in no list or map
+  std::vector<RowTest> tests;
+  BatchLimits batch;
+  bool filter_first = true;  // if not, every primitive column is decoded before any test
+};
+
+// Those of the request, of its tests and of `filter`, which may be null.
+std::vector<iceberg::Field> fields_read(const ScanRequest& request, const Source& source,
+                                        const Filter* filter);
+
+}  // namespace skipstone::scan

@@ -1,0 +1,85 @@
+#include "sql/functions/explain_skipping.h"
+
+#include <duckdb/optimizer/optimizer.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include <duckdb/planner/planner.hpp>
+
+#include "base/error.h"
+#include "scan/skipping/skipping_report.h"
+#include "sql/context.h"
+#include "sql/functions/row_function.h"
+#include "sql/optimizer/plan_tree.h"
+
+namespace skipstone::sql {
+namespace {
+
+duckdb::unique_ptr<duckdb::LogicalOperator> optimized_plan(duckdb::ClientContext& context,
+                                                           const std::string& text) {
+  duckdb::Parser parser(context);
+  parser.ParseQuery(text);
+  if (parser.statements.size() != 1) fail(ErrorKind::kInvalidInput, "EXPLAIN SKIPPING takes one statement");
+  duckdb::Planner planner(context);
+  planner.CreatePlan(duckdb::make_uniq<duckdb::ExplainStatement>(std::move(parser.statements[0])));
+  if (!planner.plan) fail(ErrorKind::kInvalidInput, "EXPLAIN SKIPPING needs values in place of parameters");
+  return duckdb::Optimizer(*planner.binder, context).Optimize(std::move(planner.plan));
+}
+
+std::vector<int> fields_read(const duckdb::LogicalGet& get, const ScanBinding& binding) {
+  std::vector<int> ids = binding.filters.predicate().field_ids();
+  for (const ResidualFilter& filter : binding.filters.residual)
+    ids.insert(ids.end(), filter.field_ids.begin(), filter.field_ids.end());
+  for (const duckdb::ColumnIndex& column : get.GetColumnIds()) {
+    if (const iceberg::Field* field = binding.target.field_of(column)) ids.push_back(field->id);
+  }
+  return ids;
+}
+
+std::vector<Row> explain_skipping(duckdb::ClientContext& context, const Arguments& arguments) {
+  const auto plan = optimized_plan(context, arguments.text(0));
+  const auto figure = [](std::optional<int64_t> number) {
+    return number ? duckdb::Value::BIGINT(*number) : duckdb::Value();
+  };
+  std::vector<Row> rows;
+  for (const duckdb::LogicalGet* get : scans_in(*plan)) {
+    const ScanBinding& binding = *ScanBinding::of(*get);
+    const scan::SkippingQuestion question{
+        .source = binding.target.source(),
+        .conjuncts = is_switched_on(context, kSkippingSetting) ? binding.filters.conjuncts()
+                                                               : std::vector<scan::Conjunct>(),
+        .field_ids = fields_read(*get, binding),
+        .plan =
+            [&](const prune::Predicate& filter) {
+              return binding.read_files(filter, resources_of(context).threads);
+            },
+        .resources = resources_of(context)};
+    for (const scan::SkippingLine& line : scan::report_skipping(question)) {
+      rows.push_back({binding.target.name, line.level, figure(line.total.count), figure(line.kept.count),
+                      figure(line.total.rows), figure(line.kept.rows), figure(line.total.bytes),
+                      figure(line.kept.bytes),
+                      line.note.empty() ? duckdb::Value() : duckdb::Value(line.note)});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+void register_explain_skipping(duckdb::ExtensionLoader& loader) {
+  const duckdb::LogicalType text = duckdb::LogicalType::VARCHAR;
+  const duckdb::LogicalType number = duckdb::LogicalType::BIGINT;
+  register_row_function(loader, {.name = "skipstone_explain_skipping",
+                                 .arguments = {text},
+                                 .columns = {{"table_name", text},
+                                             {"level", text},
+                                             {"total", number},
+                                             {"kept", number},
+                                             {"total_rows", number},
+                                             {"kept_rows", number},
+                                             {"total_bytes", number},
+                                             {"kept_bytes", number},
+                                             {"note", text}},
+                                 .run = explain_skipping});
+}
+
+}  // namespace skipstone::sql

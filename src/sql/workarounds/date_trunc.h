@@ -1,0 +1,12 @@
+// DuckDB rewrites `date_trunc(unit, column) = constant`, and the other comparisons, as a range of the column.
+// It gets the range wrong for a DATE column when the unit is shorter than a day, and for the unit 'era'.
+#pragma once
+
+#include <duckdb/optimizer/optimizer.hpp>
+
+namespace skipstone::sql {
+
+// Before the optimizer's passes. Has it leave those comparisons as they are.
+void restrict_date_trunc_rule(duckdb::Optimizer& optimizer);
+
+}  // namespace skipstone::sql
