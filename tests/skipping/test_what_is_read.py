@@ -1,10 +1,10 @@
 """Each kind of predicate and query reads as little as its statistics allow, and says so."""
 
-import re
 from pathlib import Path
 
 import pytest
 
+from tests.support.plans import scans_in_plan
 from tools.warehouse import Warehouse
 
 # 4 files, each of 4 row groups, each of 8 pages of 256 rows. One row a minute.
@@ -30,10 +30,10 @@ def lake(tmp_path_factory):
 
 
 def work_done(lake, query, before=""):
-    """What EXPLAIN ANALYZE reports of the scan of t."""
+    """What EXPLAIN ANALYZE reports of the scan of t, and as `Rows Given` what it handed to the query."""
     [row] = lake.sql(f"{before}; EXPLAIN (ANALYZE, FORMAT json) {query}")
-    [scan] = re.findall(r'\{[^{}]*"Table": "(?:main\.)?t"[^{}]*\}', row["explain_value"])
-    return {name: int(count) for name, count in re.findall(r'"(\w[\w ]+)": "(\d+)"', scan)}
+    scan = scans_in_plan(row["explain_value"])["t"]
+    return {name: int(count) for name, count in scan.items() if str(count).isdigit()}
 
 
 def explained(lake, condition):
@@ -112,9 +112,45 @@ def test_the_keys_of_a_join_skip(lake):
     assert work_done(lake, query)["Rows Read"] == PAGE
 
 
-@pytest.mark.parametrize("order", ["ORDER BY ts DESC", "ORDER BY name"])
+@pytest.mark.parametrize(
+    ("column", "key", "wanted", "matches", "rows_read", "rows_given"),
+    [
+        ("id", "key", "kind BETWEEN 4096 AND 4607", 512, 2 * PAGE, 512),
+        ("id", "key", "kind IN (3, 5000, 9000)", 3, 3 * PAGE, 3),
+        ("name", "printf('key%05d', key)", "kind IN (3, 5000, 9000)", 3, 3 * PAGE, 3),
+        ("id", "key", "kind BETWEEN 4096 AND 8191 AND kind % 2 = 0", 2048, 16 * PAGE, 2048),
+        (
+            "ts",
+            "TIMESTAMP '2020-01-01' + INTERVAL (key) MINUTE",
+            "kind < 4096 AND kind % 2 = 0",
+            2048,
+            16 * PAGE,
+            2400,
+        ),
+        ("token", "md5(key::VARCHAR)", "kind % 5 = 0", 2000, ROWS, 4000),
+    ],
+    ids=["range", "list", "list of text", "bitmap and its range", "Bloom filter and range", "Bloom filter"],
+)
+def test_each_kind_of_join_filter_reaches_the_scan(lake, column, key, wanted, matches, rows_read, rows_given):
+    # The keys are computed, so that no bound known while planning can stand in for the join's own.
+    keys = f"SELECT if(hash(key) = 1, NULL, {key}) AS wanted FROM dimension WHERE {wanted}"
+    query = f"SELECT spread FROM t JOIN ({keys}) ON {column} = wanted"
+    assert len(lake.sql(query)) == matches
+    work = work_done(lake, query, "SET skipstone_adaptive = false")
+    assert work["Rows Read"] <= rows_read
+    assert matches <= work["Rows Given"] <= rows_given
+    assert work_done(lake, query, "SET skipstone_skipping = false")["Rows Given"] == ROWS
+
+
+@pytest.mark.parametrize(
+    "order", ["ts DESC", "name", "id DESC, spread", "id NULLS FIRST", "id DESC OFFSET 100"]
+)
 def test_a_ranked_limit_stops_early(lake, order):
-    assert work_done(lake, f"FROM t {order} LIMIT 3", "SET threads = 1")["Rows Read"] <= 2 * GROUP
+    query = f"FROM t ORDER BY {order} LIMIT 3"
+    work = work_done(lake, query, "SET threads = 1")
+    assert work["Rows Read"] <= 2 * GROUP
+    assert work["Files Read"] == 1
+    assert work_done(lake, query, "SET skipstone_skipping = false")["Rows Read"] == ROWS
 
 
 def test_a_plain_limit_does_not_need_later_files(warehouse):

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.support.plans import scans_in_plan
 from tools.warehouse import Warehouse, connect_duckdb
 
 TABLES = """
@@ -27,17 +28,7 @@ def lake(tmp_path_factory):
 def scans(lake, query, before="", options="ANALYZE, "):
     """Each scan's description by its table, the probe side first."""
     [row] = lake.sql(f"{before}; EXPLAIN ({options}FORMAT json) {query}")
-    found = {}
-
-    def visit(node):
-        if "Table" in node.get("extra_info", {}):
-            found[node["extra_info"]["Table"]] = node["extra_info"]
-        for child in node["children"]:
-            visit(child)
-
-    plan = json.loads(row["explain_value"])
-    visit(plan[0] if isinstance(plan, list) else plan)
-    return found
+    return scans_in_plan(row["explain_value"])
 
 
 def test_an_estimate_reaches_the_plan_once_and_chooses_the_build_side(lake):
@@ -122,7 +113,7 @@ def random_join(rng):
 def test_random_joins_give_the_answers_of_plain_tables(lake):
     rng = random.Random(6)
     queries = [random_join(rng) for _ in range(120)]
-    duck = connect_duckdb(threads=1, disabled_optimizers="join_filter_pushdown")
-    duck.execute(TABLES)
+    duck = connect_duckdb(threads=1)
+    duck.execute(f"{TABLES}; PRAGMA disable_optimizer")
     for query, row in zip(queries, lake.sql(";".join(queries)), strict=True):
-        assert tuple(row.values()) == duck.sql(query).fetchone(), query
+        assert tuple(row.values()) == duck.execute(query).fetchone(), query

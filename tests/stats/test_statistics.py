@@ -74,7 +74,7 @@ def test_counts_and_bounds_are_exact_and_distinct_counts_are_near(analysed):
         figures = (
             f"count(*) - count({name}), min({name})::VARCHAR, max({name})::VARCHAR, count(DISTINCT {name})"
         )
-        *exact, distinct = duck.sql(f"SELECT {figures} FROM t").fetchone()
+        *exact, distinct = duck.execute(f"SELECT {figures} FROM t").fetchone()
         assert [column["row_count"], column["null_count"], column["min"], column["max"]] == [300_000, *exact]
         assert column["distinct_count"] == pytest.approx(distinct, rel=0.05), name
 
@@ -83,7 +83,7 @@ def test_estimates_are_near_for_each_kind_of_predicate(analysed):
     warehouse, duck = analysed
     rows = warehouse.sql(";".join(f"FROM estimate_rows('t', {quoted(each)})" for each in CONDITIONS))
     for condition, row in zip(CONDITIONS, rows, strict=True):
-        [true] = duck.sql(f"SELECT count(*) FROM t WHERE {condition}").fetchone()
+        [true] = duck.execute(f"SELECT count(*) FROM t WHERE {condition}").fetchone()
         assert row["rows"] == pytest.approx(true, rel=0.25, abs=1), condition
 
 
