@@ -136,7 +136,7 @@ Value default_value(duckdb::ClientContext& context, const ParsedExpression& expr
   duckdb::DataChunk row;
   row.InitializeEmpty({value.type()});
   row.data[0].Reference(value, duckdb::count_t(1));
-  if (!value.IsNull()) BatchBuilder({.fields = {column}}).append(row);
+  if (!value.IsNull()) BatchBuilder({.fields = {column}}).append(row, [] {});
   return from_duckdb(value, column.type);
 }
 

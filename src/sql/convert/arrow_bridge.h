@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <duckdb/common/types/data_chunk.hpp>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -24,12 +25,12 @@ class BatchBuilder {
   BatchBuilder(BatchBuilder&& other) noexcept;
   ~BatchBuilder();
 
-  // Takes one vector for each field, from `first_column` on. One of another type than the field's is cast.
-  void append(duckdb::DataChunk& chunk, size_t first_column = 0);
+  // Takes one vector for each field. One of another type than the field's is cast. Whenever there are enough
+  // rows to hand on (65,536, or 8 MB), it calls `on_full`, which should call finish(). A chunk of very large
+  // rows fills several batches.
+  void append(duckdb::DataChunk& chunk, const std::function<void()>& on_full);
 
   int64_t rows() const { return rows_; }
-  int64_t bytes() const;
-  bool is_full() const;  // large enough to hand on: 65,536 rows or 8 MB
 
   // The rows so far. The builder is then empty.
   std::shared_ptr<arrow::RecordBatch> finish();

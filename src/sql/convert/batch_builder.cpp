@@ -49,6 +49,43 @@ class GrowingBuffer {
 // One byte a row, 0 where it is NULL. Empty when no row is.
 using Presence = std::vector<uint8_t>;
 
+template <typename T, typename Length>
+idx_t summed_length(const duckdb::Vector& vector, idx_t count, Length length_of) {
+  duckdb::UnifiedVectorFormat input;
+  vector.ToUnifiedFormat(input);
+  const auto* values = reinterpret_cast<const T*>(input.data);
+  idx_t sum = 0;
+  for (idx_t row = 0; row < count; ++row) {
+    const idx_t place = input.sel->get_index(row);
+    if (input.validity.RowIsValid(place)) sum += length_of(values[place]);
+  }
+  return sum;
+}
+
+// About what the rows take as an Arrow array. The elements of lists are taken to be of their mean size.
+double bytes_of(const duckdb::Vector& vector, idx_t count) {
+  const duckdb::PhysicalType type = vector.GetType().InternalType();
+  if (type == duckdb::PhysicalType::VARCHAR)
+    return static_cast<double>(
+        summed_length<duckdb::string_t>(vector, count, std::mem_fn(&duckdb::string_t::GetSize)));
+  if (type != duckdb::PhysicalType::LIST && type != duckdb::PhysicalType::STRUCT)
+    return static_cast<double>(count * duckdb::GetTypeIdSize(type));
+
+  vector.Flatten();
+  if (type == duckdb::PhysicalType::STRUCT) {
+    double bytes = 0;
+    for (const duckdb::Vector& field : duckdb::StructVector::GetEntries(vector))
+      bytes += bytes_of(field, count);
+    return bytes;
+  }
+  const idx_t used =
+      summed_length<duckdb::list_entry_t>(vector, count, std::mem_fn(&duckdb::list_entry_t::length));
+  if (used == 0) return 0;
+  const idx_t all = duckdb::ListVector::GetListSize(vector);
+  return bytes_of(duckdb::ListVector::GetChild(vector), all) * static_cast<double>(used) /
+         static_cast<double>(all);
+}
+
 }  // namespace
 
 class ColumnBuilder {
@@ -327,19 +364,29 @@ BatchBuilder::BatchBuilder(const iceberg::Schema& schema) : schema_(iceberg::to_
 BatchBuilder::BatchBuilder(BatchBuilder&& other) noexcept = default;
 BatchBuilder::~BatchBuilder() = default;
 
-void BatchBuilder::append(duckdb::DataChunk& chunk, size_t first_column) {
-  for (size_t i = 0; i < columns_.size(); ++i)
-    columns_[i]->append_any_type(chunk.data[first_column + i], chunk.size());
-  rows_ += static_cast<int64_t>(chunk.size());
-}
+void BatchBuilder::append(duckdb::DataChunk& chunk, const std::function<void()>& on_full) {
+  const idx_t count = chunk.size();
+  double chunk_bytes = 0;
+  for (size_t i = 0; i < columns_.size(); ++i) chunk_bytes += bytes_of(chunk.data[i], count);
+  // Each slice is measured again, since its rows may be far larger than the others.
+  if (const idx_t slices = std::min(count, static_cast<idx_t>(chunk_bytes / kBatchBytes)); slices > 1) {
+    for (idx_t i = 0; i < slices; ++i) {
+      duckdb::DataChunk slice;
+      slice.InitializeEmpty(chunk.GetTypes());
+      slice.Slice(chunk, count * i / slices, count * (i + 1) / slices);
+      append(slice, on_full);
+    }
+    return;
+  }
 
-int64_t BatchBuilder::bytes() const {
-  int64_t total = 0;
-  for (const auto& column : columns_) total += column->bytes();
-  return total;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    columns_[i]->append_any_type(chunk.data[i], count);
+    bytes += columns_[i]->bytes();
+  }
+  rows_ += static_cast<int64_t>(count);
+  if (rows_ >= kBatchRows || bytes >= kBatchBytes) on_full();
 }
-
-bool BatchBuilder::is_full() const { return rows_ >= kBatchRows || bytes() >= kBatchBytes; }
 
 std::shared_ptr<arrow::RecordBatch> BatchBuilder::finish() {
   arrow::ArrayDataVector columns;

@@ -195,8 +195,7 @@ class ThreadState : public duckdb::LocalSinkState {
                             plan_.operation == rewrite::RowOperation::kMerge ? action : duckdb::Value());
     }
     if (deletes) return;
-    new_rows_.append(output);
-    if (new_rows_.is_full()) flush();
+    new_rows_.append(output, [this] { flush(); });
   }
 
   duckdb::ClientContext& context_;

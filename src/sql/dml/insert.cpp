@@ -148,8 +148,7 @@ class Insert : public duckdb::PhysicalOperator {
         if (insertion.pause(thread.part, input.interrupt_state)) return duckdb::SinkResultType::BLOCKED;
       }
       if (insertion.returned) insertion.returned->Append(chunk);
-      thread.builder.append(chunk);
-      if (thread.builder.is_full()) hand_on(insertion, thread);
+      thread.builder.append(chunk, [&] { hand_on(insertion, thread); });
       return duckdb::SinkResultType::NEED_MORE_INPUT;
     });
   }
