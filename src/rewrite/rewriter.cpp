@@ -185,7 +185,7 @@ table::FileChanges Rewriter::rewrite(const Job& job, const Resources& resources)
   const auto writer = new_writer(std::move(fitted), std::nullopt, resources);
   int64_t rows = 0;
   OrderedReader(source_, job.files,
-                {.projection = columns(), .batch_bytes = 2 * write::Limits(resources).batch_bytes}, resources)
+                {.projection = columns(), .batch_bytes = write::Limits(resources).read_bytes}, resources)
       .read([&](const write::Batch& batch) {
         rows += batch->num_rows();
         writer->write(batch);

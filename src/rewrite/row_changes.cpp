@@ -185,10 +185,9 @@ void RowChanges::copy_rows(const table::FileTask& task, const roaring::Roaring64
   const std::vector<int64_t> page_starts =
       write::RunTag::of_file(old.path) ? page_starts_of(reader, target_.schema) : std::vector<int64_t>();
   // A row group that is read as one batch need not be joined again.
-  scan::ReadOptions options{
-      .projection = row_schema_,
-      .batch_rows = int64_t{1} << 17,
-      .batch_bytes = std::min(write::Limits(resources).bucket_bytes / 4, int64_t{64} << 20)};
+  scan::ReadOptions options{.projection = row_schema_,
+                            .batch_rows = int64_t{1} << 17,
+                            .batch_bytes = write::Limits(resources).read_bytes};
   for (int64_t group = 0, end = 0; group < reader.row_group_count(); ++group) {
     const int64_t begin = std::exchange(end, end + reader.row_group_rows(group));
     roaring::Roaring64Map rows;

@@ -1,5 +1,6 @@
 #include "stats/freshness.h"
 
+#include "base/allocators.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "scan/batch_reader.h"
@@ -109,10 +110,14 @@ TablePtr commit_entry(const TablePtr& table, const StatisticsFile& entry) {
   return committed;
 }
 
-TablePtr save(const TablePtr& table, const Statistics& statistics, const iceberg::Snapshot& snapshot) {
+TablePtr save(const TablePtr& table, Statistics statistics, const iceberg::Snapshot& snapshot) {
+  const auto budget = table->storage()->cache()->budget();
+  trim_allocators(*budget);
   const std::string location = table->new_metadata_location(kFileSuffix);
   try {
-    const StatisticsFile entry = write_statistics(*table->storage(), location, statistics, snapshot);
+    const StatisticsFile entry =
+        write_statistics(*table->storage(), location, std::exchange(statistics, {}), snapshot);
+    trim_allocators(*budget);
     table->storage()->sync({location}, table->metadata().location);
     // Read into the cache now: a statement that has committed must not then fail on reading them.
     read_statistics(*table->storage(), entry, table->schema());

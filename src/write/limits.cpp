@@ -16,7 +16,8 @@ constexpr int64_t kOpenFileBytes = 8 * kMebibyte;
 // No bucket or sample comes near the 2 GB that Arrow's offsets can address.
 Limits::Limits(const Resources& resources)
     : waiting_bytes(resources.memory_share() / 2),
-      batch_bytes(std::clamp(resources.thread_memory() / 16, kMebibyte, 16 * kMebibyte)),
+      read_bytes(std::clamp(resources.thread_memory() / 16, kMebibyte, 64 * kMebibyte)),
+      batch_bytes(std::min(read_bytes, 16 * kMebibyte)),
       bucket_bytes(std::clamp(resources.thread_memory() / 4, 4 * kMebibyte, 512 * kMebibyte)),
       sample_bytes(std::clamp(resources.memory_share() / 8, 4 * kMebibyte, 512 * kMebibyte)),
       footer_bytes(std::max(resources.thread_memory() / 2, 16 * kMebibyte)),

@@ -22,7 +22,8 @@ struct Limits {
   int64_t file_row_groups(size_t leaves) const;
 
   int64_t waiting_bytes;    // held before rows are spilled
-  int64_t batch_bytes;      // read or routed at once
+  int64_t read_bytes;       // decoded at once from the files that are rewritten
+  int64_t batch_bytes;      // routed at once
   int64_t bucket_bytes;     // arranged and encoded at once
   int64_t sample_bytes;     // that a layout is fitted to
   int64_t footer_bytes;     // of one open file: its description, page indexes and Bloom filters

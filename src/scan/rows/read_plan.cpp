@@ -63,13 +63,22 @@ double decoded_bytes(const parquet::FileReader& file, int row_group, const ::par
   return (value_bytes * values) + text;
 }
 
+// A page in one of these is decoded whole when it is loaded, and so takes room for a cell for each value.
+bool is_decoded_whole(::parquet::Encoding::type encoding) {
+  using ::parquet::Encoding;
+  return encoding == Encoding::DELTA_BINARY_PACKED || encoding == Encoding::DELTA_LENGTH_BYTE_ARRAY ||
+         encoding == Encoding::DELTA_BYTE_ARRAY || encoding == Encoding::BYTE_STREAM_SPLIT;
+}
+
 // Of one page of each leaf, both as stored and as decompressed. Reading the page index gives a closer figure.
 double page_bytes(const parquet::FileReader& file, int row_group, const ::parquet::RowGroupMetaData& group,
                   std::span<const Leaf> leaves, bool reads_index) {
   double total = 0;
   for (const Leaf& leaf : leaves) {
     const auto chunk = group.ColumnChunk(leaf.index);
-    const auto whole = static_cast<double>(chunk->total_uncompressed_size());
+    auto whole = static_cast<double>(chunk->total_uncompressed_size());
+    if (std::ranges::any_of(chunk->encodings(), is_decoded_whole))
+      whole += kValueBytes * static_cast<double>(chunk->num_values());
     const parquet::PageLocations* pages = reads_index ? file.page_locations(row_group, leaf.index) : nullptr;
     total += pages != nullptr ? whole / static_cast<double>(pages->bytes.size())
                               : std::min(whole, kUsualPageBytes);
