@@ -4,6 +4,7 @@
 #include <duckdb/main/http/http_util.hpp>
 #include <duckdb/main/settings.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 
 #include "base/text.h"
 #include "session/guarded_files.h"
@@ -81,7 +82,8 @@ void Database::apply_limits(bool threads_were_set) {
     duckdb::TaskScheduler::GetScheduler(engine()).RelaunchThreads();
   }
   // DuckDB cannot take back what we hold, so half is left to the joins and sorts that feed us.
-  if (!memory_ || memory_->limit() != limit / 2) memory_ = std::make_shared<SharedBudget>(buffers, limit / 2);
+  if (!memory_ || memory_->limit() != limit / 2)
+    memory_ = std::make_shared<SharedBudget>(engine(), warehouse_->storage()->cache(), limit / 2);
   warehouse_->set_limits(threads, memory_);
 }
 

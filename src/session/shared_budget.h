@@ -1,34 +1,29 @@
-// Our memory budget as a part of DuckDB's: what we hold counts against its limit, and makes it spill.
+// Our memory budget as a part of DuckDB's: what we hold counts against its limit, and makes it spill. When it
+// has nothing left to spill, it empties our cache. Thread-safe.
 #pragma once
 
-#include <duckdb/storage/buffer_manager.hpp>
+#include <memory>
 
+#include "base/cache.h"
 #include "base/memory_budget.h"
+
+namespace duckdb {
+class DatabaseInstance;
+}
 
 namespace skipstone::session {
 
 class SharedBudget : public MemoryBudget {
  public:
-  SharedBudget(duckdb::BufferManager& buffers, int64_t limit) : MemoryBudget(limit), buffers_(buffers) {}
+  SharedBudget(duckdb::DatabaseInstance& engine, std::weak_ptr<Cache> cache, int64_t limit)
+      : MemoryBudget(limit), engine_(engine), cache_(std::move(cache)) {}
 
-  bool try_acquire(int64_t bytes) override {
-    if (!MemoryBudget::try_acquire(bytes)) return false;
-    try {
-      buffers_.ReserveMemory(bytes);
-      return true;
-    } catch (const duckdb::OutOfMemoryException&) {
-      MemoryBudget::release(bytes);
-      return false;
-    }
-  }
-
-  void release(int64_t bytes) override {
-    buffers_.FreeReservedMemory(bytes);
-    MemoryBudget::release(bytes);
-  }
+  bool try_acquire(int64_t bytes) override;
+  void release(int64_t bytes) override;
 
  private:
-  duckdb::BufferManager& buffers_;
+  duckdb::DatabaseInstance& engine_;
+  std::weak_ptr<Cache> cache_;
 };
 
 }  // namespace skipstone::session
