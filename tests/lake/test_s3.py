@@ -187,3 +187,13 @@ def test_failures_name_their_cause_and_no_secret(on_s3, s3, store):
     on_s3.properties["s3.endpoint"] = closed = f"http://{HOST}:{free_ports(1)[0]}"
     assert f"no answer from {closed}" in on_s3.run("sql", "FROM t").stderr
     assert "needs a catalog" in Warehouse("s3://lake/x").run("sql", "SELECT 1").stderr
+
+
+def test_parts_and_pages_that_the_memory_limit_has_no_room_for_still_arrive(on_s3):
+    small = ("--memory-limit", "14MB", "sql")
+    rows = "SELECT i, (hash(i) >> 1)::BIGINT AS a, (hash(-i) >> 1)::BIGINT AS b FROM range(700000) r(i)"
+    digest = "SELECT sum(hash(i, a, b))::VARCHAR AS digest FROM"
+    on_s3.rows(*small, f"CREATE TABLE t AS {rows}")
+    assert on_s3.value("SELECT max(file_size_in_bytes) FROM table_files('t')") > 8 << 20
+    on_s3.sql("CREATE TABLE in_large_row_groups AS FROM t")
+    assert on_s3.rows(*small, f"{digest} in_large_row_groups") == on_s3.sql(f"{digest} ({rows})")

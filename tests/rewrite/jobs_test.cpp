@@ -68,6 +68,13 @@ class PlanJobs : public ::testing::Test {
   int64_t sequence_ = 0;
 };
 
+TEST_F(PlanJobs, AFileWithAsManyRowGroupsAsTheWriterCanHoldIsNotSmall) {
+  for (int i = 0; i < 3; ++i) add(kMegabyte).entry.file.split_offsets = {4, 100, 200};
+  EXPECT_THAT(job_megabytes(), ElementsAre(3));
+  policy.full_row_groups = 2;
+  EXPECT_THAT(job_megabytes(), ElementsAre());
+}
+
 TEST_F(PlanJobs, SmallFilesAreJoinedWithinTheirPartition) {
   for (const int64_t size : {1, 2, 4, 100}) add(size * kMegabyte);
   add(8 * kMegabyte, 1);

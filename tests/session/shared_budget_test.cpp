@@ -1,3 +1,4 @@
+#include "io/storage.h"
 #include "session/connection.h"
 #include "support/files.h"
 
