@@ -440,6 +440,13 @@ void TextConverter::append(std::span<const std::string_view> cells) {
   }
 }
 
+void TextConverter::reserve_times(int64_t factor) {
+  check(builder_->Reserve(builder_->length() * factor));
+  if (rule_.type.id != TypeId::kString) return;
+  auto& strings = static_cast<arrow::BinaryBuilder&>(*builder_);
+  check(strings.ReserveData(strings.value_data_length() * factor));
+}
+
 ArrayPtr TextConverter::finish() { return check(builder_->Finish()); }
 
 ArrayPtr convert_array(const ArrayPtr& array, const Field& to, const ConversionOptions& options) {

@@ -45,22 +45,30 @@ void adjust_transitions(duckdb::StateMachine& transitions, const CsvDialect& dia
   set(dialect.comment, CSVState::UNQUOTED, CSVState::INVALID);
 }
 
-std::optional<CsvFault> first_fault(duckdb::CSVErrorHandler& errors) {
-  using enum duckdb::CSVErrorType;
-  static constexpr std::array<std::pair<duckdb::CSVErrorType, Cause>, 6> kCauses = {
-      {{MAXIMUM_LINE_SIZE, Cause::kLongRow},
-       {UNTERMINATED_QUOTES, Cause::kTextAfterQuote},
-       {INVALID_ENCODING, Cause::kNotUtf8},
-       {TOO_MANY_COLUMNS, Cause::kTooManyCells},
-       {TOO_FEW_COLUMNS, Cause::kIrregular},
-       {INVALID_STATE, Cause::kIrregular}}};
-  std::optional<CsvFault> first;
-  for (const auto& [type, cause] : kCauses) {
-    if (!errors.HasError(type)) continue;
-    const auto offset = static_cast<int64_t>(errors.GetFirstError(type).row_byte_position);
-    if (!first || offset < first->offset) first.emplace(cause, offset);
+// Of the row at which the scanner has thrown.
+Cause cause_of(const duckdb::LineError& errors) {
+  if (errors.HasErrorType(duckdb::MAXIMUM_LINE_SIZE)) return Cause::kLongRow;
+  if (errors.HasErrorType(duckdb::UNTERMINATED_QUOTES)) return Cause::kTextAfterQuote;
+  if (errors.HasErrorType(duckdb::INVALID_ENCODING)) return Cause::kNotUtf8;
+  return errors.HasErrorType(duckdb::TOO_MANY_COLUMNS) ? Cause::kTooManyCells : Cause::kIrregular;
+}
+
+// A scanner shows its result only as that of a call that succeeds, such as one with nothing left to parse.
+duckdb::StringValueResult& result_of(duckdb::StringValueScanner& scanner) {
+  const bool is_done = std::exchange(scanner.GetIterator().done, true);
+  duckdb::StringValueResult& result = scanner.ParseChunk();
+  scanner.GetIterator().done = is_done;
+  return result;
+}
+
+std::optional<Cause> parse_chunk(duckdb::StringValueScanner& scanner, duckdb::StringValueResult& result) {
+  try {
+    scanner.ParseChunk();
+  } catch (const duckdb::InvalidInputException&) {
+    return cause_of(result.current_errors);
   }
-  return first;
+  // DuckDB notes a quote that is open at the end of the file, but then passes over it.
+  return result.current_errors.HasError() ? std::optional(Cause::kUnclosedQuote) : std::nullopt;
 }
 
 void show_cells(duckdb::DataChunk& parsed, size_t rows, CsvChunk& chunk) {
@@ -90,10 +98,6 @@ struct CsvScanner::State {
   std::vector<Part> parts;
   std::mutex validator_mutex;
 
-  int64_t offset_of(const duckdb::LinePosition& position) const {
-    return static_cast<int64_t>(position.GetGlobalPosition(file->buffer_manager->GetBufferSize()));
-  }
-
   void open(duckdb::ClientContext& context, const std::string& path) {
     duckdb::CSVSchema no_schema;
     file = duckdb::make_shared_ptr<duckdb::CSVFileScan>(
@@ -116,32 +120,13 @@ struct CsvScanner::State {
     next.pos = {options.start / buffers.GetBufferSize(), options.start % buffers.GetBufferSize()};
     next.SetCurrentBoundaryToPosition(options.is_ragged, file->options);
     do {
+      // DuckDB holds an error back until it has counts of lines for all the parts before it.
+      file->error_handler->Insert(parts.size(), 0);
       const bool shares = !parts.empty() && parts.back().buffer->buffer_idx == next.GetBufferIdx();
       parts.push_back(
           {next, shares ? parts.back().buffer
                         : duckdb::make_shared_ptr<duckdb::CSVBufferUsage>(buffers, next.GetBufferIdx())});
     } while (next.Next(buffers, file->options));
-  }
-
-  // Leaves out the rows from the first bad one on, and returns its fault.
-  std::optional<CsvFault> check(duckdb::StringValueResult& result, const CsvChunk& chunk, size_t& rows,
-                                int64_t& last_end) const {
-    std::optional<CsvFault> fault = first_fault(result.error_handler);
-    for (const idx_t bad : result.borked_rows) rows = std::min<size_t>(rows, bad);
-    if (!fault && result.current_errors.HasError()) {
-      fault.emplace(Cause::kUnclosedQuote, offset_of(result.last_position));
-      while (rows > 0 && chunk.end_of(rows - 1) < 0) --rows;
-    }
-    // DuckDB does not notice the length of a row that spans more than two of its buffers.
-    for (size_t row = 0; options.is_ragged && row <= rows; ++row) {
-      const int64_t end = row < rows ? chunk.end_of(row) : fault ? chunk.end_of(row) : last_end;
-      if (end - last_end > options.max_row_bytes) {
-        rows = row;
-        return CsvFault(Cause::kLongRow, last_end);
-      }
-      last_end = std::max(last_end, end);
-    }
-    return fault;
   }
 };
 
@@ -158,50 +143,54 @@ CsvScanner::~CsvScanner() = default;
 
 size_t CsvScanner::part_count() const { return state_->parts.size(); }
 
-void CsvScanner::scan(size_t part, const std::function<bool(CsvChunk&)>& visit) {
+void CsvScanner::scan(size_t part, const std::function<bool(CsvChunk&)>& visit) try {
   const State::Part taken = std::move(state_->parts[part]);
   const auto& file = state_->file;
   const CsvScanOptions& options = state_->options;
+  duckdb::StringValueScanner scanner(part, file->buffer_manager, file->state_machine, file->error_handler,
+                                     file,
+                                     /*sniffing=*/false, taken.start, options.chunk_rows);
+  const duckdb::CSVIterator& position = scanner.GetIterator();
+  duckdb::StringValueResult& result = result_of(scanner);
+  CsvChunk chunk{.columns = std::vector<std::vector<std::string_view>>(options.columns)};
+  chunk.end_of = [&](size_t row) -> int64_t {
+    const auto found = result.line_positions_per_row.find(row);
+    if (found == result.line_positions_per_row.end()) return -1;
+    return static_cast<int64_t>(found->second.end.GetGlobalPosition(position.buffer_size));
+  };
   int64_t last_end = options.start;
-  try {
-    const auto errors = duckdb::make_shared_ptr<duckdb::CSVErrorHandler>(/*ignore_errors=*/true,
-                                                                         /*store_ignored_errors=*/true);
-    duckdb::StringValueScanner scanner(part, file->buffer_manager, file->state_machine, errors, file,
-                                       /*sniffing=*/false, taken.start, options.chunk_rows);
-    CsvChunk chunk{.columns = std::vector<std::vector<std::string_view>>(options.columns)};
-    for (idx_t freed = taken.start.GetBufferIdx(); !scanner.FinishedIterator();) {
-      duckdb::StringValueResult& result = scanner.ParseChunk();
-      duckdb::DataChunk& parsed = result.ToChunk();
-      chunk.may_have_quotes =
-          scanner.ever_quoted || scanner.GetIterator().GetBufferIdx() != taken.start.GetBufferIdx();
-      chunk.end_of = [&](size_t row) {
-        const auto found = result.line_positions_per_row.find(row);
-        return found == result.line_positions_per_row.end() ? -1 : state_->offset_of(found->second.end);
-      };
-      size_t rows = parsed.size();
-      const std::optional<CsvFault> fault = state_->check(result, chunk, rows, last_end);
-      show_cells(parsed, rows, chunk);
-      if (rows > 0 && !visit(chunk)) return;
-      if (fault) throw CsvFault(*fault);
-      if (!options.is_ragged) continue;
-      result.line_positions_per_row.clear();
-      for (; freed + 1 < scanner.GetIterator().GetBufferIdx(); ++freed)
-        file->buffer_manager->ResetBuffer(freed);
+  for (idx_t freed = position.GetBufferIdx(); !position.done;) {
+    std::optional<Cause> fault = parse_chunk(scanner, result);
+    auto rows = static_cast<size_t>(result.number_of_rows);
+    while (fault && rows > 0 && chunk.end_of(rows - 1) < 0) --rows;
+    // DuckDB does not notice the length of a row that spans more than two of its buffers.
+    for (size_t row = 0; options.is_ragged && row < rows + (fault ? 1 : 0); ++row) {
+      const int64_t end =
+          row < rows ? chunk.end_of(row) : static_cast<int64_t>(position.GetGlobalCurrentPos());
+      if (end - last_end > options.max_row_bytes) {
+        fault = Cause::kLongRow;
+        rows = row;
+      }
+      last_end = std::max(last_end, end);
     }
-    const std::scoped_lock lock(state_->validator_mutex);
-    file->validator.Insert(part, scanner.GetValidationLine());
-  } catch (const duckdb::InvalidInputException&) {  // a line that ends unlike the first
-    throw CsvFault(Cause::kIrregular, last_end);
-  } catch (const duckdb::Exception& error) {
-    throw sql::to_error(duckdb::ErrorData(error));
+    show_cells(result.parse_chunk, rows, chunk);
+    if (rows > 0 && !visit(chunk)) return;
+    if (fault) throw CsvFault(*fault);
+    if (!options.is_ragged) continue;
+    result.line_positions_per_row.clear();
+    for (; freed + 1 < position.GetBufferIdx(); ++freed) file->buffer_manager->ResetBuffer(freed);
   }
+  const std::scoped_lock lock(state_->validator_mutex);
+  file->validator.Insert(part, scanner.GetValidationLine());
+} catch (const duckdb::Exception& error) {
+  throw sql::to_error(duckdb::ErrorData(error));
 }
 
 void CsvScanner::verify() const {
   try {
     state_->file->validator.Verify();
   } catch (const duckdb::NotImplementedException&) {
-    throw CsvFault(Cause::kIrregular, state_->options.start);
+    throw CsvFault(Cause::kIrregular);
   }
 }
 

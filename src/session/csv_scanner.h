@@ -45,7 +45,6 @@ struct CsvChunk {
   // The data() of a cell is null where it is one of the null texts, or lies past the end of its row.
   std::vector<std::vector<std::string_view>> columns;
   std::function<int64_t(size_t row)> end_of;  // the byte at which its line ends; -1 for an empty line
-  bool may_have_quotes = true;
 
   size_t size() const { return columns.front().size(); }
 };
@@ -54,11 +53,10 @@ class CsvFault : public Error {
  public:
   enum class Cause { kUnclosedQuote, kTextAfterQuote, kTooManyCells, kLongRow, kNotUtf8, kIrregular };
 
-  CsvFault(Cause cause, int64_t offset)
-      : Error(ErrorKind::kInvalidInput, "The rows are not all alike"), cause(cause), offset(offset) {}
+  explicit CsvFault(Cause cause)
+      : Error(ErrorKind::kInvalidInput, "The rows are not all alike"), cause(cause) {}
 
   Cause cause;
-  int64_t offset;  // of a byte in the row
 };
 
 class CsvScanner {

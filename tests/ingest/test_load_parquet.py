@@ -22,8 +22,8 @@ def put(path, table=None, **options):
 
 def put_patched(path, table, patches):
     """Writes a file with plain pages, and then changes its bytes to what pyarrow does not write."""
-    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False, "store_schema": False}
-    content = put(path, table, **plain).read_bytes()
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False, "data_page_version": "1.0"}
+    content = put(path, table, store_schema=False, **plain).read_bytes()
     for old, new in patches.items():
         assert content.count(old) == 1 and len(old) == len(new)
         content = content.replace(old, new)
@@ -69,9 +69,10 @@ def test_a_map_with_optional_keys(warehouse, tmp_path, way):
     table = pa.table({"v": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))})
     repetition = {b"\x25\x00\x18\x03key": b"\x25\x02\x18\x03key"}
     definition_level = {b"\x02\x02\x01\0\0\0a": b"\x02\x03\x01\0\0\0a"}
-    warehouse.rows(
-        "load", "t", put_patched(tmp_path / "a.parquet", table, repetition | definition_level), *way
-    )
+    # Counts for the levels 0 to 3 in place of two histograms, in as many bytes.
+    level_counts = {b"\x19\x26\x02\0\x19\x36\0\0\x02": b"\x29\x46\x80\0\x80\0\x80\0\x02"}
+    path = put_patched(tmp_path / "a.parquet", table, repetition | definition_level | level_counts)
+    warehouse.rows("load", "t", path, *way)
     assert warehouse.value("FROM t") == {"a": 1}
 
 

@@ -230,14 +230,18 @@ std::vector<std::string> list_of(const std::string& name, const std::string& tex
 
 [[noreturn]] void explain(const CsvFault& fault, const InputFile& file, const session::CsvScanOptions& scan,
                           int64_t row_start) {
-  const std::string place = Place{&file, std::max(fault.offset, row_start)}.to_string();
+  constexpr int64_t kEmptyLineBytes = 4096;
+  const size_t empty_lines = file.read(row_start, kEmptyLineBytes).find_first_not_of("\r\n");
+  const Place start{&file,
+                    row_start + (empty_lines == std::string::npos ? 0 : static_cast<int64_t>(empty_lines))};
+  const std::string place = start.to_string();
   switch (fault.cause) {
     case CsvFault::Cause::kUnclosedQuote:
       throw UnclosedQuote(
           fmt::format(
               "{}: a quote is never closed. If quotes are plain text in this file, use --option quote=",
               place),
-          Place{&file, row_start}.line());
+          start.line());
     case CsvFault::Cause::kTextAfterQuote:
       fail(ErrorKind::kInvalidInput,
            "{}: text follows the closing quote of a cell. If a backslash escapes quotes in this file, use "
@@ -316,30 +320,23 @@ void scan_ragged(duckdb::ClientContext& context, const InputFile& file, session:
   for (session::CsvScanOptions rest = scan;; rest = scan) {
     if (last_end >= 0) rest.start = file.next_line(last_end);
     rest.chunk_rows = scan.chunk_rows = std::clamp<size_t>(kChunkCells / scan.columns, 2, scan.chunk_rows);
-    int64_t visited = number;
     try {
       session::CsvScanner scanner(context, file.path, rest);
       if (scanner.part_count() == 0) return;
       return scanner.scan(0, [&](const session::CsvChunk& chunk) {
         for (size_t row = 0; row < chunk.size(); ++row) {
-          if (!visit(chunk, row, visited++)) return false;
-          if (chunk.end_of(row) < 0) continue;
-          last_end = chunk.end_of(row);
-          number = visited;
+          if (!visit(chunk, row, number++)) return false;
+          last_end = std::max(last_end, chunk.end_of(row));
         }
         return true;
       });
     } catch (const CsvFault& fault) {
-      const int64_t row_start = last_end < 0 ? scan.start : file.next_line(last_end);
-      const bool may_be_long =
-          fault.cause == CsvFault::Cause::kLongRow ||
-          (fault.cause == CsvFault::Cause::kUnclosedQuote && fault.offset - row_start > scan.max_row_bytes);
       if (fault.cause == CsvFault::Cause::kTooManyCells && scan.columns > 1 && scan.columns < kMostColumns) {
         scan.columns *= 2;
-      } else if (may_be_long && scan.max_row_bytes < kMaxRowBytes) {
+      } else if (fault.cause == CsvFault::Cause::kLongRow && scan.max_row_bytes < kMaxRowBytes) {
         scan.max_row_bytes *= 4;
       } else {
-        explain(may_be_long ? CsvFault(fault.cause, row_start) : fault, file, scan, row_start);
+        explain(fault, file, scan, last_end < 0 ? scan.start : file.next_line(last_end));
       }
     }
   }

@@ -61,6 +61,10 @@ class BatchMaker {
         fail_as_unforeseen(column.name);
       if (column.rule != nullptr) append(*converter++, chunk, cells);
     }
+    if (scanned_ == 0 && !survey_.scan.is_ragged && scanned == survey_.scan.chunk_rows) {
+      for (TextConverter& each : converters_)
+        each.reserve_times(survey_.scan.max_row_bytes / (end - start_) + 2);
+    }
     rows_ += std::ssize(kept_);
     scanned_ += static_cast<int64_t>(scanned);
     end_ = std::max(end_, end);
@@ -258,7 +262,7 @@ class CsvReader final : public Reader {
     scanner.scan(part, [&](CsvChunk& chunk) {
       for (size_t row = 0; !survey.scan.is_ragged && row < chunk.size(); ++row) {
         if (is_blank_row(chunk, row) || (!options_.names_quote && swallows_rows(chunk, row, survey.layout)))
-          throw session::CsvFault(session::CsvFault::Cause::kIrregular, chunk.end_of(row));
+          throw session::CsvFault(session::CsvFault::Cause::kIrregular);
       }
       return maker.add(chunk);
     });

@@ -176,8 +176,11 @@ bool is_blank_row(const CsvChunk& chunk, size_t row) {
 }
 
 bool swallows_rows(const CsvChunk& chunk, size_t row, const CsvLayout& layout) {
-  for (size_t column = 0; chunk.may_have_quotes && column < layout.names.size(); ++column) {
-    if (chunk.columns[column][row].find('\n') != std::string_view::npos &&
+  const size_t width = layout.names.size();
+  for (size_t column = 0; column < width; ++column) {
+    // A row has as many separators and line ends as cells, so most cells are too short to search.
+    const std::string_view cell = chunk.columns[column][row];
+    if (cell.size() >= width && cell.find('\n') != std::string_view::npos &&
         holds_rows(chunk, row, column, layout))
       return true;
   }
