@@ -18,8 +18,12 @@
 namespace skipstone::session {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using QueryResult = duckdb::unique_ptr<duckdb::QueryResult>;
 
+// While other threads hold all of a statement's tasks, ours spins at first, so that a short query ends
+// without delay. Then it sleeps, to leave its core to work that has threads of its own.
+constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
 constexpr int64_t kProgressSteps = 1000;
 constexpr int64_t kNotRunning = -1;
 
@@ -40,31 +44,6 @@ bool sets_threads(const duckdb::SQLStatement& statement) {
   const duckdb::Identifier name(set.name);
   return set.scope != duckdb::SetScope::VARIABLE && (name == "threads" || name == "worker_threads");
 }
-
-// For a thread whose statement has no task left for it. DuckDB's own wait can miss the end of the statement
-// by milliseconds, and spinning would take a core from the work. This sleeps for a small share of the time so
-// far.
-class Idler {
- public:
-  void worked() { idle_since_.reset(); }
-
-  void wait() {
-    if (!idle_since_) idle_since_ = Clock::now();
-    if (const Clock::duration idle = Clock::now() - *idle_since_; idle < kLongestSpin) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::min(idle / kWaitPerSleep, kLongestSleep));
-    }
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr Clock::duration kLongestSpin = std::chrono::milliseconds(2);
-  static constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(2);
-  static constexpr int kWaitPerSleep = 32;
-
-  std::optional<Clock::time_point> idle_since_;
-};
 
 }  // namespace
 
@@ -146,15 +125,17 @@ struct Connection::State : std::enable_shared_from_this<State> {
     const bool is_tracked = client.warehouse->options().track_query_progress;
     if (is_tracked) steps_done = 0;
     running.Materialize();
-    Idler idler;
+    Clock::time_point last_task = Clock::now();
     for (auto state = running.ExecuteTask(); !duckdb::IsTerminal(state); state = running.ExecuteTask()) {
       if (is_tracked)
         steps_done =
             std::llround(std::max(context.GetQueryProgress().GetPercentage(), 0.0) / 100 * kProgressSteps);
       if (state == duckdb::QueryResultState::NOT_READY) {
-        idler.worked();
+        last_task = Clock::now();
+      } else if (Clock::now() - last_task < kLongestSpin) {
+        std::this_thread::yield();
       } else {
-        idler.wait();
+        running.WaitForTask();
       }
     }
   }

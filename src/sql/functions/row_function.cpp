@@ -3,7 +3,6 @@
 #include <duckdb.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 
-#include "base/text.h"
 #include "sql/client.h"
 #include "sql/convert/errors.h"
 
@@ -28,6 +27,18 @@ struct Output : duckdb::GlobalTableFunctionState {
   size_t next = 0;
 };
 
+// DuckDB would make only implicit casts, and so refuse a BIGINT for an INTEGER, or {'a': 'b'} for a map.
+duckdb::Value cast_argument(duckdb::ClientContext& context, const std::string& name,
+                            const duckdb::Value& value, const duckdb::LogicalType& type) {
+  if (type.id() == duckdb::LogicalTypeId::ANY) return value;
+  std::string problem;
+  auto cast = value.TryCastAs(context, type, &problem);
+  if (!cast)
+    fail(ErrorKind::kInvalidInput, "{} takes a value of type {}, not {}", name, type.ToString(),
+         value.ToSQLString());
+  return *std::move(cast);
+}
+
 duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
                                               duckdb::TableFunctionBindInput& input,
                                               duckdb::vector<duckdb::LogicalType>& types,
@@ -40,8 +51,9 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(duckdb::ClientContext& context,
       if (value.IsNull()) fail(ErrorKind::kInvalidInput, "An argument of {} is NULL", function.name);
       call->arguments.positional.push_back(value);
     }
-    for (const auto& [name, value] : input.named_parameters) {
-      if (!value.IsNull()) call->arguments.named.emplace(to_lower(name.GetIdentifierName()), value);
+    for (const auto& [name, type] : function.named_arguments) {
+      const duckdb::Value& value = input.named_parameters.at(duckdb::Identifier(name));
+      if (!value.IsNull()) call->arguments.named.emplace(name, cast_argument(context, name, value, type));
     }
     for (const auto& [name, type] :
          function.bind_columns ? function.bind_columns(context, call->arguments) : function.columns) {
@@ -96,7 +108,8 @@ void register_row_function(duckdb::ExtensionLoader& loader, RowFunction function
         defined.arguments.begin(), defined.arguments.end() - static_cast<ptrdiff_t>(left_out));
     duckdb::TableFunction overload(arguments, produce, bind, start);
     for (const auto& [name, type] : defined.named_arguments)
-      overload.GetSignature().AddKeywordOnly(duckdb::Identifier(name), type, duckdb::Value());
+      overload.GetSignature().AddKeywordOnly(duckdb::Identifier(name), duckdb::LogicalType::ANY,
+                                             duckdb::Value());
     overload.function_info = definition;
     overloads.AddFunction(std::move(overload));
   }
