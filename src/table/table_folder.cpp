@@ -28,7 +28,7 @@ Files committed_files(io::Storage& storage, const std::string& folder, catalog::
   if (!io::is_local(folder)) return files;
   for (std::string above = folder; above != "/";) {
     above = std::string(io::parent_of(above));
-    const catalog::WarehouseOptions warehouse{.folder = above, .read_only = true, .storage = nullptr};
+    const catalog::WarehouseOptions warehouse{.folder = above, .read_only = true};
     if (!storage.exists(io::join(above, warehouse.file_name))) continue;
     try {
       std::ranges::copy(catalog::open_warehouse(warehouse)->current_metadata_files(),

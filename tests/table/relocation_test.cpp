@@ -187,16 +187,30 @@ TEST_P(Copy, WhoseCatalogIsAheadOfItsFilesDoesNotOwnTheOriginals) {
   expect_read_only("take_ownership => true");
 }
 
+// Without a recorded home, only the file's age tells such a copy from the original.
 TEST_P(Copy, OfTheCatalogAloneOwnsNoTable) {
   leave_as_its_version_would();
-  fs::create_directory(dir / "copy");
-  fs::copy(dir / "w/catalog.db", dir / "copy");
-  // As cp -a does. Without a recorded home, nothing else tells this copy from the original.
-  fs::last_write_time(dir / "copy/catalog.db",
-                      fs::last_write_time(dir / "w/catalog.db") - std::chrono::seconds(1));
-  reopen("copy");
-  EXPECT_EQ(read(), "a-d");
-  expect_read_only("take_ownership => true");
+  tamper(fmt::format(R"("last-updated-ms":{})", latest()->metadata().last_updated_ms),
+         R"("last-updated-ms":1)");
+  for (const std::string copy : {"with-times", "without"}) {
+    const std::string file = dir / copy + "/catalog.db";
+    fs::create_directory(dir / copy);
+    fs::copy(dir / "w/catalog.db", file);
+    if (copy == "with-times") fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(1));
+    reopen(copy);
+    EXPECT_EQ(read(), "a-d");
+    expect_read_only("take_ownership => true");
+  }
+}
+
+TEST_P(Copy, IsNotSuspectedOfACatalogWhoseTablesAreAllElsewhere) {
+  reopen("apart");
+  create_at("t", dir / "outside");
+  add({data("x")});
+  leave_as_its_version_would("apart");
+  reopen("apart");
+  change_and_purge();
+  EXPECT_FALSE(on_disk("x"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Home, Copy, ::testing::Bool(),

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 
@@ -38,22 +39,29 @@ bool differs(const std::string& original, const std::string& copy) {
   return one && other && !std::equal(Bytes(one), Bytes(), Bytes(other), Bytes());
 }
 
-// Only a copy that keeps the times, as cp -a, rsync -a and tar make, is born after it was last written.
-bool is_born_after_last_write([[maybe_unused]] const std::string& path) {
+struct FileTimes {
+  std::chrono::nanoseconds born;  // since the epoch
+  std::chrono::nanoseconds written;
+};
+
+// Nothing where the file system does not record births.
+std::optional<FileTimes> times_of([[maybe_unused]] const std::string& path) {
 #ifdef STATX_BTIME
+  const auto since_epoch = [](const statx_timestamp& time) {
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
   struct statx status{};
   if (::statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME | STATX_MTIME, &status) == 0 &&
-      (status.stx_mask & STATX_BTIME) != 0) {
-    return std::pair(status.stx_btime.tv_sec, status.stx_btime.tv_nsec) >
-           std::pair(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
-  }
+      (status.stx_mask & STATX_BTIME) != 0)
+    return FileTimes{since_epoch(status.stx_btime), since_epoch(status.stx_mtime)};
 #endif
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace
 
-Home::Home(std::string catalog_file) : file_(std::move(catalog_file)), folder_(io::parent_of(file_)) {}
+Home::Home(std::string catalog_file, std::shared_ptr<io::Storage> storage)
+    : file_(std::move(catalog_file)), folder_(io::parent_of(file_)), storage_(std::move(storage)) {}
 
 std::optional<CopyOrigin> Home::origin_of(Sqlite& database, const std::string& metadata_location) {
   const std::string_view folder = io::parent_of(metadata_location);
@@ -129,7 +137,23 @@ bool Home::looks_copied(Sqlite& database) const {
       return true;
     }
   }
-  return !has_table_in_place && is_born_after_last_write(file_);
+  return !has_table_in_place && is_younger_than_its_content(database);
+}
+
+bool Home::is_younger_than_its_content(Sqlite& database) const {
+  constexpr auto kLongestCopying = std::chrono::seconds(2);
+  const auto times = times_of(file_);
+  if (!times || times->written > times->born + kLongestCopying) return false;
+  if (times->written < times->born) return true;  // as cp -a, rsync -a and tar leave it
+  // A table's first version may be older than its catalog, but none that the catalog has swapped in.
+  const auto swapped_in = database.query(kAllLocations + " AND previous_metadata_location <> '' LIMIT 1");
+  try {
+    return !swapped_in.empty() &&
+           std::chrono::milliseconds(read_metadata(*storage_, swapped_in.front())->last_updated_ms + 1) <
+               times->born;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 // The catalog may be ahead of the files: it was copied after them, or Skipstone 0.1 has written through it.

@@ -4,7 +4,8 @@
 // its own path, its home. The first write away from home notes the folders of all tables that came along, and
 // makes the new place the home. Such a table has a CopyOrigin until it is claimed.
 //
-// A file without a home, from Skipstone 0.1 or another engine, is judged by where its tables' files are.
+// A file without a home, from Skipstone 0.1 or another engine, is judged by where its tables' files are, or,
+// if all of them are elsewhere, by its age.
 // Used by one thread at a time.
 #pragma once
 
@@ -19,7 +20,7 @@ namespace skipstone::catalog {
 
 class Home {
  public:
-  explicit Home(std::string catalog_file);
+  Home(std::string catalog_file, std::shared_ptr<io::Storage> storage);
 
   std::optional<CopyOrigin> origin_of(Sqlite& database, const std::string& metadata_location);
   bool is_recorded(Sqlite& database);  // as the place where the file is now
@@ -32,12 +33,14 @@ class Home {
   bool is_here(const std::string& catalog_file) const;
   bool came_along(Sqlite& database, const std::string& metadata_location);
   bool looks_copied(Sqlite& database) const;
+  bool is_younger_than_its_content(Sqlite& database) const;
   bool has_twin_in_its_folder(const std::string& metadata_location) const;
   bool lies_here(const std::string& location) const;
   std::optional<CopyOrigin> find_twin(const std::string& metadata_location) const;
 
   const std::string file_;
   const std::string folder_;
+  const std::shared_ptr<io::Storage> storage_;
   // What no later write can change.
   bool is_recorded_ = false;
   bool has_no_copied_tables_ = false;

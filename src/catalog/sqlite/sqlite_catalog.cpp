@@ -68,7 +68,7 @@ class SqliteCatalog final : public Catalog {
       : options_(std::move(options)),
         folder_(io::canonical(io::local_path(options_.folder))),
         path_(io::join(folder_, options_.file_name)),
-        home_(path_) {}
+        home_(path_, options_.storage) {}
 
   const std::string& name() const override { return options_.catalog_name; }
   std::string describe() const override { return "the warehouse " + options_.folder; }
