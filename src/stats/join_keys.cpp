@@ -1,5 +1,6 @@
 #include "stats/join_keys.h"
 
+#include "base/error.h"
 #include "scan/files/open_file.h"
 
 namespace skipstone::stats {
@@ -79,6 +80,25 @@ void reconcile_join_keys(std::span<JoinKey* const> keys) {
       }
     }
   }
+}
+
+std::optional<int64_t> distinct_within(const TableStatistics& statistics, const prune::Predicate& ranges,
+                                       int field_id) try {
+  const std::optional<int64_t> distinct = statistics.distinct(field_id);
+  if (!distinct || !statistics.statistics || !statistics.statistics->sample) return std::nullopt;
+  const EncodedSample& sample = *statistics.statistics->sample;
+  if (!sample.has(field_id) ||
+      !std::ranges::all_of(ranges.field_ids(), [&](int id) { return sample.has(id); }))
+    return std::nullopt;
+  const std::vector<uint8_t> passes = sample.test(ranges);
+  const SampleColumn& column = sample.column(field_id);
+  std::vector<uint8_t> is_left(column.values.size());
+  for (size_t row = 0; row < passes.size(); ++row) is_left[column.codes[row]] |= passes[row];
+  const int64_t left = std::ranges::count(is_left, 1);
+  if (left == 0) return std::nullopt;
+  return static_cast<int64_t>(Int128{*distinct} * left / std::ssize(is_left));
+} catch (const Error&) {  // the sample is decoded only now
+  return std::nullopt;
 }
 
 }  // namespace skipstone::stats

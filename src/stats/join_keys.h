@@ -31,4 +31,9 @@ JoinKey describe_join_key(const scan::Source& source, const table::ScanPlan& fil
 // Corrects each key by its partners, all of which must be among `keys`.
 void reconcile_join_keys(std::span<JoinKey* const> keys);
 
+// How many values of an integer field are left in the rows within `ranges`, by the sample. Narrowing a table
+// of days to five years leaves few of its months, but all its weekdays. Nothing if the sample cannot tell.
+std::optional<int64_t> distinct_within(const TableStatistics& statistics, const prune::Predicate& ranges,
+                                       int field_id);
+
 }  // namespace skipstone::stats

@@ -143,6 +143,20 @@ def test_each_kind_of_join_filter_reaches_the_scan(lake, column, key, wanted, ma
 
 
 @pytest.mark.parametrize(
+    "query",
+    [
+        "FROM dimension WHERE kind % 5000 = 7 AND EXISTS (FROM t WHERE id = key AND spread + id >= 0)",
+        "FROM t WHERE id IN (SELECT key FROM dimension WHERE kind % 5000 = 7) "
+        "AND spread >= (SELECT min(kind) - 10000 FROM dimension WHERE key = id)",
+    ],
+    ids=["EXISTS", "IN beside a correlated subquery"],
+)
+def test_the_keys_of_a_subquery_skip(lake, query):
+    assert len(lake.sql(query)) == 2
+    assert work_done(lake, query, "SET skipstone_adaptive = false")["Rows Read"] == 2 * PAGE
+
+
+@pytest.mark.parametrize(
     "order", ["ts DESC", "name", "id DESC, spread", "id NULLS FIRST", "id DESC OFFSET 100"]
 )
 def test_a_ranked_limit_stops_early(lake, order):

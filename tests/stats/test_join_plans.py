@@ -41,6 +41,19 @@ def test_an_estimate_reaches_the_plan_once_and_chooses_the_build_side(lake):
         assert ("Table" in plan["children"][1]["extra_info"]) == (sort == "rare")
 
 
+def test_a_table_that_a_join_narrows_has_fewer_values_in_its_other_columns(warehouse):
+    warehouse.sql(
+        """CREATE TABLE days AS SELECT day, day // 30 AS month FROM range(30000) r(day);
+           CREATE TABLE facts AS SELECT id % 600 AS day FROM range(60000) r(id);
+           ANALYZE days; ANALYZE facts"""
+    )
+    query = "FROM facts JOIN days USING (day) WHERE month = (SELECT max(range) FROM range(5))"
+    [row] = warehouse.sql(f"EXPLAIN (FORMAT json) {query}")
+    [plan] = json.loads(row["explain_value"])
+    assert warehouse.value(f"SELECT count(*) {query}") == 3000
+    assert 1500 <= int(plan["extra_info"]["Estimated Cardinality"]) <= 6000
+
+
 def test_explain_analyze_shows_estimated_beside_actual_rows_and_what_was_planned_again(lake):
     [row] = lake.sql(f"EXPLAIN ANALYZE {RARE_ITEMS}")
     text = " ".join(row["explain_value"].replace("│", " ").split())
@@ -115,5 +128,35 @@ def test_random_joins_give_the_answers_of_plain_tables(lake):
     queries = [random_join(rng) for _ in range(120)]
     duck = connect_duckdb(threads=1)
     duck.execute(f"{TABLES}; PRAGMA disable_optimizer")
+    for query, row in zip(queries, lake.sql(";".join(queries)), strict=True):
+        assert tuple(row.values()) == duck.execute(query).fetchone(), query
+
+
+def random_subquery(rng):
+    """Both `shop` columns hold NULLs, unless a filter takes them out."""
+    outer = rng.choice(["id % 4001 = 1", "id < 300 AND shop IS NOT NULL", "id < 2000 AND units = 3"])
+    inner = rng.choice(["true", "h.shop % 3 = 0", "h.shop > 100", "sort = 'rare' OR h.shop IS NULL"])
+    same = rng.choice(["=", "IS NOT DISTINCT FROM"])
+
+    def test():
+        return rng.choice(["", "", "NOT "]) + rng.choice(
+            [
+                f"EXISTS (FROM shops h WHERE h.shop {same} s.shop AND ({inner}))",
+                f"s.shop IN (SELECT shop FROM shops h WHERE {inner})",
+                f"units > (SELECT count(*) FROM shops h WHERE h.shop {same} s.shop AND ({inner}))",
+            ]
+        )
+
+    joined = rng.choice(["AND", "AND", "OR"])
+    shown = rng.choice(["true", test()])
+    rows = f"SELECT id, {shown} AS shown FROM sales s WHERE {outer} AND ({test()} {joined} {test()})"
+    return f"SELECT count(*), sum(id)::BIGINT, count(shown), count_if(shown)::BIGINT FROM ({rows})"
+
+
+def test_random_subqueries_give_the_answers_of_plain_tables(lake):
+    rng = random.Random(7)
+    queries = [random_subquery(rng) for _ in range(80)]
+    duck = connect_duckdb(threads=1)
+    duck.execute(f"{TABLES}; DELETE FROM sales WHERE id >= 2000 AND id % 4001 <> 1; PRAGMA disable_optimizer")
     for query, row in zip(queries, lake.sql(";".join(queries)), strict=True):
         assert tuple(row.values()) == duck.execute(query).fetchone(), query

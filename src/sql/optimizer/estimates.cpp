@@ -36,6 +36,13 @@ const table::ScanPlan& promised_files(const ScanBinding& binding) {
   return *binding.planned.files;
 }
 
+std::optional<int64_t> distinct_count(const PriorEstimates& prior, int field_id) {
+  for (const auto* counts : {&prior.distinct_counts, &prior.other_distinct_counts}) {
+    if (const auto found = counts->find(field_id); found != counts->end()) return found->second;
+  }
+  return prior.statistics.distinct(field_id);
+}
+
 // Narrows the bounds to what the scan's own filter lets through.
 void apply_filter(const Predicate& exact, int field_id, ColumnSummary& stats) {
   if (exact.kind == Predicate::Kind::kAnd) {
@@ -102,10 +109,7 @@ duckdb::unique_ptr<duckdb::BaseStatistics> describe_column(duckdb::ClientContext
   const bool is_exact = kind == Value::Kind::kInteger || kind == Value::Kind::kDecimal;
   ColumnSummary stats = summarise(plan, field->id);
   auto described = duckdb::BaseStatistics::CreateUnknown(to_duckdb(field->type)).ToUnique();
-  const auto shared = binding.prior.distinct_counts.find(field->id);
-  const auto counted = shared != binding.prior.distinct_counts.end()
-                           ? shared->second
-                           : binding.prior.statistics.distinct(field->id);
+  const auto counted = distinct_count(binding.prior, field->id);
   if (counted) described->SetDistinctCount(std::max<int64_t>(*counted, 1));
   if (!is_switched_on(context, kSkippingSetting)) return described;
 

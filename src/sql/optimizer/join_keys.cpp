@@ -3,7 +3,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 
-#include "sql/scan/binding.h"
+#include "sql/optimizer/plan_tree.h"
 #include "sql/scan/expressions.h"
 #include "stats/join_keys.h"
 
@@ -123,6 +123,21 @@ class EquatedColumns {
   std::vector<ScannedColumn> unequal_;
 };
 
+// A scan's size is estimated within its joined ranges, so its other columns' values are counted there too.
+void count_within_joined_ranges(const duckdb::LogicalGet& get) {
+  ScanBinding& binding = *ScanBinding::of(get);
+  PriorEstimates& prior = binding.prior;
+  if (prior.joined_ranges.kind == prune::Predicate::Kind::kTrue) return;
+  for (const duckdb::ColumnIndex& column : get.GetColumnIds()) {
+    const iceberg::Field* field = binding.target.field_of(column);
+    if (field == nullptr || field->type.is_nested() || field->type.value_kind() != Value::Kind::kInteger ||
+        prior.distinct_counts.contains(field->id))
+      continue;
+    if (const auto count = stats::distinct_within(prior.statistics, prior.joined_ranges, field->id))
+      prior.other_distinct_counts[field->id] = *count;
+  }
+}
+
 }  // namespace
 
 void describe_join_keys(LogicalOperator& plan) {
@@ -153,6 +168,7 @@ void describe_join_keys(LogicalOperator& plan) {
         {std::move(prior.joined_ranges),
          prune::Predicate::column(key.field->id, prune::ValueSet({*key.joined_range}))});
   }
+  for (const duckdb::LogicalGet* get : scans_in(plan)) count_within_joined_ranges(*get);
 }
 
 }  // namespace skipstone::sql

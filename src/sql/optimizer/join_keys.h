@@ -5,7 +5,7 @@
 
 namespace skipstone::sql {
 
-// Before optimization. Sets each scan's distinct_counts and joined_ranges.
+// Before optimization. Sets each scan's distinct counts and joined ranges.
 void describe_join_keys(duckdb::LogicalOperator& plan);
 
 }  // namespace skipstone::sql

@@ -10,6 +10,7 @@
 #include "sql/optimizer/estimates.h"
 #include "sql/optimizer/explain_analyze.h"
 #include "sql/optimizer/join_keys.h"
+#include "sql/optimizer/join_rewrites.h"
 #include "sql/optimizer/plan_tree.h"
 #include "sql/optimizer/runtime_filters.h"
 #include "sql/scan/execution.h"
@@ -78,6 +79,7 @@ void skip_by_filter_above(ClientContext& context, LogicalOperator& filter) {
 
 void finish_scans(duckdb::Optimizer& optimizer, LogicalOperator& plan) {
   if (scans_in(plan).empty() || !is_switched_on(optimizer.context, kSkippingSetting)) return;
+  simplify_joins(plan);
   connect_join_filters(optimizer, plan);
   pass_on_staged_keys(plan);
   for_each_operator(plan, [&](LogicalOperator& op) {

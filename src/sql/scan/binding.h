@@ -20,7 +20,8 @@ struct PriorEstimates {
   // For the fields that joins compare: see stats/join_keys.h.
   std::map<int, int64_t> distinct_counts;
   prune::Predicate joined_ranges;
-  int64_t rows_of_largest_table = 0;  // in the query; 0 unless the scan may be staged
+  std::map<int, int64_t> other_distinct_counts;  // of other fields, within the joined ranges
+  int64_t rows_of_largest_table = 0;             // in the query; 0 unless the scan may be staged
 };
 
 // The outcome of filters that were run during planning. See optimizer/adaptive.h.
