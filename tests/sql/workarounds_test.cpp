@@ -55,6 +55,19 @@ TEST_F(Workaround, DateTruncIsComparedAsItIsEvaluated) {
       "SELECT count(*) FROM t WHERE date_trunc('era', z) = date_trunc('era', TIMESTAMPTZ '1999-01-01')", "3");
 }
 
+TEST_F(Workaround, DateTruncIsComparedAsItIsEvaluatedWhereClocksGoBack) {
+  const std::string hours =
+      "SELECT TIMESTAMPTZ '2020-11-01 00:00:00+00' + to_minutes(20 * n) AS z FROM range(30) r(n)";
+  expect_mended(hours,
+                "SET TimeZone = 'America/New_York'; SELECT count(*) FROM t WHERE date_trunc('hour', z) = "
+                "'2020-11-01 00:00:00-04'",
+                "3");
+  expect_mended(hours,
+                "SET TimeZone = 'America/Havana'; SELECT count(*) FROM t WHERE date_trunc('day', z) <= "
+                "'2020-10-31 00:00:00-04'",
+                "12");
+}
+
 TEST_F(Workaround, RuntimeFiltersStayAboveDistinctOn) {
   // The inner join makes the scan start after the outer one has its keys.
   expect_mended("SELECT n::DOUBLE AS n, n % 10 AS g FROM range(1000) r(n)",

@@ -1,5 +1,6 @@
 // DuckDB rewrites `date_trunc(unit, column) = constant`, and the other comparisons, as a range of the column.
-// It gets the range wrong for a DATE column when the unit is shorter than a day, and for the unit 'era'.
+// It gets the range wrong for a DATE column when the unit is shorter than a day, for the unit 'era', and for
+// a TIMESTAMPTZ column where clocks are put back at an end of the range.
 #pragma once
 
 #include <duckdb/optimizer/optimizer.hpp>
