@@ -123,6 +123,11 @@ def test_a_stray_quote_far_down_is_named_and_prose_between_quotes_is_not(warehou
     assert warehouse.value("SELECT count(*) FROM t") == 25_002
 
 
+def test_a_space_within_quotes_outlasts_the_one_after_each_separator(warehouse, load):
+    load('n, v\n1, " a"\n2, b\n')
+    assert warehouse.value("SELECT list(v) FROM t") == [" a", "b"]
+
+
 def test_an_empty_row_far_down_is_left_out_and_reported(warehouse, load):
     done = load("n,v\n" + "1,a\n" * 25_000 + " , \n2,b\n")
     assert "empty rows left out: 1" in done.stderr

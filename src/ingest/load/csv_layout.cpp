@@ -174,6 +174,14 @@ bool is_spaced(std::string_view header, const std::string& delimiter) {
   return spaced > 0;
 }
 
+bool contains(const InputFile& file, const std::string& text) {
+  constexpr int64_t kBlockBytes = int64_t{1} << 20;
+  for (int64_t at = 0, size = file.size(); at < size; at += kBlockBytes) {
+    if (file.read(at, kBlockBytes + std::ssize(text)).find(text) != std::string::npos) return true;
+  }
+  return false;
+}
+
 void make_distinct(std::vector<std::string>& names, const InputFile& file, std::vector<std::string>& notes) {
   std::set<std::string> taken;
   for (const std::string& name : names) taken.insert(to_lower(name));
@@ -390,6 +398,12 @@ CsvLayout find_csv_layout(duckdb::ClientContext& context, const InputFile& file,
   layout.has_header = options.header.value_or(options.names.empty() || is_known);
   layout.first_row = layout.has_header ? file.next_line(first.end) : first.start;
   layout.is_spaced = layout.has_header && is_spaced(first_text, layout.dialect.delimiter);
+  // A space within quotes is part of the value, and only the tokenizer can tell it from one before them.
+  if (layout.is_spaced && layout.dialect.delimiter.size() == 1 &&
+      contains(file, fmt::format("{} {} ", layout.dialect.delimiter, layout.dialect.quote))) {
+    layout.dialect.delimiter += ' ';
+    layout.is_spaced = false;
+  }
   layout.names = names_of(first, layout.has_header, options, known_columns, file);
   make_distinct(layout.names, file, notes);
   return layout;

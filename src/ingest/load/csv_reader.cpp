@@ -189,7 +189,7 @@ class CsvReader final : public Reader {
     }
     for (auto& [delimiter, group] : groups_) {
       Conventions given = job_.conventions();
-      given.may_be_european = delimiter == ";";
+      given.may_be_european = delimiter.starts_with(';');
       group.conventions = ColumnProfile::settle(group.profiles, given);
     }
   }
