@@ -66,11 +66,14 @@ std::shared_ptr<arrow::Array> cast_strings(const arrow::Array& strings, const ic
                                               strings.length(), {strings.data()});
   duckdb::DataChunk chunk;
   chunk.Initialize(duckdb::Allocator::DefaultAllocator(), {LogicalType::VARCHAR});
+  arrow::ArrayVector pieces;
+  const auto take_piece = [&] { pieces.push_back(builder.finish()->column(0)); };
   for (int64_t row = 0; row < strings.length(); chunk.Reset()) {
     row += static_cast<int64_t>(to_chunk(*batch, row, chunk));
-    builder.append(chunk);
+    builder.append(chunk, take_piece);
   }
-  return builder.finish()->column(0);
+  take_piece();
+  return check(arrow::Concatenate(pieces));
 }
 
 TimeZone time_zone_of(duckdb::ClientContext& context) {
