@@ -47,8 +47,8 @@ add_subdirectory(python)
 # The public API as one library, for the package.
 add_library(shared_library SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
 target_link_libraries(shared_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_api>)
-skipstone_export_only(shared_library "extern \"C++\" { skipstone::Warehouse::*; skipstone::Result::*;
-    skipstone::split_statements*; skipstone::is_complete_script*; }; _ZT?N9skipstone5ErrorE;")
+skipstone_export_only(shared_library "extern \"C++\" { skipstone::Database::*; skipstone::Connection::*;
+    skipstone::Result::*; skipstone::split_statements*; skipstone::is_complete_script*; }; _ZT?N9skipstone5ErrorE;")
 set_target_properties(shared_library PROPERTIES OUTPUT_NAME skipstone LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_executable(query_driver bench/harness/query_driver.cpp)

@@ -35,19 +35,23 @@ struct Column {
 
 class Result {
  public:
-  explicit Result(std::shared_ptr<session::ResultRows> rows) : rows_(std::move(rows)) {}
+  explicit Result(std::shared_ptr<session::ResultRows> rows);
 
   ResultKind kind() const;
   std::vector<Column> columns() const;
   int64_t row_count() const;
+  std::shared_ptr<arrow::Schema> schema(ValueFormat format = ValueFormat::kNative) const;
 
+  // The same rows, to be read from the first and apart from this result. A plain copy shares its position.
+  Result from_start() const;
   // The next rows; null after the last. NULL is null in every format.
   std::shared_ptr<arrow::RecordBatch> next(ValueFormat format = ValueFormat::kNative);
   // All rows that next() has not yet returned.
   std::shared_ptr<arrow::Table> to_table(ValueFormat format = ValueFormat::kNative);
 
  private:
-  std::shared_ptr<session::ResultRows> rows_;
+  struct State;
+  std::shared_ptr<const State> state_;
 };
 
 }  // namespace skipstone

@@ -11,6 +11,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "skipstone/shipment.h"
 
 namespace skipstone::python {
 
@@ -58,7 +61,8 @@ auto with_lock(const Work& work) {
 // Python's handle on an object of ours, which is destroyed without the lock: it may wait for threads that
 // need it.
 template <typename T>
-Object to_handle(std::unique_ptr<T> object) {
+Object to_handle(T value) {
+  auto object = std::make_unique<T>(std::move(value));
   Object handle = own(PyCapsule_New(object.get(), typeid(T).name(), [](PyObject* capsule) {
     auto* held = static_cast<T*>(PyCapsule_GetPointer(capsule, typeid(T).name()));
     without_lock([&] { delete held; });
@@ -73,6 +77,20 @@ T& from_handle(PyObject* handle, const char* name = typeid(T).name()) {
   if (held == nullptr) throw PythonFailed();
   return *static_cast<T*>(held);
 }
+
+// For a function whose one argument is a handle.
+template <typename T>
+T& only_handle(PyObject* arguments) {
+  PyObject* handle = nullptr;
+  unpack(arguments, handle);
+  return from_handle<T>(handle);
+}
+
+// The name that Arrow gives a handle on an ArrowArrayStream.
+constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+// Has Python's `deliver` run the shipment on a cluster. From any thread, without the lock.
+std::vector<std::string> ship(PyObject* deliver, const Shipment& shipment);
 
 // Sets the C++ exception that is being handled as Python's.
 void raise_current();
@@ -92,20 +110,17 @@ PyMethodDef method(const char* name) {
 
 // The module's functions. _native.pyi has their signatures.
 Object open(PyObject* arguments);
+Object open_beside(PyObject* arguments);
 Object run(PyObject* arguments);
-Object run_on_stream(PyObject* arguments);
-Object run_on_cluster(PyObject* arguments);
-Object has_table(PyObject* arguments);
+Object write(PyObject* arguments);
+Object optimize(PyObject* arguments);
 Object interrupt(PyObject* arguments);
 Object describe_result(PyObject* arguments);
-Object result_json(PyObject* arguments);
+Object first_row_json(PyObject* arguments);
 Object result_stream(PyObject* arguments);
 Object open_job(PyObject* arguments);
 Object read_piece(PyObject* arguments);
 Object write_shard(PyObject* arguments);
 Object encode_formula(PyObject* arguments);
-Object optimize_statement(PyObject* arguments);
-Object quoted_name(PyObject* arguments);
-Object fragment(PyObject* arguments);
 
 }  // namespace skipstone::python

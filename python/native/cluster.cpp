@@ -1,8 +1,7 @@
-#include "rewrite/cluster.h"
-
-#include "base/error.h"
-#include "base/text.h"
-#include "connection.h"
+// The module's functions for OPTIMIZE on a cluster: its driver, and its tasks.
+#include "bridge.h"
+#include "skipstone/error.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::python {
 namespace {
@@ -23,9 +22,9 @@ std::optional<std::string> next_bytes(PyObject* iterator) {
 }
 
 // This runs on one of the engine's threads, so Python's side keeps its own exception for the caller.
-std::vector<std::string> ship(PyObject* deliver, const rewrite::Shipment& shipment) try {
+std::vector<std::string> call_deliver(PyObject* deliver, const Shipment& shipment) try {
   const Object jobs = list_of(shipment.jobs, to_bytes);
-  const Object pieces = list_of(shipment.pieces, [](const rewrite::Shipment::Piece& piece) {
+  const Object pieces = list_of(shipment.pieces, [](const Shipment::Piece& piece) {
     return own(Py_BuildValue("(nLy#)", piece.job, static_cast<long long>(piece.bytes), piece.text.data(),
                              piece.text.size()));
   });
@@ -39,34 +38,26 @@ std::vector<std::string> ship(PyObject* deliver, const rewrite::Shipment& shipme
   return reports;
 } catch (const PythonFailed&) {
   PyErr_Clear();
-  fail(ErrorKind::kIo, "The cluster's job failed. Nothing was committed");
+  throw Error(ErrorKind::kIo, "The cluster's job failed. Nothing was committed");
 }
 
 }  // namespace
 
-Object run_on_cluster(PyObject* arguments) {
-  PyObject *handle = nullptr, *text = nullptr, *task_memory = nullptr, *deliver = nullptr;
-  unpack(arguments, handle, text, task_memory, deliver);
-  auto& connection = from_handle<Connection>(handle);
-  const rewrite::Cluster cluster{
-      parse_byte_size(bytes_of(task_memory)),
-      [&](const rewrite::Shipment& shipment) { return with_lock([&] { return ship(deliver, shipment); }); }};
-  return connection.run(
-      [&, statement = bytes_of(text)] { return connection.session.run_on_cluster(statement, cluster); });
+std::vector<std::string> ship(PyObject* deliver, const Shipment& shipment) {
+  return with_lock([&] { return call_deliver(deliver, shipment); });
 }
 
 Object open_job(PyObject* arguments) {
   PyObject *table = nullptr, *job = nullptr;
   unpack(arguments, table, job);
-  return to_handle(without_lock([shared = bytes_of(table), own = bytes_of(job)] {
-    return std::make_unique<rewrite::ShippedJob>(shared, own);
-  }));
+  return to_handle(without_lock(
+      [shared = bytes_of(table), own = bytes_of(job)] { return front_end::ShippedJob(shared, own); }));
 }
 
 Object read_piece(PyObject* arguments) {
   PyObject *handle = nullptr, *piece = nullptr, *send = nullptr;
   unpack(arguments, handle, piece, send);
-  const auto& job = from_handle<rewrite::ShippedJob>(handle);
+  const auto& job = from_handle<front_end::ShippedJob>(handle);
   without_lock([&, note = bytes_of(piece)] {
     job.read(note, [&](size_t shard, const std::string& parcel) {
       with_lock([&] { own(PyObject_CallFunction(send, "ny#", shard, parcel.data(), parcel.size())); });
@@ -78,7 +69,7 @@ Object read_piece(PyObject* arguments) {
 Object write_shard(PyObject* arguments) {
   PyObject *handle = nullptr, *parcels = nullptr;
   unpack(arguments, handle, parcels);
-  const auto& job = from_handle<rewrite::ShippedJob>(handle);
+  const auto& job = from_handle<front_end::ShippedJob>(handle);
   const Object each = own(PyObject_GetIter(parcels));
   return to_bytes(without_lock(
       [&] { return job.write([&] { return with_lock([&] { return next_bytes(each.get()); }); }); }));

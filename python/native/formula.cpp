@@ -1,39 +1,19 @@
-#include "stats/formula.h"
+#include <nlohmann/json.hpp>
 
 #include "bridge.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::python {
 
 Object encode_formula(PyObject* arguments) {
   using Json = nlohmann::json;
-  using Kind = stats::FormulaColumn::Kind;
-  PyObject *text = nullptr, *described = nullptr, *keeps_unknown = nullptr, *count_values = nullptr;
-  unpack(arguments, text, described, keeps_unknown, count_values);
-  std::vector<stats::FormulaColumn> columns;
-  for (const Json& column : Json::parse(bytes_of(described)))
-    columns.push_back({column.at(0), column.at(1) == "number" ? Kind::kNumber
-                                     : column.at(1) == "text" ? Kind::kText
-                                                              : Kind::kOther});
-  const stats::Formula formula = stats::parse_formula(bytes_of(text), columns);
-
-  std::map<size_t, stats::Levels> levels;
-  std::vector<size_t> used = formula.feature_columns();
-  if (formula.label) used.push_back(*formula.label);
-  for (const size_t column : used) {
-    if (columns[column].kind != Kind::kText) continue;
-    const Object counts = own(PyObject_CallFunction(count_values, "n", column));
-    levels[column] = stats::levels_by_frequency(Json::parse(bytes_of(counts.get())));
-  }
-  const stats::Encoding encoding = stats::encode(formula, columns, levels, keeps_unknown == Py_True);
-  Json terms = Json::array();
-  for (const stats::EncodedTerm& term : encoding.terms)
-    terms.push_back(Json::array({term.first, term.width, term.numbers, term.texts}));
-  return to_text(Json{{"label", formula.label ? Json(*formula.label) : Json()},
-                      {"inputs", formula.feature_columns()},
-                      {"levels", levels},
-                      {"terms", terms},
-                      {"names", encoding.names}}
-                     .dump());
+  PyObject *text = nullptr, *columns = nullptr, *keeps_unknown = nullptr, *counts_json = nullptr;
+  unpack(arguments, text, columns, keeps_unknown, counts_json);
+  const auto count_values = [&](size_t column) -> std::map<std::string, int64_t> {
+    return Json::parse(bytes_of(own(PyObject_CallFunction(counts_json, "n", column)).get()));
+  };
+  return to_text(front_end::encode_formula(bytes_of(text), Json::parse(bytes_of(columns)),
+                                           keeps_unknown == Py_True, count_values));
 }
 
 }  // namespace skipstone::python

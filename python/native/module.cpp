@@ -53,21 +53,18 @@ PyMODINIT_FUNC PyInit__native() {  // NOLINT: Python fixes the name
   namespace python = skipstone::python;
   using python::method;
   static PyMethodDef methods[] = {method<python::open>("open"),
+                                  method<python::open_beside>("open_beside"),
                                   method<python::run>("run"),
-                                  method<python::run_on_stream>("run_on_stream"),
-                                  method<python::run_on_cluster>("run_on_cluster"),
-                                  method<python::has_table>("has_table"),
+                                  method<python::write>("write"),
+                                  method<python::optimize>("optimize"),
                                   method<python::interrupt>("interrupt"),
                                   method<python::describe_result>("describe_result"),
-                                  method<python::result_json>("result_json"),
+                                  method<python::first_row_json>("first_row_json"),
                                   method<python::result_stream>("result_stream"),
                                   method<python::open_job>("open_job"),
                                   method<python::read_piece>("read_piece"),
                                   method<python::write_shard>("write_shard"),
                                   method<python::encode_formula>("encode_formula"),
-                                  method<python::optimize_statement>("optimize_statement"),
-                                  method<python::quoted_name>("quoted_name"),
-                                  method<python::fragment>("fragment"),
                                   {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", nullptr, -1, methods};
   PyObject* module = PyModule_Create(&definition);

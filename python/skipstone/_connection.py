@@ -1,5 +1,6 @@
 """A connection to a warehouse."""
 
+import contextlib
 import json
 import os
 import threading
@@ -16,6 +17,9 @@ Location = str | os.PathLike[str]
 Columns = str | Sequence[str]
 
 INTERRUPT_AGAIN_SECONDS = 0.02
+# In the order of WriteRequest::Mode and OptimizeRequest::Layout, in C++.
+WRITE_MODES = ("append", "create", "overwrite", "replace")
+LAYOUTS = ("kept", "sort", "zorder", "hilbert", "workload")
 
 
 class ArrowStream(Protocol):
@@ -71,23 +75,15 @@ class Connection:
         A missing table is created. Of one that exists, "create" fails, "overwrite" replaces the rows, and
         "replace" the columns and partitioning too.
         """
-        if mode not in ("append", "create", "overwrite", "replace"):
+        if mode not in WRITE_MODES:
             raise InvalidInputError(f"mode must be append, create, overwrite or replace, not {mode!r}")
         if not hasattr(frame, "__arrow_c_stream__"):
             raise InvalidInputError(
                 f"A {type(frame).__name__} is no Arrow stream. Pass a frame of pandas, Polars or pyarrow"
             )
-        name = _native.quoted_name(table)
-        if mode in ("append", "overwrite") and self._run(lambda session: _native.has_table(session, name)):
-            start = f"INSERT {'INTO' if mode == 'append' else 'OVERWRITE'} {name} BY NAME"
-        else:
-            terms = _joined(partition_by)
-            partitioning = terms and f"PARTITIONED BY {_native.fragment(terms, 'the partitioning')}"
-            start = f"CREATE {'OR REPLACE ' * (mode == 'replace')}TABLE {name} {partitioning} AS"
+        request = {"table": table, "mode": WRITE_MODES.index(mode), "partition_by": _joined(partition_by)}
         stream = _without_row_numbers(frame).__arrow_c_stream__()
-        rows = self._run(lambda session: _native.run_on_stream(session, start, stream))
-        [count] = Result(rows)._first_row().values()
-        return int(count)
+        return self._run(lambda session: _native.write(session, json.dumps(request), stream))
 
     def optimize(
         self,
@@ -102,14 +98,20 @@ class Connection:
         **options: int | str | bool,
     ) -> dict[str, Any]:
         """Runs OPTIMIZE, and returns its row. `options` are those of its WITH, such as dry_run."""
-        statement = optimize_statement(
-            table, sort, zorder, hilbert, workload, recorded_workload, where, options
-        )
-        return self.sql(statement)._first_row()
+        request = optimize_request(table, sort, zorder, hilbert, workload, recorded_workload, where, options)
+        return Result(self._run(lambda session: _native.optimize(session, request, None, None)))._first_row()
+
+    def cursor(self) -> "Connection":
+        """Another connection, which shares this one's threads, memory limit and caches.
+
+        It has its own transaction, settings and temporary tables, and stays open when this one closes.
+        """
+        return Connection(_native.open_beside(self._open_session()))
 
     def close(self) -> None:
         """Rolls back an open transaction. Results stay readable."""
-        with self._turn:
+        # The transaction of a forked child is its parent's, and so is a thread that may hold the turn.
+        with self._turn if os.getpid() == self._process else contextlib.nullcontext():
             self._session = None
 
     def __enter__(self) -> "Connection":
@@ -118,14 +120,19 @@ class Connection:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def _run(self, work: "Callable[[_native.Session], T]", cancel: Callable[[], None] = lambda: None) -> T:
-        """Python handles signals only on its main thread, which therefore waits while another one works."""
+    def _open_session(self) -> "_native.Session":
         if os.getpid() != self._process:
             raise InvalidInputError("A connection cannot be used after a fork. Connect again")
+        session = self._session
+        if session is None:
+            raise InvalidInputError("The connection is closed")
+        return session
+
+    def _run(self, work: "Callable[[_native.Session], T]", cancel: Callable[[], None] = lambda: None) -> T:
+        """Python handles signals only on its main thread, which therefore waits while another one works."""
+        self._open_session()  # before waiting for a turn that, in a forked child, may never come
         with self._turn:
-            session = self._session
-            if session is None:
-                raise InvalidInputError("The connection is closed")
+            session = self._open_session()
             if threading.current_thread() is not threading.main_thread():
                 return work(session)
             outcome: Future[T] = Future()
@@ -151,7 +158,7 @@ def fulfil(outcome: "Future[T]", work: Callable[[], T]) -> None:
         outcome.set_exception(error)
 
 
-def optimize_statement(
+def optimize_request(
     table: str,
     sort: Columns,
     zorder: Columns,
@@ -172,8 +179,16 @@ def optimize_statement(
         raise InvalidInputError(f"A table has one layout, so {' and '.join(named)} exclude each other")
     if where == "":
         raise InvalidInputError("where is empty. Leave it out to mean every row")
-    request = {"table": table, "where": where or "", "options": _flattened(options), **layouts}
-    return _native.optimize_statement(json.dumps(request))
+    layout = "workload" if recorded_workload else named[0] if named else "kept"
+    request = {
+        "table": table,
+        "layout": LAYOUTS.index(layout),
+        "columns": [columns for columns in map(_joined, (sort, zorder, hilbert)) if columns],
+        "workload": layouts["workload"],
+        "where": where or "",
+        "options": _flattened(options),
+    }
+    return json.dumps(request)
 
 
 def _joined(columns: Columns) -> str:

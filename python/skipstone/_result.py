@@ -42,7 +42,21 @@ class Result:
         return pyarrow.table(self)
 
     def to_pandas(self) -> "pandas.DataFrame":
-        return self.to_arrow().to_pandas()
+        """No value changes: integers beside NULLs get pandas' nullable type, and never become floats."""
+        import pyarrow
+
+        table = self.to_arrow()
+        exact = {
+            place: _to_exact_series(column)
+            for place, column in enumerate(table.columns)
+            if _arrow_would_change(column)
+        }
+        for place in exact:
+            table = table.set_column(place, self.columns[place], pyarrow.nulls(len(table)))
+        frame = table.to_pandas()
+        for place, series in exact.items():
+            frame.isetitem(place, series)
+        return frame
 
     def to_polars(self) -> "polars.DataFrame":
         import polars
@@ -56,17 +70,56 @@ class Result:
         return dict(zip(self.columns, map(_to_numpy, self.to_arrow().columns), strict=True))
 
     def _first_row(self) -> dict[str, Any]:
-        return dict(zip(self.columns, json.loads(_native.result_json(self._rows)), strict=True))
+        return dict(zip(self.columns, json.loads(_native.first_row_json(self._rows)), strict=True))
+
+
+def _arrow_would_change(column: "pyarrow.ChunkedArray", nested: bool = False) -> bool:
+    """Whether pyarrow's own conversion to pandas or NumPy loses something of these values."""
+    import pyarrow
+    import pyarrow.compute
+    from pyarrow import types
+
+    kind = column.type
+    if types.is_integer(kind):
+        return bool(column.null_count)  # they become floats
+    if types.is_floating(kind):
+        return bool(
+            column.null_count and pyarrow.compute.any(column.is_nan()).as_py()
+        )  # NULL becomes NaN too
+    if types.is_timestamp(kind):
+        return nested and (kind.tz is not None or kind.unit == "ns")  # the zone goes, or they become integers
+    if types.is_struct(kind):
+        return any(_arrow_would_change(field, nested=True) for field in column.flatten())
+    if types.is_nested(kind) and not types.is_union(kind):
+        items = pyarrow.chunked_array([chunk.values for chunk in column.chunks], kind.field(0).type)
+        return _arrow_would_change(items, nested=True)
+    return False
+
+
+def _to_exact_series(column: "pyarrow.ChunkedArray") -> "pandas.Series":
+    import pandas
+
+    if column.type.num_fields > 0:
+        return pandas.Series(_to_objects(column), dtype=object)
+    values = _to_numpy(column)
+    nullable = pandas.arrays.FloatingArray if values.dtype.kind == "f" else pandas.arrays.IntegerArray
+    return pandas.Series(nullable(values.data, values.mask))
+
+
+def _to_objects(column: "pyarrow.ChunkedArray") -> "numpy.ndarray[Any, Any]":
+    import numpy
+
+    return numpy.fromiter(column.to_pylist(), object, len(column))
 
 
 def _to_numpy(column: "pyarrow.ChunkedArray") -> "numpy.ndarray[Any, Any]":
     import numpy
 
+    present = column.drop_null() if column.null_count else column
+    values = _to_objects(present) if _arrow_would_change(present) else present.to_numpy()
     if column.null_count == 0:
-        return column.to_numpy()
-    # Arrow would turn integers into floats, and lose digits.
-    present = column.drop_null().to_numpy()
+        return values
     missing = column.is_null().to_numpy()
-    values = numpy.zeros(len(column), present.dtype)
-    values[~missing] = present
-    return numpy.ma.masked_array(values, missing)
+    padded = numpy.zeros(len(column), values.dtype)
+    padded[~missing] = values
+    return numpy.ma.masked_array(padded, missing)

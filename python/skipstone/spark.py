@@ -15,7 +15,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from skipstone import _native
-from skipstone._connection import Columns, Connection, Location, connect, fulfil, optimize_statement
+from skipstone._connection import Columns, Connection, Location, connect, fulfil, optimize_request
 from skipstone._errors import StorageError
 from skipstone._result import Result
 
@@ -46,12 +46,12 @@ def optimize(
     **options: int | str | bool,
 ) -> dict[str, Any]:
     """Does what `Connection.optimize` does, in one commit. Without a connection, it opens the default one."""
-    statement = optimize_statement(table, sort, zorder, hilbert, workload, recorded_workload, where, options)
+    request = optimize_request(table, sort, zorder, hilbert, workload, recorded_workload, where, options)
     job = _SparkJob(spark.sparkContext)
     with contextlib.nullcontext(connection) if connection else connect() as lake:
         try:
             rows = lake._run(
-                lambda session: _native.run_on_cluster(session, statement, str(task_memory), job.run),
+                lambda session: _native.optimize(session, request, str(task_memory), job.run),
                 job.cancel,
             )
         except StorageError as error:

@@ -4,7 +4,7 @@
 //   const Registration<Drop> registration({.name = "drop", .summary = "Drop a table",
 //                                          .examples = {"skipstone drop flights"}});
 //
-// Commands are thin: most build a statement and pass it to Context::run. They report failure by throwing
+// Commands are thin: most fill a request and pass it to the connection. They report failure by throwing
 // skipstone::Error or UsageError, which the program prints and turns into its exit status.
 #pragma once
 

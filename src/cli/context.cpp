@@ -1,45 +1,45 @@
 #include "cli/context.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
-#include "base/error.h"
-#include "cli/terminal.h"
+#include <algorithm>
 
 namespace skipstone::cli {
 
-Warehouse& Context::warehouse() {
+Connection& Context::connection() {
   if (!warehouse_) warehouse_.emplace(options_);
   return *warehouse_;
 }
 
 void Context::run(std::string_view script) {
-  const SignalScope signals;
-  warehouse();  // a failure to open it is no statement's
+  connection();  // a failure to open it is no statement's
   const auto statements = split_statements(script);
   size_t position = 0;
   for (const auto& statement : statements) {
     position = std::min(script.find(statement, position), script.size());
+    const int64_t commits_before = connection().commit_count();
     try {
-      throw_if_interrupted();
-      Result result = execute(statement);
-      print_result(result, format_);
+      print(watch([&](Connection& connection) { return connection.run(statement); }));
     } catch (const Error& error) {
-      if (statements.size() == 1) throw;
-      fail(error.kind(), "statement {} of {}, on line {}: {}", &statement - statements.data() + 1,
-           statements.size(), std::ranges::count(script.substr(0, position), '\n') + 1, error.what());
+      std::string message = error.what();
+      if (statements.size() > 1) {
+        message =
+            fmt::format("statement {} of {}, on line {}: {}", &statement - statements.data() + 1,
+                        statements.size(), std::ranges::count(script.substr(0, position), '\n') + 1, message);
+      }
+      if (connection().commit_count() > commits_before)
+        message += "\nThis statement had committed changes by then.";
+      throw Error(error.kind(), message);
     }
     position += statement.size();
   }
 }
 
-Result Context::execute(std::string_view statement) {
-  const Watcher watcher(warehouse());
-  return warehouse().run(statement);
-}
-
-void Context::watch(const std::function<void()>& work) {
-  const Watcher watcher(warehouse());
-  work();
+void Context::require_no_uncommitted_changes() const {
+  if (!warehouse_ || !warehouse_->has_uncommitted_changes()) return;
+  throw Error(ErrorKind::kInvalidInput,
+              "The input ended inside a transaction, so its changes were rolled back. End it with COMMIT to "
+              "keep them, or with ROLLBACK");
 }
 
 }  // namespace skipstone::cli

@@ -1,11 +1,11 @@
 // What a running command works with: the warehouse that the global options name, and the terminal.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string_view>
 
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "skipstone/warehouse.h"
 
 namespace skipstone::cli {
@@ -19,14 +19,22 @@ class Context {
   OutputFormat format() const { return format_; }
   void set_format(OutputFormat format) { format_ = format; }
   // Opened on first use.
-  Warehouse& warehouse();
+  Connection& connection();
 
   // Runs the statements in order, until one fails, and prints what each returns.
   void run(std::string_view script);
-  // Runs one statement and prints nothing but its progress.
-  Result execute(std::string_view statement);
-  // Calls `work`. Meanwhile a terminal shows the warehouse's progress, and Ctrl-C or SIGTERM interrupts it.
-  void watch(const std::function<void()>& work);
+  // Returns work(connection()). Meanwhile a terminal shows its progress, and Ctrl-C or SIGTERM interrupts it.
+  template <typename Work>
+  auto watch(const Work& work) {
+    throw_if_interrupted();
+    const Watcher watcher(connection());
+    return work(connection());
+  }
+  void print(Result result) const { print_result(result, format_); }
+
+  bool has_committed() const { return warehouse_ && warehouse_->commit_count() > 0; }
+  // Fails if closing the warehouse would discard changes.
+  void require_no_uncommitted_changes() const;
 
  private:
   Options options_;

@@ -1,6 +1,8 @@
 #include "cli/output.h"
 
 #include <arrow/api.h>
+#include <arrow/util/string.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,8 +11,6 @@
 #include <set>
 #include <system_error>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 
@@ -56,7 +56,9 @@ void append_csv(std::string& text, size_t column, Cell value) {
   if (!value) return;
   const auto is_special = [](char c) { return c == ',' || c == '"' || c == '\r' || c == '\n'; };
   if (value->empty() || std::ranges::any_of(*value, is_special)) {
-    text += quote_identifier(*value);
+    text += '"';
+    for (const char c : *value) text.append(c == '"' ? 2 : 1, c);
+    text += '"';
   } else {
     text += *value;
   }
@@ -236,9 +238,10 @@ void print_changed_rows(Result& result) {
 }  // namespace
 
 OutputFormat parse_output_format(std::string_view name) {
-  if (equals_ignoring_case(name, "table")) return OutputFormat::kTable;
-  if (equals_ignoring_case(name, "csv")) return OutputFormat::kCsv;
-  if (equals_ignoring_case(name, "jsonl")) return OutputFormat::kJsonl;
+  const std::string lower = arrow::internal::AsciiToLower(name);
+  if (lower == "table") return OutputFormat::kTable;
+  if (lower == "csv") return OutputFormat::kCsv;
+  if (lower == "jsonl") return OutputFormat::kJsonl;
   throw UsageError(fmt::format("The format is table, csv or jsonl, not '{}'", name));
 }
 
@@ -269,7 +272,8 @@ void print_text(std::string_view text) {
     } else if (errno == EINTR) {
       throw_if_interrupted();
     } else {
-      fail(ErrorKind::kIo, "Cannot write to standard output: {}", std::generic_category().message(errno));
+      throw Error(ErrorKind::kIo,
+                  "Cannot write to standard output: " + std::generic_category().message(errno));
     }
   }
 }

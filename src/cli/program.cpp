@@ -7,17 +7,23 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/context.h"
+#include "cli/option_values.h"
 #include "cli/terminal.h"
-#include "dialect/passwords.h"
-#include "io/properties.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::cli {
 namespace {
 
-enum ExitStatus { kSuccess = 0, kFailed = 1, kWrongUsage = 2, kConflict = 3, kCommitUnknown = 4 };
+enum ExitStatus {
+  kSuccess = 0,
+  kFailed = 1,
+  kWrongUsage = 2,
+  kConflict = 3,
+  kCommitUnknown = 4,
+  kFailedAfterCommit = 5
+};
 
 constexpr auto kOverview = R"(Examples:
   skipstone load flights flights.parquet
@@ -26,7 +32,8 @@ constexpr auto kOverview = R"(Examples:
   skipstone optimize flights --recorded-workload
   skipstone optimize --help
 
-Exit status: 0 done; 1 failed; 2 wrong usage; 3 a conflict, safe to retry; 4 a commit of unknown outcome.)";
+Exit status: 0 done; 1 failed, with nothing committed; 2 wrong usage; 3 a conflict, safe to retry;
+4 a commit of unknown outcome; 5 failed after something was committed.)";
 
 class ParserArguments final : public Arguments {
  public:
@@ -94,12 +101,8 @@ struct GlobalOptions {
   }
 
   int64_t parse_memory_limit() const {
-    int64_t bytes = 0;
-    try {
-      bytes = parse_byte_size(memory_limit);
-    } catch (const Error& error) {
-      throw UsageError(fmt::format("--memory-limit: {}", error.what()));
-    }
+    const int64_t bytes =
+        as_usage([&] { return front_end::parse_byte_size(memory_limit); }, "--memory-limit");
     if (bytes <= 0) throw UsageError("--memory-limit must be more than 0");
     return bytes;
   }
@@ -114,19 +117,27 @@ struct GlobalOptions {
   }
 };
 
-// The parser repeats arguments that it does not know, such as those after a mistyped --catalog-property.
-std::string hide_typed_secrets(std::string text, std::span<char*> arguments) {
-  for (const std::string_view argument : arguments) {
-    for (size_t at = argument.find('='); at != std::string_view::npos; at = argument.find('=', at + 1))
-      text = io::hide_secrets(text,
-                              {{std::string(argument.substr(0, at)), std::string(argument.substr(at + 1))}});
+// The status says whether anything was committed, whatever went wrong: a statement, a signal or the printing.
+ExitStatus run_command(Command& command, Context& context) {
+  note_signals();
+  ExitStatus status = kFailed;
+  try {
+    command.run(context);
+    return kSuccess;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const OutputClosed&) {
+    status = kFailed;
+  } catch (const Error& error) {
+    print_error(error.what());
+    if (error.kind() == ErrorKind::kCommitUnknown) return kCommitUnknown;
+    if (error.kind() == ErrorKind::kConflict) status = kConflict;
+  } catch (const std::exception& error) {
+    print_error(error.what());
   }
-  return text;
-}
-
-ExitStatus status_of(ErrorKind kind) {
-  if (kind == ErrorKind::kConflict) return kConflict;
-  return kind == ErrorKind::kCommitUnknown ? kCommitUnknown : kFailed;
+  if (!context.has_committed()) return status;
+  print_notice("What this command had committed by then stays committed.");
+  return kFailedAfterCommit;
 }
 
 std::map<std::string, std::unique_ptr<Command>> add_commands(CLI::App& parser) {
@@ -159,11 +170,10 @@ int run_program(int argc, char** argv) {
 
   const auto wrong_usage = [&](const std::exception& error) {
     const auto chosen = parser.get_subcommands();
-    const std::string typed = fmt::to_string(fmt::join(argv, argv + argc, " "));
-    print_error(
-        fmt::format("{}\nSee `skipstone {}--help`.",
-                    hide_typed_secrets(dialect::hide_passwords(error.what(), typed), {argv, argv + argc}),
-                    chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    // The parser repeats arguments that it does not know, such as those after a mistyped --catalog-property.
+    print_error(fmt::format("{}\nSee `skipstone {}--help`.",
+                            front_end::hide_secrets(error.what(), {argv, argv + argc}),
+                            chosen.empty() ? "" : chosen.front()->get_name() + " "));
     return kWrongUsage;
   };
   try {
@@ -173,22 +183,13 @@ int run_program(int argc, char** argv) {
       return kWrongUsage;
     }
     Context context = globals.context();
-    commands.at(parser.get_subcommands().front()->get_name())->run(context);
-    return kSuccess;
+    return run_command(*commands.at(parser.get_subcommands().front()->get_name()), context);
   } catch (const CLI::Success& request) {
     return parser.exit(request);
   } catch (const CLI::ParseError& error) {
     return wrong_usage(error);
   } catch (const UsageError& error) {
     return wrong_usage(error);
-  } catch (const OutputClosed&) {
-    return kFailed;
-  } catch (const Error& error) {
-    print_error(error.what());
-    return status_of(error.kind());
-  } catch (const std::exception& error) {
-    print_error(error.what());
-    return kFailed;
   }
 }
 

@@ -1,14 +1,14 @@
 #include "cli/shell.h"
 
+#include <fmt/format.h>
 #include <histedit.h>
 
 #include <chrono>
 #include <clocale>
-#include <filesystem>
 #include <sstream>
 
-#include "base/error.h"
 #include "cli/command.h"
+#include "cli/history.h"
 #include "cli/terminal.h"
 
 namespace skipstone::cli {
@@ -24,24 +24,12 @@ constexpr auto kHelp = R"(End a statement with a semicolon. Ctrl-C stops it, or 
   .quit                        leave, as Ctrl-D does
 )";
 
-// Empty when the user has no home.
-std::filesystem::path history_file() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "skipstone/history";
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? std::filesystem::path(home) / ".local/state/skipstone/history" : "";
-}
-
 class LineEditor {
  public:
-  LineEditor() {
-    std::setlocale(LC_CTYPE, "C.UTF-8");  // SQL is UTF-8, whatever the user's locale
+  explicit LineEditor(const ShellHistory& entries) {
     editor_.reset(el_init("skipstone", stdin, stderr, stderr));
-    history(history_.get(), &event_, H_SETSIZE, 2000);
-    history(history_.get(), &event_, H_SETUNIQUE, 1);
-    history(history_.get(), &event_, H_LOAD, file_.c_str());
     el_set(editor_.get(), EL_EDITOR, "emacs");
-    el_set(editor_.get(), EL_HIST, history, history_.get());
+    el_set(editor_.get(), EL_HIST, history, entries.recallable());
     el_set(editor_.get(), EL_BIND, "^R", "em-inc-search-prev", nullptr);
     el_set(editor_.get(), EL_BIND, "^W", "ed-delete-prev-word", nullptr);
     el_set(editor_.get(), EL_CLIENTDATA, this);
@@ -58,14 +46,6 @@ class LineEditor {
     return line;
   }
 
-  // A history that cannot be saved is no reason to stop. libedit makes the file private.
-  void remember(const std::string& entry) {
-    history(history_.get(), &event_, H_ENTER, entry.substr(0, entry.find_last_not_of('\n') + 1).c_str());
-    std::error_code ignored;
-    std::filesystem::create_directories(file_.parent_path(), ignored);
-    history(history_.get(), &event_, H_SAVE, file_.c_str());
-  }
-
  private:
   static const char* prompt(EditLine* editor) {
     LineEditor* self = nullptr;
@@ -73,10 +53,7 @@ class LineEditor {
     return self->prompt_;
   }
 
-  std::unique_ptr<History, decltype(&history_end)> history_{history_init(), history_end};
   std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
-  HistEvent event_{};
-  std::filesystem::path file_ = history_file();
   const char* prompt_ = "";
 };
 
@@ -85,10 +62,9 @@ class Shell {
   explicit Shell(Context& context) : context_(context) {}
 
   void run() {
-    context_.warehouse();  // a wrong option is reported before the first prompt
+    context_.connection();  // a wrong option is reported before the first prompt
     print_notice("Skipstone " SKIPSTONE_VERSION ". Type .help for help, and .quit to leave.");
     while (!finished_) {
-      const SignalScope signals;
       try {
         take_line();
       } catch (const Error& error) {
@@ -96,7 +72,8 @@ class Shell {
       } catch (const UsageError& error) {
         print_error(error.what());
       }
-      if (noted_signal() == SIGTERM) throw_if_interrupted();
+      forget_interrupt();
+      throw_if_interrupted();
     }
   }
 
@@ -108,7 +85,7 @@ class Shell {
       pending_.clear();
       finished_ = noted_signal() == 0;
     } else if (pending_.empty() && line->starts_with('.')) {
-      editor_.remember(*line);
+      history_.add(*line);
       run_dot_command(*line);
     } else {
       pending_ += *line;
@@ -118,7 +95,7 @@ class Shell {
 
   void run_script(const std::string& script) {
     if (split_statements(script).empty()) return;
-    editor_.remember(script);
+    history_.add(script);
     const auto start = std::chrono::steady_clock::now();
     context_.run(script);
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
@@ -143,7 +120,8 @@ class Shell {
   }
 
   Context& context_;
-  LineEditor editor_;
+  ShellHistory history_;
+  LineEditor editor_{history_};
   std::string pending_;  // the lines of a statement that has no semicolon yet
   bool timer_ = false;
   bool finished_ = false;
@@ -151,6 +129,9 @@ class Shell {
 
 }  // namespace
 
-void run_shell(Context& context) { Shell(context).run(); }
+void run_shell(Context& context) {
+  std::setlocale(LC_CTYPE, "C.UTF-8");  // SQL is UTF-8, whatever the user's locale
+  Shell(context).run();
+}
 
 }  // namespace skipstone::cli

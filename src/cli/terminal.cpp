@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -8,8 +9,6 @@
 #include <iostream>
 #include <mutex>
 #include <nlohmann/json.hpp>
-
-#include "base/error.h"
 
 namespace skipstone::cli {
 namespace {
@@ -56,17 +55,17 @@ void draw_progress(const ProgressState& state, std::chrono::seconds elapsed) {
   bar.set_progress(std::min<size_t>(99, 100.0 * state.done / state.total));
 }
 
-void watch(const std::stop_token& stop, Warehouse& warehouse) {
+void watch(const std::stop_token& stop, Connection& connection) {
   const auto start = std::chrono::steady_clock::now();
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleep;
   while (!sleep.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); })) {
     // On every turn, because a statement that is just starting forgets an earlier interrupt.
-    if (noted_signal() != 0) warehouse.interrupt();
+    if (noted_signal() != 0) connection.interrupt();
     const auto elapsed = std::chrono::steady_clock::now() - start;
     if (shows_progress() && elapsed > 500ms) {
-      draw_progress(warehouse.progress(), std::chrono::duration_cast<std::chrono::seconds>(elapsed));
+      draw_progress(connection.progress(), std::chrono::duration_cast<std::chrono::seconds>(elapsed));
     }
   }
   write_to_screen("");
@@ -80,25 +79,24 @@ void print_error(std::string_view message) {
 }
 bool shows_progress() { return isatty(STDERR_FILENO) != 0; }
 
-SignalScope::SignalScope() {
+void note_signals() {
   struct sigaction action{};
   action.sa_handler = note_signal;
-  sigaction(SIGINT, &action, &previous_interrupt_);
-  sigaction(SIGTERM, &action, &previous_terminate_);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
 }
 
-SignalScope::~SignalScope() {
-  sigaction(SIGINT, &previous_interrupt_, nullptr);
-  sigaction(SIGTERM, &previous_terminate_, nullptr);
-  if (previous_interrupt_.sa_handler != note_signal) first_signal = 0;
+void forget_interrupt() {
+  int expected = SIGINT;
+  first_signal.compare_exchange_strong(expected, 0);
 }
 
 int noted_signal() { return first_signal; }
 
 void throw_if_interrupted() {
-  if (noted_signal() != 0) fail(ErrorKind::kCancelled, "Interrupted");
+  if (noted_signal() != 0) throw Error(ErrorKind::kCancelled, "Interrupted");
 }
 
-Watcher::Watcher(Warehouse& warehouse) : thread_(watch, std::ref(warehouse)) {}
+Watcher::Watcher(Connection& connection) : thread_(watch, std::ref(connection)) {}
 
 }  // namespace skipstone::cli

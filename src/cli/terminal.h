@@ -14,30 +14,19 @@ void print_notice(const std::string& message);
 void print_error(std::string_view message);
 bool shows_progress();
 
-// While one exists, SIGINT and SIGTERM are noted instead of ending the process. A second signal does end it,
-// which is as safe for a table as any crash. Scopes nest; leaving the outermost forgets the signal.
-class SignalScope {
- public:
-  SignalScope();
-  SignalScope(const SignalScope&) = delete;
-  SignalScope& operator=(const SignalScope&) = delete;
-  ~SignalScope();
-
- private:
-  struct sigaction previous_interrupt_{};
-  struct sigaction previous_terminate_{};
-};
-
-int noted_signal();  // 0 when there is none
+// From now on SIGINT and SIGTERM are noted instead of ending the process, so that its exit status can say
+// what was committed. A second signal does end it, which is as safe for a table as any crash.
+void note_signals();
+int noted_signal();       // 0 when there is none
+void forget_interrupt();  // a SIGINT; a SIGTERM stays noted
 void throw_if_interrupted();
 
-// While one exists, a noted signal interrupts the warehouse, and a terminal shows its progress.
+// While one exists, a noted signal interrupts the connection, and a terminal shows its progress.
 class Watcher {
  public:
-  explicit Watcher(Warehouse& warehouse);
+  explicit Watcher(Connection& connection);
 
  private:
-  SignalScope signals_;
   std::jthread thread_;
 };
 

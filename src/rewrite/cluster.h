@@ -16,21 +16,9 @@
 #include <vector>
 
 #include "rewrite/rewriter.h"
+#include "skipstone/shipment.h"
 
 namespace skipstone::rewrite {
-
-struct Shipment {
-  struct Piece {
-    size_t job = 0;
-    int64_t bytes = 0;
-    std::string text;
-  };
-
-  std::string table;              // may hold the object store's credentials
-  std::vector<std::string> jobs;  // with the sample that each one's layout is fitted to
-  std::vector<Piece> pieces;
-  std::vector<size_t> shard_jobs;
-};
 
 struct Cluster {
   int64_t task_memory = 0;

@@ -210,7 +210,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
                                         *result);
   }
 
-  Rows run(std::string_view script, const ParameterValues& parameters, ArrowArrayStream* stream = nullptr) {
+  Rows run(std::string_view script, const ParameterValues& parameters) {
     // DuckDB would take it for the end, and so run a DELETE without its WHERE.
     if (script.find('\0') != std::string_view::npos)
       fail(ErrorKind::kInvalidInput, "The SQL text holds a zero byte. Use a parameter, or chr(0)");
@@ -224,7 +224,6 @@ struct Connection::State : std::enable_shared_from_this<State> {
       as_statement(text, [&] {
         auto parsed = sql::parse_statement(context, text);
         if (auto* native = std::get_if<sql::NativeStatement>(&parsed)) {
-          if (stream != nullptr) read_from_stream(**native, *stream);
           for (auto& part : expand(std::move(*native))) result = execute(std::move(part), parameters);
         } else {
           in_transaction([&] { result = result_of(std::get<sql::OwnStatement>(parsed)()); });
@@ -266,16 +265,12 @@ Connection::Rows Connection::run(std::string_view script, const std::vector<Para
   return state_->run(script, values);
 }
 
-Connection::Rows Connection::run_with(std::string_view script, const std::vector<Argument>& arguments) {
+Connection::Rows Connection::run_typed(std::string_view script,
+                                       const std::vector<TypedParameter>& parameters) {
   state_->begin_call();
   ParameterValues values;
-  if (!arguments.empty()) state_->as_statement({}, [&] { values = values_of(context(), arguments); });
+  if (!parameters.empty()) state_->as_statement({}, [&] { values = values_of(context(), parameters); });
   return state_->run(script, values);
-}
-
-Connection::Rows Connection::run_on_stream(std::string_view start, ArrowArrayStream& stream) {
-  state_->begin_call();
-  return state_->run(fmt::format("{} {}", start, kStreamQuery), {}, &stream);
 }
 
 rewrite::OptimizeResult Connection::optimize(const dialect::Optimize& request,

@@ -18,19 +18,9 @@
 #include "rewrite/optimize.h"
 #include "session/database.h"
 #include "session/result_rows.h"
-#include "skipstone/warehouse.h"
-
-struct ArrowArrayStream;
+#include "skipstone/connection.h"
 
 namespace skipstone::session {
-
-// A parameter of any type.
-struct Argument {
-  std::string name;                            // for $name; empty to go by position
-  std::string type;                            // in SQL; empty to be cast as a literal is
-  std::optional<std::string> value;            // as text; with neither this nor items, it is NULL
-  std::optional<std::vector<Argument>> items;  // of a list
-};
 
 class Connection {
  public:
@@ -46,9 +36,7 @@ class Connection {
   // These run the statements in order until one fails, and give the result of the last. With parameters there
   // must be just one.
   Rows run(std::string_view script, const std::vector<Parameter>& parameters = {});
-  Rows run_with(std::string_view script, const std::vector<Argument>& arguments);
-  // `start` is an INSERT or a CREATE TABLE AS up to its query, which here reads the stream: "INSERT INTO t".
-  Rows run_on_stream(std::string_view start, ArrowArrayStream& stream);
+  Rows run_typed(std::string_view script, const std::vector<TypedParameter>& parameters);
 
   // OPTIMIZE, with no SQL text. With a cluster, that does the rewriting.
   rewrite::OptimizeResult optimize(const dialect::Optimize& request,

@@ -1,20 +1,16 @@
 // The values of a statement's parameters, as DuckDB takes them.
 #pragma once
 
-#include <duckdb/parser/sql_statement.hpp>
+#include <duckdb/common/identifier.hpp>
 #include <duckdb/planner/expression/bound_parameter_data.hpp>
 
-#include "session/connection.h"
+#include "skipstone/connection.h"
 
 namespace skipstone::session {
 
 using ParameterValues = duckdb::identifier_map_t<duckdb::BoundParameterData>;
 
 ParameterValues values_of(const std::vector<Parameter>& parameters);
-ParameterValues values_of(duckdb::ClientContext& context, const std::vector<Argument>& arguments);
-
-// Has an INSERT or a CREATE TABLE AS, whose query is kStreamQuery, read the rows of the stream, once.
-constexpr std::string_view kStreamQuery = "SELECT * FROM system.main.arrow_scan_dumb()";
-void read_from_stream(duckdb::SQLStatement& statement, ArrowArrayStream& stream);
+ParameterValues values_of(duckdb::ClientContext& context, const std::vector<TypedParameter>& parameters);
 
 }  // namespace skipstone::session

@@ -2,6 +2,7 @@
 
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -145,3 +146,30 @@ def test_a_mistake_is_named_and_spares_an_older_report(warehouse, tmp_path, argu
     assert done.returncode == status
     assert words in done.stderr
     assert (tmp_path / "old.html").read_text() == "old"
+
+
+def test_the_page_replaces_neither_its_input_nor_a_file_of_any_table(warehouse, duck, tmp_path):
+    elsewhere = type(warehouse)(tmp_path / "elsewhere")
+    elsewhere.sql("CREATE TABLE theirs AS SELECT 1 AS x")
+    duck.execute(f"COPY (SELECT 1 AS x) TO '{tmp_path}/adopted.html' (FORMAT parquet)")
+    warehouse.sql("CREATE TABLE t AS SELECT 1 AS x; CREATE TABLE u AS FROM t; FROM t WHERE x = 1")
+    queries = tmp_path / "queries.html"
+    queries.write_text("FROM t WHERE x = 1")
+    (tmp_path / "link.html").symlink_to(queries)
+    (tmp_path / "twin.html").hardlink_to(queries)
+    metadata = Path(warehouse.iceberg("u").metadata_location.removeprefix("file://"))
+    (tmp_path / "metadata.html").symlink_to(metadata)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    kept = [path for path in files if path.parent != elsewhere.path or path.name == "catalog.db"]
+    before = [path.read_bytes() for path in files]
+
+    for path in kept:
+        done = warehouse.run("report", "t", "--workload", queries, "-o", path)
+        assert (done.returncode, "would overwrite" in done.stderr) == (2, True), path
+
+    (tmp_path / "backup.json").hardlink_to(metadata)
+    (tmp_path / "old.txt").write_text("old")
+    for path in [tmp_path / "backup.json", tmp_path / "old.txt", *[warehouse.path / "page"] * 2]:
+        assert warehouse.run("report", "t", "-o", path).returncode == 0
+        assert Page(path).data["title"] == "t"
+    assert [path.read_bytes() for path in files] == before

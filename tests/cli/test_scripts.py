@@ -47,6 +47,6 @@ def test_a_failed_statement_is_located_and_later_ones_do_not_run(warehouse):
         "sql", "CREATE TABLE t (a INT);\nINSERT INTO t VALUES (1);\n\nFROM nope;\nDROP TABLE t"
     )
 
-    assert done.returncode == 1
+    assert done.returncode == 5
     assert "error: statement 3 of 4, on line 4: " in done.stderr
     assert warehouse.sql("FROM t") == [{"a": 1}]

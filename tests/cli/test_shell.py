@@ -1,6 +1,7 @@
 """The shell and the progress bar, on a pseudo-terminal."""
 
 import os
+import signal
 
 import pexpect
 import pytest
@@ -80,6 +81,58 @@ def test_history_is_private_and_lasts_to_the_next_shell(terminal, shell, tmp_pat
     again.expect_exact(PROMPT)
     assert "42" in enter(again, "\x10")  # Ctrl-P recalls the last entry
     assert (tmp_path / "state/skipstone/history").stat().st_mode & 0o077 == 0
+
+
+SECRETS = [
+    "CALL fetch_table('t', source => 'sqlite://ann:hunter2@/absent', source_table => 'o');",
+    "SELECT 'postgresql://ann:hunter2 x@db/shop';",
+    "SELECT 'mysql://ann:' || 'hunter2' || '@db/shop';",
+    "SELECT 'postgresql://db/shop?user=ann&PassWord=hunter2';",
+    "SELEC 'host=db password = hunter2';",
+    "SELECT 1; -- ann:hunter2@db",
+    "CREATE SECRET (TYPE s3, KEY_ID a, SECRET hunter2);",
+    "SET s3_session_token = 'hunter2';",
+    "SELECT MAP {'credential': 'ann:hunter2'};",
+    ".connect postgresql://ann:hunter2@db",
+]
+
+
+def test_the_history_file_keeps_no_secret(terminal, tmp_path):
+    history = tmp_path / "state/skipstone/history"
+    history.parent.mkdir(parents=True)
+    history.write_text("_HiStOrY_V2_\nSELECT\\040'mysql://ann:hunter2@db';\nSELECT\\04011;\n")
+    shell = terminal("sql")
+    shell.expect_exact(PROMPT)
+
+    for line in SECRETS:
+        enter(shell, line)
+        assert "hunter2" not in history.read_text(), line
+    enter(shell, "SELECT upper('redis://ann:hunter2", "... ")
+    enter(shell, "@db');")
+    assert "HUNTER2" in enter(shell, "\x10")  # it can be recalled while the shell lasts
+    enter(shell, "SELECT '10:30'::TIME, 'ann@example.org';")
+
+    assert history.read_text().replace("\\040", " ").splitlines()[1:] == [
+        "SELECT 11;",
+        "SELECT '10:30'::TIME, 'ann@example.org';",
+    ]
+
+
+@pytest.mark.parametrize(("before", "expected"), [("SELECT 1;", 1), ("INSERT INTO t VALUES (1);", 5)])
+@pytest.mark.parametrize("leaving", [".quit", "Ctrl-D", "SIGTERM"])
+def test_leaving_inside_a_transaction_is_a_failure(warehouse, terminal, before, expected, leaving):
+    warehouse.sql("CREATE TABLE t (a INT)")
+    shell = terminal("sql")
+    shell.expect_exact(PROMPT)
+    enter(shell, f"{before} BEGIN; INSERT INTO t VALUES (2);")
+
+    if leaving == "SIGTERM":
+        shell.kill(signal.SIGTERM)
+    else:
+        shell.send("\x04" if leaving == "Ctrl-D" else ".quit\n")
+
+    assert status(shell) == expected
+    assert warehouse.sql("FROM t") == ([{"a": 1}] if expected == 5 else [])
 
 
 def test_ctrl_c_drops_what_was_typed_or_stops_the_statement(shell):

@@ -27,6 +27,10 @@ PROGRAM = """
 
 int main() {
   skipstone::Warehouse warehouse;
+  skipstone::Connection other(warehouse.database());
+  other.load({.into = {.table = "t"}, .paths = {"t.csv"}});
+  if (other.report({.table = "t"}).rows != 2000 || other.optimize({.table = "t"}).rows.row_count() != 1)
+    return 1;
   std::cout << warehouse.run("FROM t WHERE a = 3").to_table()->num_rows();
   try {
     warehouse.run("FROM missing");
@@ -99,6 +103,7 @@ def test_the_archive_runs_and_is_built_against_from_any_folder(dist, tmp_path, s
     [root] = (tmp_path / "a folder").iterdir()
     program = root / "bin" / "skipstone"
     do_the_main_job(tmp_path, program)
+    assert "DuckDB" in (root / "licenses/duckdb/LICENSE").read_text()
 
     on_s3 = [
         f"--catalog-property={key}={value}"
@@ -125,13 +130,13 @@ def test_the_archive_runs_and_is_built_against_from_any_folder(dist, tmp_path, s
         check=True,
     )
     subprocess.run([cmake, "--build", tmp_path / "out"], check=True)
-    assert run(tmp_path, tmp_path / "out" / "user") == "100"
+    assert run(tmp_path, tmp_path / "out" / "user") == "200"
 
 
 # The first has another Arrow than ours, and the second the same one.
 @pytest.mark.parametrize("pyarrow", ["pyarrow==27.0.0", "pyarrow==25.0.0"])
 def test_the_wheel_works_beside_pyarrow_and_duckdb(dist, tmp_path, pyarrow):
-    programs = installed(tmp_path, *dist.glob("*.whl"), pyarrow, "duckdb==1.5.1")
+    programs = installed(tmp_path, *dist.glob("*.whl"), pyarrow, "duckdb==2.0.1")
     do_the_main_job(tmp_path, programs / "skipstone")
     orders = [("skipstone", "pyarrow.parquet, duckdb"), ("duckdb, pyarrow.parquet", "skipstone")]
     for turn, (first, second) in enumerate(orders, 1):

@@ -113,9 +113,28 @@ def test_the_modes_of_writing(lake):
     assert lake.sql("FROM t ORDER BY i").to_arrow().to_pydict() == {"i": [4, 18], "c": ["y", "x"]}
     lake.write("t", pa.table({"z": [True]}), mode="replace")
     assert lake.sql("FROM t").columns == ["z"]
-    with pytest.raises(skipstone.InvalidInputError):
+    with pytest.raises(skipstone.NotFoundError, match="no such column"):
         lake.write("u", frame, partition_by="i) AS SELECT 1; DROP TABLE t; --")
     assert len(lake.sql("FROM t")) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("INT", pa.array([2.5, 0.4])),
+        ("FLOAT", pa.array([16777217])),
+        ("STRUCT(a INT)", pa.array([{"a": 1, "unknown": 2}])),
+        ("INT[]", pa.array([[1.0, 1.5]])),
+        ("TIMESTAMPTZ", pa.array([1], pa.timestamp("ns", "UTC"))),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("mode", ["append", "overwrite"])
+def test_a_write_that_would_change_a_value_is_refused(lake, column, values, mode):
+    lake.sql(f"CREATE TABLE t (qty {column}); INSERT INTO t VALUES (NULL)")
+    with pytest.raises(skipstone.InvalidInputError, match="qty"):
+        lake.write("t", pa.table({"qty": values}), mode=mode)
+    assert lake.sql("FROM t").to_arrow()[0].to_pylist() == [None]
 
 
 def test_a_stream_that_fails_commits_nothing(lake):
@@ -171,6 +190,31 @@ def test_threads_share_a_connection(lake):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: lake.sql("INSERT INTO t VALUES (?)", [i]), range(12)))
     assert sorted(lake.sql("FROM t").to_numpy()["i"]) == list(range(12))
+
+
+def test_cursors_share_the_database_and_keep_their_own_transactions(lake):
+    lake.sql("CREATE TABLE t AS SELECT 1 AS i; SET memory_limit = '1GiB'; CREATE TEMP TABLE own (i INT)")
+    with lake.cursor() as other:
+        assert other.sql("SELECT current_setting('memory_limit')").to_arrow()[0].to_pylist() == ["1.0 GiB"]
+        with pytest.raises(skipstone.NotFoundError):
+            other.sql("FROM own")
+        lake.sql("BEGIN; INSERT INTO t VALUES (2)")
+        assert (len(lake.sql("FROM t")), len(other.sql("FROM t"))) == (2, 1)
+        lake.close()
+        other.sql("INSERT INTO t VALUES (3)")
+        assert other.sql("FROM t ORDER BY i").to_numpy()["i"].tolist() == [1, 3]
+    with pytest.raises(skipstone.InvalidInputError, match="closed"):
+        lake.cursor()
+
+
+def test_a_cursor_runs_queries_for_a_stream_that_is_being_written(lake):
+    def batches():
+        with lake.cursor() as other:
+            yield from other.sql("SELECT i * 2 AS i FROM t").to_arrow().to_batches()
+
+    lake.write("t", pa.table({"i": [1, 2]}))
+    assert lake.write("u", pa.RecordBatchReader.from_batches(pa.schema({"i": pa.int64()}), batches())) == 2
+    assert lake.sql("FROM u ORDER BY i").to_numpy()["i"].tolist() == [2, 4]
 
 
 def test_python_runs_while_a_statement_does(lake):

@@ -1,12 +1,17 @@
 // Each I/O operation of each kind of commit fails in turn, once or from then on, and then the power is cut.
 #include "catalog/catalog.h"
-#include "session/session.h"
+#include "session/connection.h"
 #include "support/faults.h"
 #include "support/sql.h"
 #include "table/plan.h"
 
 namespace skipstone::testing {
 namespace {
+
+std::shared_ptr<session::Database> open_database(const TempDir& dir, std::shared_ptr<io::Storage> storage) {
+  return std::make_shared<session::Database>(Options{.warehouse = dir / "warehouse", .threads = 1},
+                                             std::move(storage));
+}
 
 struct Commit {
   std::string name;
@@ -53,7 +58,7 @@ const std::vector<Commit> kCommits = {
 
 class EachFault : public ::testing::TestWithParam<Commit> {
  protected:
-  Result run(const std::string& sql) { return session.run(sql); }
+  Result run(const std::string& sql) { return Result(connection.run(sql)); }
 
   void SetUp() override {
     std::filesystem::create_directories(dir / "files/p=3");
@@ -111,7 +116,7 @@ class EachFault : public ::testing::TestWithParam<Commit> {
   Faults faults;
   FaultySqlite sqlite{faults};
   std::shared_ptr<FaultyStorage> storage = std::make_shared<FaultyStorage>(faults);
-  sql::Session session{{.warehouse = dir / "warehouse", .threads = 1}, storage};
+  session::Connection connection{open_database(dir, storage)};
 };
 
 TEST_P(EachFault, LeavesTheOldTableOrTheNew) {
@@ -162,14 +167,14 @@ TEST(PowerCut, KeepsACommitThatWasMadeAgainOnTopOfAnother) {
   const TempDir dir;
   Faults none;
   const auto storage = std::make_shared<FaultyStorage>(none);
-  sql::Session late({.warehouse = dir / "warehouse", .threads = 1}, storage);
-  sql::Session early({.warehouse = dir / "warehouse", .threads = 1}, storage);
+  session::Connection late(open_database(dir, storage));
+  session::Connection early(open_database(dir, storage));
   late.run("CREATE TABLE t AS SELECT 1 AS id; BEGIN; INSERT INTO t VALUES (3)");
   early.run("INSERT INTO t VALUES (2)");
   late.run("COMMIT");
   storage->lose_unsynced_writes();
   storage->cache()->clear();
-  EXPECT_THAT(rows_of(early.run("FROM t ORDER BY id")), ::testing::ElementsAre("1", "2", "3"));
+  EXPECT_THAT(rows_of(Result(early.run("FROM t ORDER BY id"))), ::testing::ElementsAre("1", "2", "3"));
 }
 
 }  // namespace

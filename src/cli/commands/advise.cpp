@@ -1,9 +1,10 @@
-#include <arrow/api.h>
 #include <fmt/format.h>
 
-#include "base/text.h"
+#include <algorithm>
+
 #include "cli/command.h"
 #include "cli/context.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::cli {
 namespace {
@@ -15,27 +16,24 @@ std::string printable(std::string text) {
   return text;
 }
 
-// The one row of layout_advice(), in words.
-std::string in_words(const arrow::RecordBatch& advice) {
-  const auto text = [&](const std::string& column) {
-    return static_cast<const arrow::StringArray&>(*advice.GetColumnByName(column)).GetString(0);
-  };
-  const auto percent = [&](const std::string& column) {
-    return text(column).empty() ? "-" : fmt::format("{:.1f}%", 100 * std::stod(text(column)));
-  };
-  std::string words = fmt::format("Layout: {}\n", text("layout").empty() ? "none to advise" : text("layout"));
-  if (!text("by_files_now").empty()) {
+std::string in_words(const Advice& advice) {
+  std::string words = fmt::format("Layout: {}\n", advice.layout.empty() ? "none to advise" : advice.layout);
+  if (advice.now) {
     words += fmt::format("\n{:<30}{:>8}{:>12}\n", "Share of rows a query reads", "now", "afterwards");
-    for (const auto& [level, column] :
-         {std::pair("files", "by_files"), {"row groups", "by_row_groups"}, {"pages", "by_pages"}}) {
-      words += fmt::format("  skipping {:<19}{:>8}{:>12}\n", level, percent(column + std::string("_now")),
-                           percent(column + std::string("_after")));
+    for (const auto& [name, level] : {std::pair("files", &ReadShares::by_files),
+                                      {"row groups", &ReadShares::by_row_groups},
+                                      {"pages", &ReadShares::by_pages}}) {
+      const auto percent = [&](const std::optional<ReadShares>& shares) {
+        return shares ? fmt::format("{:.1f}%", 100 * (*shares).*level) : "-";
+      };
+      words += fmt::format("  skipping {:<19}{:>8}{:>12}\n", name, percent(advice.now),
+                           percent(advice.afterwards));
     }
   }
-  if (!text("note").empty()) words += fmt::format("\n{}\n", text("note"));
-  if (!text("command").empty()) {
+  if (!advice.note.empty()) words += fmt::format("\n{}\n", advice.note);
+  if (!advice.command.empty()) {
     words += fmt::format("\nTo get this layout, which rewrites {}, run:\n\n{}\n",
-                         format_byte_size(std::stoll(text("bytes_to_rewrite"))), text("command"));
+                         front_end::format_byte_size(advice.bytes_to_rewrite), advice.command);
   }
   return printable(std::move(words));
 }
@@ -46,26 +44,24 @@ class Advise final : public Command {
     arguments.add({.name = "TARGET",
                    .help = "A table, an Iceberg table's folder or metadata file, or Parquet files",
                    .required = true},
-                  target_);
+                  request_.target);
     arguments.add(
         {"--workload", "The queries, as SQL or JSON lines. Without it, those that have run here", "FILE"},
-        workload_);
+        request_.workload);
   }
 
   void run(Context& context) override {
     context.options().read_only = true;
-    const std::string statement = fmt::format("FROM layout_advice({}, workload => {})", quote_string(target_),
-                                              workload_.empty() ? "NULL" : quote_string(workload_));
+    const Advice advice = context.watch([&](Connection& connection) { return connection.advise(request_); });
     if (context.format() == OutputFormat::kTable) {
-      print_text(in_words(*context.execute(statement).next(ValueFormat::kText)));
+      print_text(in_words(advice));
     } else {
-      context.run(statement);
+      context.print(advice.rows);
     }
   }
 
  private:
-  std::string target_;
-  std::string workload_;
+  AdviceRequest request_;
 };
 
 const Registration<Advise> registration(

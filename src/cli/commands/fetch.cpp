@@ -1,8 +1,9 @@
-#include "cli/argument_text.h"
+#include <algorithm>
+
 #include "cli/command.h"
 #include "cli/context.h"
-#include "cli/names.h"
-#include "ingest/columns.h"
+#include "cli/option_values.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::cli {
 namespace {
@@ -11,102 +12,62 @@ namespace {
 std::vector<std::string> names_in(const std::vector<std::string>& values) {
   std::vector<std::string> names;
   for (const std::string& value : values)
-    std::ranges::move(ingest::parse_names(value, ','), std::back_inserter(names));
+    std::ranges::move(front_end::parse_names(value), std::back_inserter(names));
   return names;
 }
 
 class Fetch final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.add({.name = "TABLE", .help = "The table, which is created if need be", .required = true},
-                  table_);
+    destination_.declare(arguments);
     arguments.add({"--source", "postgresql://user@host/db, mysql://user@host/db or sqlite:path", "URL", true},
-                  source_);
+                  request_.source);
     arguments.add({"--source-table", "A table or view, as in orders or sales.orders", "NAME", true},
-                  source_table_);
+                  request_.source_table);
     arguments.add({"--cursor", "A column that grows: each run takes the rows past its last value", "COL"},
-                  cursor_);
+                  request_.cursor);
     arguments.add(
         {"--start-after", "The cursor's value to start past, once for each of its columns", "VALUE"},
-        start_after_);
+        request_.start_after);
     arguments.add({"--key", "A column that identifies a row, so that changed rows are updated", "COL"},
-                  keys_);
+                  request_.keys);
     arguments.add({"--lookback", "Read this far behind the last value again, as in 10m or 1000", "SPAN"},
-                  lookback_);
+                  request_.lookback);
+    arguments.add({"--append-only",
+                   "Vouch that the source's rows never change, and are committed in the cursor's order"},
+                  request_.append_only);
     arguments.add({"--delete-missing", "Delete the rows whose keys the source no longer has"},
-                  delete_missing_);
-    arguments.add({"--replace", "Replace all the table's rows, and its watermark"}, replace_);
+                  request_.delete_missing);
+    arguments.add({"--replace", "Replace all the table's rows, and its watermark"}, request_.replace);
     arguments.add({"--source-moved", "Keep the watermark, though the source has a new address or name"},
-                  source_moved_);
-    arguments.add({"--column", "Fetch only these columns", "COL"}, columns_);
+                  request_.source_moved);
+    arguments.add({"--column", "Fetch only these columns", "COL"}, request_.columns);
     arguments.add({"--where", "Fetch only the rows that pass this, in the source's SQL", "CONDITION"},
-                  filter_);
-    arguments.add({"--type", "A column's SQL type, in place of the source's", "COLUMN=TYPE"}, types_);
-    arguments.add({"--add-columns", "Add the source's new columns, and widen those that it widened"},
-                  add_columns_);
-    arguments.add({"--partition-by", "Partition a new table, as in 'region, day(ts)'", "SPEC"},
-                  partition_by_);
-    arguments.add({"--property", "A property of a new table", "KEY=VALUE"}, properties_);
+                  request_.where);
     arguments.add({"--page-by", "Split the rows by this column, in place of the primary key", "COL"},
-                  page_by_);
+                  request_.page_by);
     arguments.add({"--page-rows", "About how many rows a page has (500000)", "N"}, page_rows_);
     arguments.add({"--connections", "How many pages are read at once (4)", "N"}, connections_);
-    arguments.add({"--dry-run", "Print the pages' queries, and fetch nothing"}, dry_run_);
+    arguments.add({"--dry-run", "Print the pages' queries, and fetch nothing"}, request_.dry_run);
   }
 
   void run(Context& context) override {
-    if (!lookback_.empty() && (keys_.empty() || cursor_.empty()))
-      throw UsageError("--lookback needs --cursor and --key");
-    if (delete_missing_ && keys_.empty()) throw UsageError("--delete-missing needs --key");
-    if (!start_after_.empty() && cursor_.empty()) throw UsageError("--start-after needs --cursor");
-    const std::string call =
-        Call("fetch_table", {sql_name(table_)})
-            .add_parameter("source")  // an error may quote the statement, but never a parameter
-            .add("source_table", source_table_)
-            .add("cursor", names_in(cursor_))
-            .add("start_after", start_after_)
-            .add("keys", names_in(keys_))
-            .add("lookback", lookback_)
-            .add("delete_missing", delete_missing_)
-            .add("replace", replace_)
-            .add("source_moved", source_moved_)
-            .add("columns", names_in(columns_))
-            .add("filter", filter_)
-            .add("types", pairs_of(types_, "--type"))
-            .add("add_columns", add_columns_)
-            .add("partition_by", partition_by_)
-            .add("properties", pairs_of(properties_, "--property"))
-            .add("page_by", page_by_)
-            .add("page_rows", number_of(page_rows_, "--page-rows"))
-            .add("connections", number_of(connections_, "--connections"))
-            .add("dry_run", dry_run_)
-            .sql();
-    std::optional<Result> result;
-    context.watch([&] { result = context.warehouse().run(call, {source_}); });
-    print_result(*result, context.format());
+    if (request_.cursor.empty()) {
+      if (!request_.lookback.empty()) throw UsageError("--lookback needs --cursor");
+      if (!request_.start_after.empty()) throw UsageError("--start-after needs --cursor");
+    }
+    request_.into = destination_.get();
+    for (auto* names : {&request_.cursor, &request_.keys, &request_.columns}) *names = names_in(*names);
+    request_.page_rows = number_of(page_rows_, "--page-rows");
+    request_.connections = number_of(connections_, "--connections");
+    context.print(context.watch([&](Connection& connection) { return connection.fetch(request_); }).rows);
   }
 
  private:
-  std::string table_;
-  std::string source_;
-  std::string source_table_;
-  std::string lookback_;
-  std::string filter_;
-  std::string partition_by_;
-  std::string page_by_;
+  FetchRequest request_;
+  DestinationOptions destination_;
   std::string page_rows_;
   std::string connections_;
-  std::vector<std::string> cursor_;
-  std::vector<std::string> start_after_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> columns_;
-  std::vector<std::string> types_;
-  std::vector<std::string> properties_;
-  bool delete_missing_ = false;
-  bool replace_ = false;
-  bool source_moved_ = false;
-  bool add_columns_ = false;
-  bool dry_run_ = false;
 };
 
 const Registration<Fetch> registration(

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/context.h"
-#include "cli/names.h"
+#include "cli/option_values.h"
+#include "skipstone/front_end.h"
 
 namespace skipstone::cli {
 namespace {
@@ -15,26 +16,37 @@ class Optimize final : public Command {
       arguments.add(argument, value);
       layouts.push_back(argument.name);
     };
-    add_layout({"--sort", "Sort by these columns, such as \"day, id DESC\"", "COLS"}, request_.sort);
-    add_layout({"--zorder", "Cluster these columns along a Z-order curve", "COLS"}, request_.zorder);
-    add_layout({"--hilbert", "Cluster these columns along a Hilbert curve", "COLS"}, request_.hilbert);
+    add_layout({"--sort", "Sort by these columns, such as \"day, id DESC\"", "COLS"},
+               columns_[Layout::kSort]);
+    add_layout({"--zorder", "Cluster these columns along a Z-order curve", "COLS"},
+               columns_[Layout::kZOrder]);
+    add_layout({"--hilbert", "Cluster these columns along a Hilbert curve", "COLS"},
+               columns_[Layout::kHilbert]);
     add_layout({"--workload", "Learn a layout from the queries in this file", "FILE"}, request_.workload);
     add_layout({"--recorded-workload", "Learn a layout from the queries that have run here"},
-               request_.recorded_workload);
+               recorded_workload_);
     arguments.add({"--where", "Rewrite only the files that may hold such rows", "CONDITION"}, request_.where);
-    arguments.add({"--dry-run", "Say what would be done, and write nothing"}, dry_run_);
+    arguments.add({"--dry-run", "Say what would be done, and write nothing"}, request_.dry_run);
   }
 
   void run(Context& context) override {
-    if (!request_.where.empty())
-      as_usage([&] { return dialect::sql_fragment(request_.where, "a condition"); }, "--where");
-    if (dry_run_) request_.options["dry_run"] = "true";
-    context.run(as_usage([&] { return dialect::optimize_statement(request_); }));
+    for (const auto& [layout, columns] : columns_) {
+      if (columns.empty()) continue;
+      request_.layout = layout;
+      request_.columns = {columns};
+    }
+    if (recorded_workload_ || !request_.workload.empty()) request_.layout = Layout::kWorkload;
+    if (!request_.where.empty()) as_usage([&] { front_end::check_condition(request_.where); }, "--where");
+    as_usage([&] { front_end::check_request(request_); });
+    context.print(context.watch([&](Connection& connection) { return connection.optimize(request_); }).rows);
   }
 
  private:
-  dialect::OptimizeRequest request_;
-  bool dry_run_ = false;
+  using Layout = OptimizeRequest::Layout;
+
+  OptimizeRequest request_;
+  std::map<Layout, std::string> columns_;
+  bool recorded_workload_ = false;
 };
 
 const Registration<Optimize> registration(

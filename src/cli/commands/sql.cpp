@@ -1,4 +1,5 @@
 #include <arrow/util/utf8.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 #include <cstdio>
 #include <system_error>
 
-#include "base/error.h"
 #include "cli/command.h"
 #include "cli/context.h"
 #include "cli/shell.h"
@@ -18,11 +18,11 @@ constexpr size_t kMaxScriptBytes = size_t{1} << 30;
 
 [[noreturn]] void cannot_read(std::string_view name) {
   const int cause = errno;
-  fail(cause == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, "Cannot read {}: {}", name,
-       std::generic_category().message(cause));
+  throw_if_interrupted();
+  throw Error(cause == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo,
+              fmt::format("Cannot read {}: {}", name, std::generic_category().message(cause)));
 }
 
-// Not through Storage, since a script may come from a pipe.
 std::string read_stream(std::FILE* file, std::string_view name) {
   std::string text;
   std::vector<char> block(size_t{1} << 16);
@@ -30,7 +30,8 @@ std::string read_stream(std::FILE* file, std::string_view name) {
     const std::string_view part(block.data(), std::fread(block.data(), 1, block.size(), file));
     if (std::ferror(file) != 0) cannot_read(name);
     text += part;
-    if (text.size() > kMaxScriptBytes) fail(ErrorKind::kInvalidInput, "{} is past the limit of 1 GB", name);
+    if (text.size() > kMaxScriptBytes)
+      throw Error(ErrorKind::kInvalidInput, fmt::format("{} is past the limit of 1 GB", name));
     if (part.find('\0') != std::string_view::npos) break;  // no text: the caller refuses it
   }
   return text;
@@ -58,7 +59,7 @@ std::string read_script(const std::string& path) {
   std::string text = read_stream(is_stdin ? stdin : file.get(), name);
   arrow::util::InitializeUTF8();
   if (text.find('\0') != std::string::npos || !arrow::util::ValidateUTF8(text)) {
-    fail(ErrorKind::kInvalidInput, "{} is not UTF-8 text. Save it with the encoding UTF-8", name);
+    throw Error(ErrorKind::kInvalidInput, name + " is not UTF-8 text. Save it with the encoding UTF-8");
   }
   undo_windows_line_ends(text);
   return text;
@@ -81,6 +82,7 @@ class Sql final : public Command {
     } else {
       context.run(read_script(file_));
     }
+    context.require_no_uncommitted_changes();
   }
 
  private:

@@ -1,0 +1,91 @@
+// One client of a database, with its own transaction, settings, progress and interrupt.
+//
+// One thread at a time uses it, but interrupt(), progress() and database() may be called from any other. An
+// open transaction is rolled back on destruction.
+//
+// A request takes names as a person types them: `web-logs` needs no quotes, a dot separates a namespace from
+// its table, and a name that holds a dot or a comma is in double quotes. What is left empty has its default.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "skipstone/database.h"
+#include "skipstone/ingest.h"
+#include "skipstone/layout.h"
+#include "skipstone/report.h"
+#include "skipstone/result.h"
+
+struct ArrowArrayStream;
+
+namespace skipstone {
+
+// The value of a `?` or `$1`. A string is cast to the type that its place calls for, as a literal is.
+using Parameter = std::variant<std::nullptr_t, bool, int64_t, double, std::string>;
+
+// A parameter of any SQL type. With neither text nor items, it is NULL.
+struct TypedParameter {
+  std::string name;  // for $name; empty to go by position
+  std::string type;  // as SQL spells it; empty to be cast as a literal is
+  std::optional<std::string> text;
+  std::optional<std::vector<TypedParameter>> items;  // of a list
+};
+
+struct ProgressState {
+  std::string phase;  // empty when nothing is under way
+  int64_t done = 0;
+  int64_t total = 0;  // 0 when unknown
+};
+
+class Connection {
+ public:
+  explicit Connection(const Database& database);
+  Connection(Connection&& other) noexcept;
+  Connection& operator=(Connection&& other) noexcept;
+  ~Connection();
+
+  const Database& database() const;
+
+  // Runs the statements in order until one fails, and returns the result of the last. With parameters there
+  // must be just one.
+  Result run(std::string_view sql, const std::vector<Parameter>& parameters = {});
+  Result run_typed(std::string_view sql, const std::vector<TypedParameter>& parameters);
+
+  // Each of these is one commit, or none.
+  LoadReport load(const LoadRequest& request);
+  AddFilesReport add_files(const AddFilesRequest& request);
+  FetchReport fetch(const FetchRequest& request);
+  // Takes the stream over, and returns its number of rows. After BEGIN it is part of that transaction.
+  int64_t write(const WriteRequest& request, ArrowArrayStream& rows);
+  // Loads standard input until it ends or the connection is interrupted. After each interval it commits what
+  // has arrived, and tells `committed`.
+  void follow_input(const LoadRequest& request, std::chrono::milliseconds interval,
+                    const std::function<void(const LoadReport&)>& committed);
+
+  OptimizeReport optimize(const OptimizeRequest& request);
+  // These two change nothing.
+  Advice advise(const AdviceRequest& request);
+  ClusteringReport report(const ReportRequest& request);
+
+  // Grows with each change that becomes durable, even in a call that then fails or is interrupted.
+  int64_t commit_count() const;
+  // Whether an open transaction holds changes that only a COMMIT would keep.
+  bool has_uncommitted_changes() const;
+
+  // Makes the running call fail as kCancelled. Safe in a signal handler.
+  void interrupt();
+  ProgressState progress() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace skipstone
