@@ -14,4 +14,10 @@ target_include_directories(python_module SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 target_link_libraries(python_module PRIVATE skipstone_api)
 skipstone_export_only(python_module "PyInit__native;")
 set_target_properties(python_module PROPERTIES
-    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEFINE_SYMBOL "" LIBRARY_OUTPUT_DIRECTORY ${package})
+    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEFINE_SYMBOL ""
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The package gets a copy with libraries of its own, since Python may already have loaded others of their names.
+add_custom_command(TARGET python_module POST_BUILD
+    COMMAND Python3::Interpreter -B -m tools.bundle $<TARGET_FILE:python_module> ${package}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    VERBATIM)

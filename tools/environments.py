@@ -42,7 +42,7 @@ def toolchain() -> Path:
 
     def install(prefix: Path, packages: Path) -> None:
         install_conda_packages(prefix, packages)
-        copy_duckdb_library(prefix / "lib")
+        copy_duckdb_library(prefix)
         copy_duckdb_source("src/include", prefix / "include")
         # conda-forge lacks DataSketches' C++ library, which is only headers.
         headers = [f"{family}/include" for family in ("common", "theta", "fi", "kll")]
@@ -134,7 +134,7 @@ def with_toolchain_on_path() -> dict[str, str]:
     return {**os.environ, "PATH": f"{locate('toolchain') / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
 
-def copy_duckdb_library(destination: Path) -> None:
+def copy_duckdb_library(prefix: Path) -> None:
     package, digest = DUCKDB_LIBRARY
     with tempfile.TemporaryDirectory() as scratch:
         pack = ("pack", "--loglevel=error", "--no-update-notifier", "--pack-destination", scratch)
@@ -143,8 +143,10 @@ def copy_duckdb_library(destination: Path) -> None:
         if hashlib.sha256(packed.read_bytes()).hexdigest() != digest:
             sys.exit(f"Set-up failed: the npm package {package} does not have the pinned hash")
         with tarfile.open(packed) as archive:
-            archive.extract("package/libduckdb.so", scratch)
-        shutil.copy(Path(scratch, "package", "libduckdb.so"), destination)
+            for name, folder in {"libduckdb.so": "lib", "LICENSE": "share/licenses/duckdb"}.items():
+                archive.extract(f"package/{name}", scratch)
+                (prefix / folder).mkdir(parents=True, exist_ok=True)
+                shutil.copy(Path(scratch, "package", name), prefix / folder)
 
 
 def copy_source(package: tuple[str, str, str], folders: list[str], destination: Path) -> None:

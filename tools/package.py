@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.bundle import TOOLCHAIN, bundle
-from tools.environments import ROOT
+from tools.environments import DUCKDB, ROOT
 
 # The toolchain's C library is of this version.
 PLATFORM = "manylinux_2_34_x86_64"
@@ -34,11 +34,18 @@ def copy_licences(libraries: set[Path], folder: Path) -> None:
         package = json.loads(path.read_text())
         if wanted.isdisjoint(package["files"]):
             continue
+        wanted.difference_update(package["files"])
         lines.append(f"{package['name']} {package['version']}: {package.get('license')}\n")
         texts = Path(package.get("link", {}).get("source", ""), "info", "licenses")
         if texts.is_dir():
             shutil.copytree(texts, folder / package["name"])
-    (folder / "BUNDLED").write_text("Libraries in lib/, as conda-forge builds them:\n\n" + "".join(lines))
+    wanted.remove("lib/libduckdb.so")
+    shutil.copytree(TOOLCHAIN / "share" / "licenses" / "duckdb", folder / "duckdb")
+    lines.append(f"duckdb {DUCKDB[1]}: MIT\n")
+    if wanted:
+        sys.exit(f"No licence is known for {', '.join(sorted(wanted))}")
+    heading = "Libraries in lib/. DuckDB is its makers' build, and the others are conda-forge's.\n\n"
+    (folder / "BUNDLED").write_text(heading + "".join(sorted(lines)))
 
 
 def make_archive(bundled: Path, root: Path, destination: Path) -> None:
@@ -102,9 +109,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         bundled = Path(scratch, "bundled")
         programs = {place: build / place for place in ("bin/skipstone", "lib/libskipstone.so")}
-        libraries = bundle(
-            bundled, programs | {"_native.abi3.so": build / "python/skipstone/_native.abi3.so"}
-        )
+        libraries = bundle(bundled, programs | {"_native.abi3.so": build / "lib/_native.abi3.so"})
         copy_licences(libraries, bundled / "licenses")
         archive = pool.submit(make_archive, bundled, Path(scratch, f"skipstone-{version}"), destination)
         make_wheel(bundled, Path(scratch, "wheel"), version, destination)
