@@ -77,5 +77,15 @@ TEST_F(Workaround, RuntimeFiltersStayAboveDistinctOn) {
                 "0");
 }
 
+TEST_F(Workaround, AMergeClauseComputesValuesOnlyForItsOwnRows) {
+  const std::string values_computed =
+      "CREATE TABLE t AS SELECT i, 0 AS n FROM range(3) r(i); CREATE TEMP SEQUENCE calls;"
+      "MERGE INTO t USING range(3) source(k) ON i = k WHEN MATCHED AND k = 1 THEN UPDATE SET n = "
+      "nextval('calls');"
+      "SELECT currval('calls')";
+  EXPECT_NE(plain_duckdb(values_computed), "1") << "DuckDB no longer has this fault";
+  EXPECT_EQ(value(values_computed), "1");
+}
+
 }  // namespace
 }  // namespace skipstone::testing

@@ -97,7 +97,8 @@ std::vector<table::SortTerm> sort_order_of(const ParsedExpressions& keys) {
   std::vector<table::SortTerm> terms;
   for (const auto& key : keys) {
     const auto* call = dynamic_cast<const duckdb::FunctionExpression*>(key.get());
-    if (call != nullptr && call->FunctionName() == kOrderedKeys) return sort_terms(call->OrderBy()->orders);
+    if (call != nullptr && call->FunctionName() == kOrderedKeys && !call->OrderBy()->orders.empty())
+      return sort_terms(call->OrderBy()->orders);
     table::PartitionTerm term = term_of(*key, "SORTED BY");
     terms.push_back({std::move(term.column), std::move(term.transform)});
   }

@@ -7,20 +7,33 @@
 #include "sql/convert/errors.h"
 
 namespace skipstone::sql {
+namespace {
 
 using duckdb::ClientContext;
+
+[[noreturn]] void refuse_nested_schema() {
+  fail(ErrorKind::kUnsupported,
+       "A schema cannot lie within another. Write a name with dots in quotes: \"a.b\"");
+}
+
+}  // namespace
 
 duckdb::optional_ptr<duckdb::SchemaCatalogEntry> WarehouseCatalog::LookupSchema(
     duckdb::CatalogTransaction transaction, const duckdb::EntryLookupInfo& lookup,
     duckdb::OnEntryNotFound if_not_found) {
-  return guarded([&]() -> duckdb::SchemaCatalogEntry* {
-    const std::string& name = lookup.GetEntryName();
+  const auto find = [&](const duckdb::EntryLookupInfo& outermost) -> duckdb::CatalogEntry* {
+    const std::string& name = outermost.GetEntryName();
     // Every function of every query is looked up here first.
     if (name == catalog::kDefaultNamespace) return &entry_of(name);
-    if (const auto space = SqlTransaction::of(transaction.GetContext()).find_namespace(name))
-      return &entry_of(*space);
-    if (if_not_found == duckdb::OnEntryNotFound::RETURN_NULL) return nullptr;
-    fail(ErrorKind::kNotFound, "Schema {} does not exist", name);
+    const auto space = SqlTransaction::of(transaction.GetContext()).find_namespace(name);
+    return space ? &entry_of(*space) : nullptr;
+  };
+  return guarded([&] {
+    // DuckDB's names may nest schemas. Ours hold none, so such a name finds nothing.
+    const auto found = LookupSchemaPath(transaction, lookup, duckdb::OnEntryNotFound::RETURN_NULL, find);
+    if (!found && if_not_found != duckdb::OnEntryNotFound::RETURN_NULL)
+      fail(ErrorKind::kNotFound, "Schema {} does not exist", lookup.GetEntryName());
+    return found;
   });
 }
 
@@ -33,6 +46,7 @@ void WarehouseCatalog::ScanSchemas(ClientContext& context,
 duckdb::optional_ptr<duckdb::CatalogEntry> WarehouseCatalog::CreateSchema(
     duckdb::CatalogTransaction transaction, duckdb::CreateSchemaInfo& info) {
   return guarded([&] {
+    if (info.IsNested()) refuse_nested_schema();
     ClientContext& context = transaction.GetContext();
     if (const auto space =
             SqlTransaction::of(context).find_namespace(info.SchemaName().GetIdentifierName())) {
@@ -46,6 +60,7 @@ duckdb::optional_ptr<duckdb::CatalogEntry> WarehouseCatalog::CreateSchema(
 
 void WarehouseCatalog::DropSchema(ClientContext& context, duckdb::DropInfo& info) {
   guarded([&] {
+    if (info.GetQualifiedName().Path().size() > 2) refuse_nested_schema();
     const std::string& name = info.GetQualifiedName().Name().GetIdentifierName();
     const auto space = SqlTransaction::of(context).find_namespace(name);
     if (!space && info.if_not_found == duckdb::OnEntryNotFound::RETURN_NULL) return;

@@ -45,7 +45,7 @@ class WarehouseCatalog : public duckdb::Catalog {
       duckdb::unique_ptr<duckdb::LogicalOperator> /*plan*/,
       duckdb::unique_ptr<duckdb::CreateIndexInfo> /*index*/,
       duckdb::unique_ptr<duckdb::AlterTableInfo> /*change*/) override {
-    throw duckdb::NotImplementedException("Iceberg tables cannot enforce PRIMARY KEY constraints");
+    throw duckdb::NotImplementedException("Iceberg tables cannot enforce PRIMARY KEY or UNIQUE constraints");
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "sql/dml/plan.h"
 
 #include <duckdb/planner/expression/list.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/list.hpp>
 #include <duckdb/planner/operator/logical_merge_into.hpp>
 #include <duckdb/planner/planner_extension.hpp>
@@ -90,15 +91,28 @@ int count_writes(duckdb::LogicalOperator& op) {
   return count;
 }
 
+// DuckDB offers them to the RETURNING of a DELETE, but then takes one for another.
+void refuse_hidden_columns(const duckdb::LogicalOperator& returning, const duckdb::LogicalDelete& removal) {
+  for (const auto& expression : returning.expressions) {
+    duckdb::ExpressionIterator::VisitExpression<duckdb::BoundColumnRefExpression>(
+        *expression, [&](const duckdb::BoundColumnRefExpression& column) {
+          if (column.Binding().table_index == removal.table_index &&
+              column.Binding().column_index.GetIndex() >= removal.return_columns.size())
+            throw duckdb::BinderException("RETURNING cannot give the hidden column " + column.GetName());
+        });
+  }
+}
+
 // For RETURNING, DuckDB has the scan of a DELETE give every column, but refers to none of them. This lists
 // them after the row's address, so that they are followed through any join.
-void refer_to_returned_columns(duckdb::LogicalOperator& op) {
-  for (const auto& child : op.children) refer_to_returned_columns(*child);
+void refer_to_returned_columns(duckdb::LogicalOperator& op, const duckdb::LogicalOperator& parent) {
+  for (const auto& child : op.children) refer_to_returned_columns(*child, op);
   auto* removal = dynamic_cast<duckdb::LogicalDelete*>(&op);
   // EXECUTE shows the plan again, after its own planner has been here.
   if (removal == nullptr || removal->table.IsDuckTable() || !removal->return_chunk ||
       op.expressions.size() > 1)
     return;
+  refuse_hidden_columns(parent, *removal);
   const duckdb::TableIndex scan =
       op.expressions[0]->Cast<duckdb::BoundColumnRefExpression>().Binding().table_index;
   const duckdb::vector<duckdb::LogicalType> types = removal->table.GetTypes();
@@ -112,7 +126,7 @@ void refer_to_returned_columns(duckdb::LogicalOperator& op) {
 void prepare_writes(duckdb::PlannerExtensionInput& /*input*/, duckdb::BoundStatement& statement) {
   if (!statement.plan) return;
   const int writes = count_writes(*statement.plan);
-  if (writes == 1) refer_to_returned_columns(*statement.plan);
+  if (writes == 1) refer_to_returned_columns(*statement.plan, *statement.plan);
   // Each would stage its files without seeing the other's, and so could bring back rows that the other
   // removed.
   if (writes > 1) {
