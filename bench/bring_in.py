@@ -53,7 +53,7 @@ def load(bench: Bench) -> None:
     def duckdb() -> Sample:
         with connect_duckdb() as duck:
             seconds = timed(lambda: duck.execute(f"COPY (FROM read_csv({quoted(csv)})) TO {copy}")).seconds
-            return Sample(seconds, list(duck.sql(f"{LINEITEM_TOTALS} {copy}").fetchone()))
+            return Sample(seconds, list(duck.execute(f"{LINEITEM_TOTALS} {copy}").fetchone()))
 
     results = bench.contest({"Skipstone": ours, "DuckDB": duckdb})
     label = "Loading SF1 lineitem from CSV: time / DuckDB's copy to Parquet"

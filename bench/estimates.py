@@ -19,7 +19,7 @@ def measure_estimates(bench: Bench) -> None:
 
     errors = []
     for column in warehouse.sql("SELECT column_name, distinct_count FROM table_stats('flights')"):
-        [true] = duck.sql(f"SELECT count(DISTINCT {column['column_name']}) FROM flights").fetchone()
+        [true] = duck.execute(f"SELECT count(DISTINCT {column['column_name']}) FROM flights").fetchone()
         errors.append(abs(column["distinct_count"] / true - 1))
     bench.figure("Flights: worst error of a distinct count", 100 * max(errors), "%", at_most=5)
 
@@ -41,7 +41,7 @@ def measure_estimates(bench: Bench) -> None:
         Path(path).unlink()
     q_errors = []
     for condition, row in zip(conditions, warehouse.sql(";".join(calls)), strict=True):
-        [true] = duck.sql(f"SELECT count(*) FROM flights WHERE {condition}").fetchone()
+        [true] = duck.execute(f"SELECT count(*) FROM flights WHERE {condition}").fetchone()
         low, high = sorted((max(true, 1), max(row["rows"], 1)))
         q_errors.append(high / low)
     bench.figure(

@@ -77,7 +77,7 @@ def run(bench: Bench) -> None:
         sample = run_python(DELTA_MERGE, delta, changes, setup=DELTA_IMPORTS)
         duck = connect_duckdb()
         duck.read_parquet(DeltaTable(delta).file_uris()).create_view("lineitem")
-        sample.answer = duck.sql(CHECKSUM).fetchone()
+        sample.answer = duck.execute(CHECKSUM).fetchone()
         return sample
 
     results = bench.contest(

@@ -24,10 +24,11 @@ def joined_rows(session: Session, query: str) -> int:
     """The rows that the query's joins give, in all."""
 
     def count(node: dict[str, Any]) -> int:
-        own = node["operator_cardinality"] if "JOIN" in node.get("operator_name", "") else 0
-        return int(own) + sum(map(count, node["children"]))
+        own = node["intermediate_rows"] if "JOIN" in node["type"] else 0
+        return int(own) + sum(map(count, node.get("children", [])))
 
-    return count(json.loads(session.query(f"EXPLAIN (ANALYZE, FORMAT json) {query}").answer[1][0].as_py()))
+    plan = json.loads(session.query(f"EXPLAIN (ANALYZE, FORMAT json) {query}").answer[1][0].as_py())
+    return sum(map(count, plan["operator"]))
 
 
 def run(bench: Bench) -> None:

@@ -19,7 +19,7 @@ DUCKDB_LAYERS = ("sql", "session")
 # These folders, from the project's root, may include the public headers and their own, and no layer below.
 API_CLIENTS = ("src/cli", "python/native")
 # The folders of a layer whose order is fixed as well.
-FOLDER_ORDER = {"sql": ["convert", "scan", "optimizer", "catalog", "dml", "functions"]}
+FOLDER_ORDER = {"sql": ["workarounds", "convert", "scan", "optimizer", "catalog", "dml", "functions"]}
 
 
 def includes_under(folder: Path) -> Iterator[tuple[Path, PurePosixPath]]:
