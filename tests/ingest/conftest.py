@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+import time
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import pytest
 from tools import databases
 
 TABLE_NUMBERS = itertools.count()
+DEADLINE_SECONDS = 60
 
 
 @dataclass
@@ -48,6 +50,13 @@ class Source:
 
     def insert(self, rows):
         self.run(f"INSERT INTO $t VALUES {', '.join(f'({row})' for row in rows)}")
+
+    def wait_for(self, query, answer):
+        """Asks the source until it gives this answer."""
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while (last := self.run(query).strip()) != answer:
+            assert time.monotonic() < deadline, f"{query} still gives {last}"
+            time.sleep(0.02)
 
     def arguments(self, *options):
         return ["fetch", "t", "--source", self.database.url, "--source-table", self.name, *options]

@@ -6,7 +6,8 @@ import pytest
 
 from tools.warehouse import quoted
 
-BY_ID = ("--cursor", "id")
+BY_ID = ("--cursor", "id", "--append-only")
+BY_TIME = ("--cursor", "changed", "--append-only")
 BY_CHANGE = ("--cursor", "changed", "--key", "id")
 
 
@@ -15,8 +16,8 @@ def numbered(source, ids):
     source.insert(f"{id}, 'n{id}'" for id in ids)
 
 
-def stamped(source, *rows):
-    source.run(f"CREATE TABLE $t (id INT PRIMARY KEY, changed {source.timestamp}, note VARCHAR(20))")
+def stamped(source, *rows, key="PRIMARY KEY"):
+    source.run(f"CREATE TABLE $t (id INT {key}, changed {source.timestamp}, note VARCHAR(20))")
     source.insert(rows)
 
 
@@ -48,18 +49,18 @@ def test_without_a_cursor_a_second_run_must_replace(sqlite):
 
 
 def test_the_watermark_keeps_every_digit_of_a_timestamp(source):
-    stamped(source, "1, '2024-03-01 08:15:00.123456', 'a'")
-    assert [source.fetch("--cursor", "changed")["fetched_rows"] for _ in range(3)] == [1, 0, 0]
+    stamped(source, "1, '2024-03-01 08:15:00.123456', 'a'", key="")
+    assert [source.fetch(*BY_TIME)["fetched_rows"] for _ in range(3)] == [1, 0, 0]
     source.insert(["2, '2024-03-01 08:15:00.123457', 'b'"])
-    assert source.changes("--cursor", "changed") == (1, 0, 0)
+    assert source.changes(*BY_TIME) == (1, 0, 0)
 
 
 def test_several_cursor_columns_compare_as_a_tuple(source):
     stamped(source, "5, '2024-03-01 12:00:00', 'a'")
-    source.fetch("--cursor", "changed,id")
+    source.fetch("--cursor", "changed,id", "--append-only")
     source.insert(["6, '2024-03-01 12:00:00', 'a tie'", "1, '2024-03-02 00:00:00', 'a lower id'"])
-    assert source.changes("--cursor", "changed", "--cursor", "ID") == (2, 0, 0)
-    assert source.changes("--cursor", "changed,id") == (0, 0, 0)
+    assert source.changes(*BY_TIME, "--cursor", "ID") == (2, 0, 0)
+    assert source.changes("--cursor", "changed,id", "--append-only") == (0, 0, 0)
 
 
 def test_a_starting_value_holds_for_later_runs_too(source):
@@ -70,12 +71,12 @@ def test_a_starting_value_holds_for_later_runs_too(source):
 
 
 def test_a_null_cursor_is_taken_at_first_and_with_keys(source):
-    stamped(source, "1, NULL, 'a'")
-    source.fetch("--cursor", "changed")
+    stamped(source, "1, NULL, 'a'", key="")
+    source.fetch(*BY_TIME)
     source.insert(["2, NULL, 'b'", "3, '2024-03-01 00:00:00', 'c'"])
-    assert "NULL in a cursor column: 2" in source.notices("--cursor", "changed")
+    assert "NULL in a cursor column: 2" in source.notices(*BY_TIME)
     assert source.copied() == [1, 3]
-    assert source.changes(*BY_CHANGE) == (1, 0, 0)
+    assert source.changes(*BY_TIME, "--key", "id") == (1, 0, 0)
 
 
 def test_a_page_ends_at_the_watermark_of_its_run(source):
@@ -87,8 +88,8 @@ def test_a_page_ends_at_the_watermark_of_its_run(source):
 
 
 def test_rows_that_share_a_timestamp_are_not_split_by_a_page(source):
-    stamped(source, *(f"{id}, '2024-03-01 12:00:00', 'a'" for id in (1, 2, 3)))
-    options = ("--cursor", "changed", "--page-by", "changed", "--page-rows", "2")
+    stamped(source, *(f"{id}, '2024-03-01 12:00:00', 'a'" for id in (1, 2, 3)), key="")
+    options = (*BY_TIME, "--page-by", "changed", "--page-rows", "2")
     assert [source.fetch(*options)["fetched_rows"] for _ in range(2)] == [3, 0]
 
 
@@ -231,7 +232,7 @@ def test_sql_chooses_columns_rows_types_and_partitions(source):
     [report] = source.warehouse.sql(
         f"CALL fetch_table('t', source => {quoted(source.database.url)}, source_table => '{source.name}', "
         "columns => ['note', 'changed'], filter => 'id = 1 OR id = 2 -- the first', cursor => ['id'], "
-        "types => MAP {'note': 'INTEGER'}, partition_by => 'day(changed)')"
+        "types => MAP {'note': 'INTEGER'}, partition_by => 'day(changed)', append_only => true)"
     )
     assert report["watermark"] == "id=2"
     assert len(source.warehouse.files("t")) == 2
@@ -249,7 +250,7 @@ def test_odd_names_and_values_stay_text(source):
     source.run(f"INSERT INTO {table} VALUES ('a'') OR (1=1 {backslash}')")
     insert = f"INSERT INTO {table} VALUES ('b')"
     source.name = f'"{source.name} `a\'.b"'
-    options = ("--cursor", '"k ""; --`"')
+    options = ("--cursor", '"k ""; --`"', "--append-only")
     source.fetch(*options)
     source.run(insert)
     source.fetch(*options)
@@ -269,6 +270,8 @@ def test_mistakes_are_named_and_create_nothing(source):
         ((*BY_CHANGE, "--lookback", "5"), "no length of time"),
         ((*BY_ID, "--key", "id", "--lookback", "5m"), "whole number"),
         ((*BY_ID, "--start-after", "1 OR 1"), "not a plain number"),
+        (("--append-only",), "needs a cursor"),
+        (("--delete-missing", "--column", "note"), "needs --key"),
         (("--cursor", "changed", "--start-after", "01/03/2024"), "2024-03-01"),
     ]:
         assert words in source.refusal(*options), options

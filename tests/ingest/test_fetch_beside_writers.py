@@ -61,7 +61,9 @@ def test_the_table_ends_equal_to_the_source_however_runs_are_killed(source, keye
         changes += f"; DELETE FROM $t WHERE id IN ({-step}, {step * 25})"
         return f"INSERT INTO $t VALUES {rows}{changes if keyed else ''}"
 
-    options = (*PAGED, "--cursor", "version", *(("--key", "id", "--delete-missing") if keyed else ()))
+    options = (*PAGED, "--cursor", "version,id", "--append-only")
+    if keyed:
+        options = (*PAGED, "--cursor", "version", "--lookback", "0", "--delete-missing")
     with writing(source, statements_of):
         starting_up = seconds_of(lambda: source.warehouse.run("--version"))
         whole_run = seconds_of(lambda: source.fetch(*options))

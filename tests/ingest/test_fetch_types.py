@@ -107,6 +107,10 @@ def test_every_type_arrives_exactly_and_compares_as_unchanged(source):
         ("postgres", "timestamp", "'infinity'", "infinity", "infinity"),
         ("postgres", "date", "'-infinity'", "infinity", "-infinity"),
         ("postgres", "int[]", "'{{1},{2}}'", "several dimensions", "{{1},{2}}"),
+        ("postgres", "int[]", "'[0:1]={1,2}'", "first index", "[0:1]={1,2}"),
+        ("sqlite", "INTEGER", "''", '""', ""),
+        ("sqlite", "DATETIME", "'2024-03-01 12:00:00.1234567'", "1234567", "2024-03-01 12:00:00.1234567"),
+        ("sqlite", "DECIMAL(9, 2)", "0.125", "0.125", "0.125"),
         ("mysql", "date", "'0000-00-00'", "0000-00-00", "0000-00-00"),
         ("mysql", "time", "'100:00:00'", "100:00:00", "100:00:00"),
         ("sqlite", "INTEGER", "'n/a'", "n/a", "n/a"),
@@ -144,9 +148,9 @@ def test_a_value_that_does_not_fit_is_refused_or_kept_as_text(
 def test_a_cursor_of_any_type_tells_neighbouring_values_apart(request, database, declared, first, second):
     source = request.getfixturevalue(database)
     source.run(f"CREATE TABLE $t (id INT, v {declared}); INSERT INTO $t VALUES (1, {first})")
-    source.fetch("--cursor", "v")
+    source.fetch("--cursor", "v", "--append-only")
     source.insert([f"2, {second}"])
-    source.fetch("--cursor", "v")
+    source.fetch("--cursor", "v", "--append-only")
     assert source.copied() == [1, 2]
 
 
@@ -157,10 +161,72 @@ def test_a_cursor_that_sorts_otherwise_than_it_compares_is_refused(mysql):
 
 def test_a_column_that_the_source_widens_follows_on_request(postgres):
     postgres.run("CREATE TABLE $t (id int); INSERT INTO $t VALUES (1)")
-    postgres.fetch("--cursor", "id")
+    postgres.fetch("--cursor", "id", "--append-only")
     postgres.run("ALTER TABLE $t ALTER id TYPE bigint; INSERT INTO $t VALUES (2)")
-    assert "--add-columns widens it" in postgres.notices("--cursor", "id")
+    assert "--add-columns widens it" in postgres.notices("--cursor", "id", "--append-only")
     postgres.insert([2**40])
-    assert "--add-columns" in postgres.refusal("--cursor", "id")
-    postgres.fetch("--cursor", "id", "--add-columns")
+    assert "--add-columns" in postgres.refusal("--cursor", "id", "--append-only")
+    postgres.fetch("--cursor", "id", "--append-only", "--add-columns")
     assert postgres.copied() == [1, 2, 2**40]
+
+
+@pytest.mark.parametrize(
+    ("declared", "ours", "fits", "stored", "changes"),
+    [
+        ("BIGINT", "FLOAT", "16777216", "16777216.0", "16777217"),
+        ("BIGINT", "DOUBLE", "9007199254740992", "9007199254740992.0", "9007199254740993"),
+        ("BIGINT", "INTEGER", "7", "7", "2147483648"),
+        ("DOUBLE PRECISION", "INTEGER", "2.0", "2", "2.5"),
+        ("DECIMAL(9, 3)", "DECIMAL(9, 2)", "1.25", "1.25", "1.255"),
+        ("VARCHAR(30)", "INTEGER", "'7'", "7", "'007'"),
+        ("VARCHAR(30)", "INTEGER", "'7'", "7", "''"),
+        ("VARCHAR(30)", "DATE", "'2024-03-01'", "2024-03-01", "'2024-03-01 10:00:00'"),
+    ],
+)
+def test_a_column_of_another_type_takes_only_values_that_read_back_equal(
+    source, declared, ours, fits, stored, changes
+):
+    source.warehouse.sql(f"CREATE TABLE t (v {ours})")
+    source.run(f"CREATE TABLE $t (v {declared}); INSERT INTO $t VALUES ({fits})")
+    source.fetch()
+    source.insert([changes])
+    assert "does not fit" in source.refusal("--replace")
+    assert source.copied("v::VARCHAR") == [stored]
+
+
+def test_an_array_whose_elements_would_change_is_refused(postgres):
+    postgres.warehouse.sql("CREATE TABLE t (v FLOAT[])")
+    postgres.run("CREATE TABLE $t (v float8[]); INSERT INTO $t VALUES ('{16777217}')")
+    assert "cannot be read as" in postgres.refusal()
+
+
+def test_a_time_without_a_zone_is_read_as_insert_reads_it(postgres):
+    postgres.run("CREATE TABLE $t (v timestamp); INSERT INTO $t VALUES ('2024-03-01 12:00:00')")
+    postgres.warehouse.sql(
+        "SET TimeZone = 'America/New_York'; CREATE TABLE t (v TIMESTAMPTZ);"
+        f"CALL fetch_table('t', source => '{postgres.database.url}', source_table => '{postgres.name}');"
+        "INSERT INTO t VALUES ('2024-03-01 12:00:00')"
+    )
+    assert postgres.copied("epoch(v)") == [1709312400] * 2
+
+
+@pytest.mark.parametrize(
+    ("declared", "before", "after"),
+    [
+        ("float8", "0", "'-0'"),
+        ("float8[]", "'{0}'", "'{-0}'"),
+        ("text", "'a'", "'A'"),
+        ("int[]", "'{}'", "NULL"),
+    ],
+)
+def test_the_least_change_of_a_value_is_an_update(postgres, declared, before, after):
+    postgres.run(
+        f"CREATE TABLE $t (id uuid PRIMARY KEY, v {declared}); INSERT INTO $t VALUES ('{UUID}', {before})"
+    )
+    postgres.fetch()
+    postgres.run(f"UPDATE $t SET v = {after}")
+    [report] = postgres.warehouse.sql(
+        f"SET default_collation = 'nocase'; CALL fetch_table('t', source => '{postgres.database.url}', "
+        f"source_table => '{postgres.name}', keys => ['id'])"
+    )
+    assert report["updated_rows"] == 1

@@ -109,7 +109,7 @@ def test_a_load_is_not_repeated(stored):
 def test_a_fetch_goes_on_from_its_watermark(stored):
     with closing(sqlite3.connect(HOME / "source.db")) as source:
         source.executescript("UPDATE orders SET changed = 30, state = 'paid' WHERE id = 2")
-    [done] = stored.rows(*FETCH, *FETCH_OPTIONS)
+    [done] = stored.rows(*FETCH, *FETCH_OPTIONS, "--lookback", "0")
     assert (done["fetched_rows"], done["updated_rows"]) == (1, 1)
     assert stored.value("SELECT list(state ORDER BY id) FROM fetched") == ["open", "paid"]
 

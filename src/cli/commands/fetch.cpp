@@ -24,12 +24,12 @@ class Fetch final : public Command {
                   request_.source);
     arguments.add({"--source-table", "A table or view, as in orders or sales.orders", "NAME", true},
                   request_.source_table);
-    arguments.add({"--cursor", "A column that grows: each run takes the rows past its last value", "COL"},
+    arguments.add({"--cursor", "A column that grows: each run then takes only what has changed", "COL"},
                   request_.cursor);
     arguments.add(
         {"--start-after", "The cursor's value to start past, once for each of its columns", "VALUE"},
         request_.start_after);
-    arguments.add({"--key", "A column that identifies a row, so that changed rows are updated", "COL"},
+    arguments.add({"--key", "A column that identifies a row, in place of the source's primary key", "COL"},
                   request_.keys);
     arguments.add({"--lookback", "Read this far behind the last value again, as in 10m or 1000", "SPAN"},
                   request_.lookback);
@@ -76,7 +76,7 @@ const Registration<Fetch> registration(
      .examples = {
          "skipstone fetch events --source postgresql://app@db/shop --source-table events --cursor id",
          "skipstone fetch orders --source mysql://app@db/shop --source-table orders --cursor updated_at "
-         "--key id --lookback 10m",
+         "--lookback 10m",
          "skipstone fetch regions --source sqlite:shop.db --source-table regions --replace"}});
 
 }  // namespace

@@ -50,7 +50,7 @@ const DatabaseColumn& DatabaseTable::column(std::string_view name) const {
   fail(ErrorKind::kNotFound, "The source table has no column {}. It has: {}", name, fmt::join(names, ", "));
 }
 
-std::string Connection::literal(const Datum& datum) {
+std::string SourceConnection::literal(const Datum& datum) {
   // Unquoted, because MySQL compares an integer with a string as two doubles.
   if (datum.kind == Datum::Kind::kNumber) {
     const std::optional<Number> number = parse_number(datum.text, '.');
@@ -64,7 +64,11 @@ std::string Connection::literal(const Datum& datum) {
   return quote_text(datum.text);
 }
 
-std::unique_ptr<Connection> connect(const std::string& url, const Progress& progress) {
+std::string SourceConnection::locking_query(const DatabaseTable& table, const std::string& filter) {
+  return fmt::format("SELECT 1 FROM {}{}{} LIMIT 0", table.quoted, filter.empty() ? "" : " WHERE ", filter);
+}
+
+std::unique_ptr<SourceConnection> connect(const std::string& url, const Progress& progress) {
   const size_t colon = url.find(':');
   const std::string scheme = colon == std::string::npos ? "" : to_lower(url.substr(0, colon));
   const std::string rest = url.substr(colon + 1);

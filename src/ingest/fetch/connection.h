@@ -1,10 +1,16 @@
 // A connection to a database that rows are fetched from. Used by one thread at a time.
 //
-// It is inside one read-only transaction for all its life, so its queries agree with each other. No message
-// that it throws holds the URL or the password.
+// From open_table() on it is inside one read-only transaction, so its queries agree with each other. No
+// message that it throws holds the URL or the password.
+//
+// Two rules keep a fetch safe beside TRUNCATE and ALTER TABLE:
+//   1. Locks come before the snapshot. A table that is rewritten after a snapshot looks empty in it.
+//   2. Only the first connection waits for a lock. A later one would queue behind an ALTER TABLE that is
+//      itself waiting for the first, and the server cannot see that deadlock.
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,20 +54,40 @@ struct DatabaseTable {
   std::string quoted;
   std::vector<DatabaseColumn> columns;
   std::vector<std::string> primary_key;
+  bool enforces_primary_key = true;  // not so across the tables that inherit from one in PostgreSQL
 
   const DatabaseColumn& column(std::string_view name) const;  // in any case; fails if there is none
 };
 
-class Connection {
+// A point in a source's history. Every transaction with a lower number had ended by then.
+struct CommitHorizon {
+  std::string history;  // names the server's line of transactions, and the table
+  int64_t transaction = 0;
+
+  bool operator==(const CommitHorizon& other) const = default;
+};
+
+// How to find every row that was inserted or updated since an earlier run.
+struct Changes {
+  std::string condition;  // passes at least those rows; empty to pass all
+  CommitHorizon horizon;  // of this run, for the next
+};
+
+class SourceConnection {
  public:
-  virtual ~Connection() = default;
+  virtual ~SourceConnection() = default;
 
   virtual std::string address() const = 0;  // of the database, with no user or password
-  // Another connection. Null where the database is read on one.
-  virtual std::unique_ptr<Connection> open_another() = 0;
 
-  // `name` is the table's, after that of its schema if one is given.
-  virtual DatabaseTable describe(const std::vector<std::string>& name) = 0;
+  // Call it once, before those below. It locks the table and whatever the condition `filter` reads, and then
+  // takes the snapshot. `name` is the table's, after that of its schema if one is given.
+  virtual DatabaseTable open_table(const std::vector<std::string>& name, const std::string& filter) = 0;
+  // Another connection with the table open. Null where the database is read on one, or the locks are not
+  // free.
+  virtual std::unique_ptr<SourceConnection> open_another() = 0;
+  // Nothing where the source gives no way to know. A horizon that is empty or of no use gives all rows.
+  virtual std::optional<Changes> changes_since(const CommitHorizon& earlier) = 0;
+
   // The first row of a query; empty when there is none.
   virtual std::vector<std::optional<Datum>> first_row(const std::string& query) = 0;
   // Streams the rows of a query that selects each of the sink's columns.
@@ -73,15 +99,18 @@ class Connection {
                             std::chrono::microseconds span) const = 0;
 
  protected:
+  // A query that reads no row, but takes the locks that reading them needs.
+  static std::string locking_query(const DatabaseTable& table, const std::string& filter);
+
   virtual std::string quote_text(const std::string& text) = 0;
 };
 
 // postgresql://, mysql:// or sqlite:, or the path of an SQLite file. `progress` outlives the connection.
-std::unique_ptr<Connection> connect(const std::string& url, const Progress& progress);
+std::unique_ptr<SourceConnection> connect(const std::string& url, const Progress& progress);
 
-std::unique_ptr<Connection> connect_postgres(const std::string& url, const Progress& progress);
-std::unique_ptr<Connection> connect_mysql(const std::string& url, const Progress& progress);
-std::unique_ptr<Connection> connect_sqlite(const std::string& path, const Progress& progress);
+std::unique_ptr<SourceConnection> connect_postgres(const std::string& url, const Progress& progress);
+std::unique_ptr<SourceConnection> connect_mysql(const std::string& url, const Progress& progress);
+std::unique_ptr<SourceConnection> connect_sqlite(const std::string& path, const Progress& progress);
 
 // The type for a source's decimal. One of too many digits is text, and the column gets a caveat.
 void set_decimal_type(DatabaseColumn& column, int precision, int scale);

@@ -18,7 +18,6 @@ using iceberg::Field;
 using iceberg::TypeId;
 
 constexpr std::string_view kWatermarkState = "fetch";
-constexpr int64_t kDefaultPageRows = 500'000;
 
 void check_request(const FetchRequest& request) {
   const auto refuse_if = [](bool is_wrong, std::string_view message) {
@@ -26,12 +25,11 @@ void check_request(const FetchRequest& request) {
   };
   refuse_if(request.source.empty() || request.source_table.empty(),
             "A fetch needs a source and a source_table");
-  refuse_if(!request.lookback.empty() && (request.cursor.empty() || request.keys.empty()),
-            "A look-back needs a cursor, and keys to tell the rows that it reads again");
-  refuse_if(request.delete_missing && request.keys.empty(), "Deleting missing rows needs keys");
+  refuse_if(!request.lookback.empty() && request.cursor.empty(), "--lookback (lookback) needs a cursor");
+  refuse_if(request.append_only && request.cursor.empty(), "--append-only (append_only) needs a cursor");
   refuse_if(request.start_after.size() > request.cursor.size(),
             "There are more starting values than cursor columns");
-  refuse_if(request.page_rows && *request.page_rows < 1, "A page must have at least one row");
+  refuse_if(request.page_rows < 1, "A page must have at least one row");
   refuse_if(request.connections < 1 || request.connections > kMaxConnections,
             fmt::format("The number of connections must be from 1 to {}", kMaxConnections));
   parquet::check_write_properties(request.properties);
@@ -56,6 +54,18 @@ bool has_rows(const table::Table& table, int threads) {
   return !table.plan({}, {.threads = threads}).tasks.empty();
 }
 
+// The user's filter, safe to join with other conditions. The line break ends any comment in it.
+std::string bracketed(const std::string& filter) {
+  if (filter.empty()) return filter;
+  const bool has_comment = filter.find("--") != std::string::npos || filter.find('#') != std::string::npos;
+  return "(" + filter + (has_comment ? "\n)" : ")");
+}
+
+bool holds_all(const ColumnList& columns, const ColumnList& wanted) {
+  return std::ranges::all_of(wanted,
+                             [&](const auto* column) { return std::ranges::count(columns, column) > 0; });
+}
+
 class Fetch {
  public:
   Fetch(const table::CatalogPtr& catalog, const table::TableName& name, const FetchRequest& request,
@@ -67,11 +77,12 @@ class Fetch {
         base_(table::find_table(catalog, name)) {
     // The table is loaded first, so the source's snapshot holds every row up to its watermark.
     connections_.push_back(connect(request.source, *resources.progress));
-    source_ = connections_[0]->describe(parse_names(request.source_table, '.'));
+    source_ = connections_[0]->open_table(parse_names(request.source_table, '.'), bracketed(request.filter));
   }
 
   FetchReport run(bool is_dry_run) {
     choose_columns();
+    choose_keys();
     const bool is_filled = base_ && !request_.replace && has_rows(*base_, resources_.threads);
     const std::optional<std::string> state = base_ ? read_state(*base_, kWatermarkState) : std::nullopt;
     const std::optional<Watermark> earlier =
@@ -79,12 +90,15 @@ class Fetch {
     Watermark watermark = resume(earlier, is_filled);
     const bool is_first = !earlier || earlier->cursor.empty();
 
-    // The line break ends any comment in the filter.
-    const Selection all =
-        Selection(*connections_[0], source_)
-            .where(request_.filter.empty() ? "" : "(" + request_.filter + (has_comment() ? "\n)" : ")"));
-    const Selection window = all.window(watermark, is_first, request_, report_.notes);
+    const std::optional<Changes> changes = find_changes(watermark);
+    const Overlap overlap{.has_keys = !keys_.empty(),
+                          .changed = changes ? std::optional(changes->condition) : std::nullopt,
+                          .lookback = request_.lookback};
+    const Selection all = Selection(*connections_[0], source_).where(bracketed(request_.filter));
+    const Selection window = all.window(watermark, is_first, overlap, report_.notes);
     const Pages pages = paginate(window, columns_);
+    // Where no row has been written since, the old horizon serves as well, and saves a commit.
+    if (changes && (changes->condition.empty() || pages.rows > 0)) watermark.horizon = changes->horizon;
     report_.queries = pages.queries;
     report_.watermark = show_position(watermark);
     if (is_dry_run) return std::move(report_);
@@ -92,34 +106,77 @@ class Fetch {
     table::Transaction transaction = begin();
     if (base_)
       require_state(transaction, kWatermarkState, state, "Another fetch into the table committed first");
-    if (is_filled && !request_.keys.empty()) {
+    if (is_filled && !keys_.empty()) {
       upsert(transaction, pages, all);
     } else {
-      if (!request_.keys.empty() && !keys_hold_primary_key())
-        window.check_unique(columns_named(source_, request_.keys));
+      if (!keys_.empty() && !is_unique(keys_)) window.check_unique(keys_);
       copy(transaction, pages);
     }
     report_.table = base_;
     if (transaction.has_changes() || earlier != watermark) {
       stage_state(transaction, base_.get(), kWatermarkState, to_state(watermark));
       report_.table = transaction.commit();
-      report_.committed = true;
     }
     report_.created = !base_;
     return std::move(report_);
   }
 
  private:
-  bool has_comment() const {
-    return request_.filter.find("--") != std::string::npos || request_.filter.find('#') != std::string::npos;
+  ColumnList primary_key() const { return columns_named(source_, source_.primary_key); }
+
+  // Whether the source sees to it that no two rows agree in these columns.
+  bool is_unique(const ColumnList& columns) const {
+    return source_.enforces_primary_key && !source_.primary_key.empty() && holds_all(columns, primary_key());
   }
 
-  bool keys_hold_primary_key() const {
-    const ColumnList keys = columns_named(source_, request_.keys);
-    return !source_.primary_key.empty() &&
-           std::ranges::all_of(columns_named(source_, source_.primary_key), [&](const auto* column) {
-             return std::ranges::find(keys, column) != keys.end();
-           });
+  // The user's keys, or else the primary key for a run that may meet a row again.
+  void choose_keys() {
+    keys_ = columns_named(source_, request_.keys);
+    const bool needs_keys = !request_.lookback.empty() || request_.delete_missing;
+    // Rows that tie with the watermark need a key too, unless the cursor is itself unique.
+    const bool only_appends = request_.cursor.empty() ||
+                              (request_.append_only && is_unique(columns_named(source_, request_.cursor)));
+    if (keys_.empty() && (needs_keys || !only_appends)) {
+      ColumnList fetched;
+      for (const FetchedColumn& column : columns_) {
+        if (!column.field.type.is_nested()) fetched.push_back(column.source);
+      }
+      if (is_unique(fetched)) keys_ = primary_key();
+    }
+    if (keys_.empty() && needs_keys) {
+      fail(ErrorKind::kInvalidInput,
+           "{} needs --key (keys => [...]), since no primary key is among the fetched columns",
+           request_.delete_missing ? "--delete-missing" : "--lookback");
+    }
+    key_columns();  // fails on a key that is not fetched
+  }
+
+  // A cursor alone proves nothing: a row may change without moving it, or commit after a later row was
+  // fetched. So the source must tell what has changed. Nothing if there is no cursor, or the user vouches for
+  // it.
+  std::optional<Changes> find_changes(const Watermark& watermark) const {
+    if (request_.cursor.empty() || request_.append_only || !request_.lookback.empty()) return std::nullopt;
+    // The rows fetched before have to be read again to fill a new column.
+    const bool adds_column = std::ranges::any_of(
+        schema_changes_, [](const auto& change) { return std::holds_alternative<table::AddColumn>(change); });
+    std::optional<Changes> changes =
+        connections_[0]->changes_since(adds_column ? CommitHorizon() : watermark.horizon);
+    if (request_.replace || (changes && !keys_.empty())) return changes;
+    constexpr std::string_view kAppendOnly =
+        "--append-only (append_only => true) if rows never change and commit in the cursor's order";
+    if (keys_.empty()) {
+      fail(ErrorKind::kInvalidInput,
+           "No primary key of {} is among the fetched columns, so a changed row cannot be told from a new "
+           "one. "
+           "Give --key (keys => [...]){} --lookback, or say {}",
+           request_.source_table, changes ? ", with or without" : " and", kAppendOnly);
+    }
+    fail(
+        ErrorKind::kInvalidInput,
+        "The source cannot tell which rows of {} have changed, so the cursor alone could miss an update or a "
+        "late commit. Give --lookback (lookback => ...) longer than the longest transaction if every change "
+        "moves the cursor on, or say {}. With --key and no cursor, all rows are compared",
+        request_.source_table, kAppendOnly);
   }
 
   // Decides the columns to read, and what the table needs to take them.
@@ -132,8 +189,10 @@ class Fetch {
     for (const DatabaseColumn* source : columns_named(source_, names)) {
       const auto named = request_.types.find(to_lower(source->name));
       const bool is_forced = named != request_.types.end();
-      FetchedColumn column{
-          source, {.name = source->name, .type = is_forced ? named->second : source->type}, is_forced};
+      FetchedColumn column{source,
+                           {.name = source->name, .type = is_forced ? named->second : source->type},
+                           is_forced,
+                           request_.time_zone};
       if (find_by_name(schema_of(columns_).fields, source->name) != nullptr) {
         fail(ErrorKind::kUnsupported,
              "Two source columns are named {}, but for their case. Choose one with --column", source->name);
@@ -160,7 +219,6 @@ class Fetch {
       report_.notes.push_back(message + ".");
     }
     if (base_ && request_.columns.empty()) note_unfilled_columns();
-    key_columns();
   }
 
   void add(const FetchedColumn& column) {
@@ -209,7 +267,7 @@ class Fetch {
 
   std::vector<FetchedColumn> key_columns() const {
     std::vector<FetchedColumn> keys;
-    for (const DatabaseColumn* source : columns_named(source_, request_.keys)) {
+    for (const DatabaseColumn* source : keys_) {
       const auto found = std::ranges::find(columns_, source, &FetchedColumn::source);
       if (found == columns_.end() || found->field.type.is_nested()) {
         fail(ErrorKind::kInvalidInput, "The key {} must be among the fetched columns, and not an array",
@@ -236,6 +294,7 @@ class Fetch {
     if (!request_.lookback.empty()) check_lookback(request_.lookback, *cursor[0]);
     for (size_t i = 0; i < request_.start_after.size(); ++i)
       watermark.start.push_back(datum_for(*cursor[i], request_.start_after[i]));
+    for (const Datum& value : watermark.start) connections_[0]->literal(value);  // fails on what is no value
 
     if (earlier && !request_.source_moved &&
         (earlier->source != watermark.source || earlier->table != watermark.table)) {
@@ -248,13 +307,14 @@ class Fetch {
     if (earlier && !cursor.empty() && earlier->cursor == watermark.cursor) {
       watermark.start = earlier->start;
       watermark.position = earlier->position;
-    } else if (is_filled && request_.keys.empty() && watermark.start.empty()) {
-      fail(ErrorKind::kInvalidInput,
-           "The table has rows, and {}, so this run would repeat them. Say --replace (replace => true) to "
-           "start "
-           "afresh, or --key to match them{}",
-           cursor.empty() ? "there is no cursor" : "no watermark of this cursor",
-           cursor.empty() ? "" : ", or --start-after with the last value that it holds");
+      watermark.horizon = earlier->horizon;
+    } else if (is_filled && request_.keys.empty() && !request_.delete_missing && watermark.start.empty()) {
+      fail(
+          ErrorKind::kInvalidInput,
+          "The table has rows, and {}, so this run would repeat or overwrite them. Say --replace (replace => "
+          "true) to start afresh, or --key to match them{}",
+          cursor.empty() ? "there is no cursor" : "no watermark of this cursor",
+          cursor.empty() ? "" : ", or --start-after with the last value that it holds");
     }
     return watermark;
   }
@@ -262,7 +322,7 @@ class Fetch {
   Pages paginate(const Selection& rows, const std::vector<FetchedColumn>& columns) const {
     const ColumnList key = columns_named(
         source_, request_.page_by.empty() ? source_.primary_key : std::vector{request_.page_by});
-    return rows.paginate(columns, key, request_.page_rows.value_or(kDefaultPageRows));
+    return rows.paginate(columns, key, request_.page_rows);
   }
 
   // Also gives the columns their field ids.
@@ -284,7 +344,7 @@ class Fetch {
   int64_t read(std::string phase, const Pages& pages, const std::vector<FetchedColumn>& columns,
                const RowSink::Consumer& consume) {
     while (connections_.size() < std::min<size_t>(request_.connections, pages.queries.size())) {
-      std::unique_ptr<Connection> another = connections_[0]->open_another();
+      std::unique_ptr<SourceConnection> another = connections_[0]->open_another();
       if (!another) break;
       connections_.push_back(std::move(another));
     }
@@ -345,9 +405,10 @@ class Fetch {
   const FetchRequest& request_;
   const Resources& resources_;
   table::TablePtr base_;  // null when this run creates the table
-  std::vector<std::unique_ptr<Connection>> connections_;
+  std::vector<std::unique_ptr<SourceConnection>> connections_;
   DatabaseTable source_;
   std::vector<FetchedColumn> columns_;
+  ColumnList keys_;  // none if rows are only appended
   std::vector<table::SchemaChange> schema_changes_;
   FetchReport report_;
 };

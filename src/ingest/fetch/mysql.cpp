@@ -1,7 +1,6 @@
 // MySQL and MariaDB, through MariaDB's Connector/C. Values arrive as text.
-#include <arrow/util/uri.h>
-#include <dlfcn.h>
 #include <mariadb/mysql.h>
+#include <mariadb/mysqld_error.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -10,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ingest/fetch/connection.h"
+#include "ingest/fetch/mysql_login.h"
 #include "ingest/fetch/row_sink.h"
 
 namespace skipstone::ingest {
@@ -19,45 +19,6 @@ using iceberg::TypeId;
 
 constexpr unsigned kBinaryCharset = 63;
 constexpr int kPollMilliseconds = 100;
-
-struct Login {
-  std::string host;
-  unsigned port = 0;
-  std::string user;
-  std::string password;
-  std::string database;
-  std::string socket;
-  std::string ssl_mode = "preferred";
-  std::string ssl_ca;
-};
-
-Login parse_url(const std::string& url) {
-  // The parser's own messages would repeat the URL.
-  const arrow::Result<arrow::util::Uri> uri = arrow::util::Uri::FromString(url);
-  if (!uri.ok() || !uri->query_items().ok()) {
-    fail(ErrorKind::kInvalidInput,
-         "The source's URL is not of the form mysql://user:password@host:port/database. Percent-encode the "
-         "password");
-  }
-  const std::string path = arrow::util::UriUnescape(uri->path());
-  Login login{uri->host(), static_cast<unsigned>(std::max(uri->port(), 0)), uri->username(), uri->password(),
-              path.empty() ? "" : path.substr(1)};
-  const std::map<std::string, std::string*> options = {
-      {"socket", &login.socket}, {"ssl-mode", &login.ssl_mode}, {"ssl-ca", &login.ssl_ca}};
-  for (const auto& [name, value] : uri->query_items().ValueOrDie()) {
-    if (!options.contains(name))
-      fail(ErrorKind::kInvalidInput, "A mysql URL's options are socket, ssl-mode and ssl-ca");
-    *options.at(name) = value;
-  }
-  const std::string& mode = login.ssl_mode = to_lower(login.ssl_mode);
-  if (mode != "disabled" && mode != "preferred" && mode != "required" && mode != "verify_identity") {
-    fail(ErrorKind::kInvalidInput, "ssl-mode is DISABLED, PREFERRED, REQUIRED or VERIFY_IDENTITY");
-  }
-  return login;
-}
-
-// Null leaves the choice to the option files and the environment.
-const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
 std::string backquoted(std::string_view name) {
   std::string quoted = "`";
@@ -97,46 +58,41 @@ void choose_type(DatabaseColumn& column) {
   column.text_sql = column.value_sql;
 }
 
-class MySql final : public Connection {
+class MySql final : public SourceConnection {
  public:
-  MySql(Login login, const Progress& progress) : login_(std::move(login)), progress_(progress) {
-    const unsigned no_local_files = 0;
-    const my_bool encrypts = login_.ssl_mode != "disabled" ? 1 : 0;
-    const my_bool verifies = login_.ssl_mode == "verify_identity" ? 1 : 0;
-    // The library's own idea of this folder is where it was built, which a package has left.
-    if (Dl_info library; ::dladdr(reinterpret_cast<void*>(&mysql_init), &library) != 0)
-      mysql_options(handle(), MYSQL_PLUGIN_DIR,
-                    (std::filesystem::canonical(library.dli_fname).parent_path() / "plugin").c_str());
-    mysql_options(handle(), MYSQL_READ_DEFAULT_GROUP, "client");
-    mysql_options(handle(), MYSQL_OPT_LOCAL_INFILE, &no_local_files);
-    mysql_options(handle(), MYSQL_OPT_SSL_ENFORCE, &encrypts);
-    mysql_options(handle(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
-    if (!login_.ssl_ca.empty()) mysql_options(handle(), MYSQL_OPT_SSL_CA, login_.ssl_ca.c_str());
-    if (mysql_real_connect(handle(), or_null(login_.host), or_null(login_.user), or_null(login_.password),
-                           or_null(login_.database), login_.port, or_null(login_.socket), 0) == nullptr ||
-        mysql_set_character_set(handle(), "utf8mb4") != 0) {
-      fail_with_last_error();
-    }
-    if (login_.ssl_mode == "required" && mysql_get_ssl_cipher(handle()) == nullptr) {
-      fail(ErrorKind::kIo, "MySQL: the server does not offer TLS, which ssl-mode=REQUIRED calls for");
-    }
+  MySql(MySqlLogin login, const Progress& progress)
+      : login_(std::move(login)), progress_(progress), connection_(login_.connect()) {
     // The server must wait while rows that it has sent are written.
     send("SET time_zone = '+00:00', net_write_timeout = 3600, sql_select_limit = 18446744073709551615");
     send("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-    send("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+    // The snapshot is taken when a row is first read, and so after the locks.
+    send("START TRANSACTION READ ONLY");
   }
 
   std::string address() const override {
-    return fmt::format("mysql://{}:{}/{}", handle()->host, handle()->port, login_.database);
+    return fmt::format("mysql://{}:{}/{}", handle()->host, handle()->port, login_.database());
   }
 
-  std::unique_ptr<Connection> open_another() override { return std::make_unique<MySql>(login_, progress_); }
+  std::unique_ptr<SourceConnection> open_another() override {
+    auto other = std::make_unique<MySql>(login_, progress_);
+    other->send("SET lock_wait_timeout = 1");  // in seconds, and the least that MySQL allows
+    try {
+      other->first_row(locking_query_);
+    } catch (const Error&) {
+      if (mysql_errno(other->handle()) == ER_LOCK_WAIT_TIMEOUT) return nullptr;
+      throw;
+    }
+    return other;
+  }
 
-  DatabaseTable describe(const std::vector<std::string>& name) override {
+  // InnoDB does not show which transaction wrote a row.
+  std::optional<Changes> changes_since(const CommitHorizon& /*earlier*/) override { return std::nullopt; }
+
+  DatabaseTable open_table(const std::vector<std::string>& name, const std::string& filter) override {
     DatabaseTable table;
     for (const std::string& part : name) table.quoted += (table.quoted.empty() ? "" : ".") + backquoted(part);
-    // The lock keeps the columns as they are described.
-    first_row(fmt::format("SELECT 1 FROM {} LIMIT 0", table.quoted));
+    locking_query_ = locking_query(table, filter);
+    first_row(locking_query_);
     for_each_row("SHOW COLUMNS FROM " + table.quoted, [&](MYSQL_ROW row, MYSQL_RES*) {
       choose_type(table.columns.emplace_back(DatabaseColumn{.name = row[0],
                                                             .declared_type = row[1],
@@ -223,15 +179,16 @@ class MySql final : public Connection {
     if (mysql_errno(handle()) != 0) fail_with_last_error();
   }
 
-  Login login_;
+  MySqlLogin login_;
   const Progress& progress_;
-  std::unique_ptr<MYSQL, decltype(&mysql_close)> connection_{mysql_init(nullptr), mysql_close};
+  MySqlHandle connection_;
+  std::string locking_query_;
 };
 
 }  // namespace
 
-std::unique_ptr<Connection> connect_mysql(const std::string& url, const Progress& progress) {
-  return std::make_unique<MySql>(parse_url(url), progress);
+std::unique_ptr<SourceConnection> connect_mysql(const std::string& url, const Progress& progress) {
+  return std::make_unique<MySql>(MySqlLogin(url), progress);
 }
 
 }  // namespace skipstone::ingest

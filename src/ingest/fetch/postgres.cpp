@@ -1,4 +1,8 @@
 // PostgreSQL, through libpq. All connections of one fetch share a snapshot.
+//
+// Each row carries the number of the transaction that wrote it, as xmin. A row that one snapshot could not
+// see was written by a transaction no older than the oldest that was then open. So that number, kept from one
+// run, finds for the next every row that was inserted or updated meanwhile, however late it committed.
 #include <fmt/ranges.h>
 #include <libpq-fe.h>
 #include <poll.h>
@@ -20,6 +24,20 @@ using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
 constexpr int kPollMilliseconds = 100;
 constexpr int kScaleOfPlainNumeric = 18;
 constexpr int kModifierOffset = 4;
+constexpr int kSnapshotAttempts = 3;
+// xmin has 32 bits and wraps around, so ages mean nothing beyond 2^31. Half of that leaves the run a margin.
+constexpr int64_t kOldestHorizon = int64_t{1} << 30;
+
+// SQLSTATE codes.
+constexpr std::string_view kInsufficientPrivilege = "42501";
+constexpr std::string_view kWrongObjectType = "42809";
+constexpr std::string_view kLockNotAvailable = "55P03";
+
+struct ServerError : Error {
+  ServerError(const std::string& message, std::string code)
+      : Error(ErrorKind::kIo, message), sqlstate(std::move(code)) {}
+  std::string sqlstate;
+};
 
 // The settings make a value's text exact, and the same for every user.
 constexpr const char* kBegin =
@@ -48,6 +66,66 @@ constexpr const char* kDescribe = R"(
     JOIN pg_catalog.pg_type t ON t.oid = type
     LEFT JOIN pg_catalog.pg_type element ON element.typarray = t.oid
   ORDER BY a.attnum, depth DESC)";
+
+// Whether a relation that this transaction has locked was made, emptied or rewritten after its snapshot. The
+// function sees the catalog as it is now, and the join sees it as it was then.
+constexpr const char* kIsSnapshotStale = R"(
+  SELECT EXISTS (
+    SELECT FROM pg_catalog.pg_locks l LEFT JOIN pg_catalog.pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation'
+      AND (c.oid IS NULL OR c.relfilenode <> 0 AND c.relfilenode <> pg_relation_filenode(c.oid))))";
+
+constexpr const char* kHasHeirs = R"(
+  SELECT EXISTS (
+    SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhparent
+    WHERE c.oid = $1::regclass AND relkind = 'r'))";
+
+// Whether the table and all its partitions have an xmin that the user may read, as views and foreign tables
+// have not.
+constexpr const char* kHasXmin = R"(
+  WITH RECURSIVE part(oid) AS (
+    SELECT $1::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN part ON inhparent = part.oid)
+  SELECT bool_and(relkind IN ('r', 'p', 'm')) AND EXISTS (
+    SELECT FROM pg_catalog.pg_attribute
+    WHERE attrelid = $1::regclass AND attname = 'xmin' AND has_column_privilege(attrelid, attnum, 'SELECT'))
+  FROM part JOIN pg_catalog.pg_class USING (oid))";
+
+// The history, and the oldest open and the next transaction. A restore or a failover gives numbers out again,
+// but on another system or timeline. A table that is renamed into place has old rows, but another oid.
+constexpr const char* kHorizon = R"(
+  SELECT concat_ws('/', system_identifier, timeline_id, $1::regclass::oid),
+    txid_snapshot_xmin(txid_current_snapshot()), txid_snapshot_xmax(txid_current_snapshot())
+  FROM pg_control_system(), pg_control_checkpoint())";
+
+// The partitions that have joined the table since the horizon, whose rows are new to it whatever their xmin.
+// The condition on xmin goes between the braces.
+constexpr std::string_view kAttachedPartitions = R"(
+  WITH RECURSIVE part(oid, is_new) AS (
+    SELECT $1::regclass::oid, false
+    UNION SELECT inhrelid, is_new OR is_recent
+    FROM (SELECT *, {} AS is_recent FROM pg_catalog.pg_inherits) link JOIN part ON inhparent = part.oid)
+  SELECT string_agg(oid::text, ', ') FROM part WHERE is_new)";
+
+using ConnectionOptions = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+
+// As the URL has it, or else the environment. Empty if neither does.
+std::string option_of(const ConnectionOptions& url, std::string_view keyword) {
+  const ConnectionOptions defaults(PQconndefaults(), PQconninfoFree);
+  for (const PQconninfoOption* option : {url.get(), defaults.get()}) {
+    for (; option != nullptr && option->keyword != nullptr; ++option) {
+      if (option->keyword == keyword && option->val != nullptr) return option->val;
+    }
+  }
+  return {};
+}
+
+// Whether the user named a CA, but in a mode that would let a server do without it: libpq then tries again
+// without TLS, or checks nothing if the file is missing.
+bool needs_ca_enforced(const ConnectionOptions& url) {
+  const std::string ca = option_of(url, "sslrootcert");
+  const std::string mode = option_of(url, "sslmode");
+  return !ca.empty() && ca != "system" && (mode == "allow" || mode == "prefer" || mode == "require");
+}
 
 // Sets the type of the column, or of its elements. Returns the type to cast it to, if it needs a cast.
 std::string_view choose_type(DatabaseColumn& column, std::string_view name, int modifier) {
@@ -82,41 +160,51 @@ std::string_view choose_type(DatabaseColumn& column, std::string_view name, int 
   return column.type.id == TypeId::kString ? "text" : "";
 }
 
-class Postgres final : public Connection {
+class Postgres final : public SourceConnection {
  public:
   Postgres(std::string url, const Progress& progress) : url_(std::move(url)), progress_(progress) {
     // libpq's own message would repeat the URL.
-    const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(
-        PQconninfoParse(url_.c_str(), nullptr), PQconninfoFree);
+    const ConnectionOptions parsed(PQconninfoParse(url_.c_str(), nullptr), PQconninfoFree);
     if (!parsed) {
       fail(ErrorKind::kInvalidInput,
            "libpq cannot read the source's URL. Check the names of its options, and percent-encode the "
            "password");
     }
-    const std::array<const char*, 3> keys = {"fallback_application_name", "dbname", nullptr};
-    const std::array<const char*, 3> values = {"skipstone", url_.c_str(), nullptr};
+    const std::array<const char*, 4> keys = {"fallback_application_name", "dbname", "sslmode", nullptr};
+    const std::array<const char*, 4> values = {"skipstone", url_.c_str(),
+                                               needs_ca_enforced(parsed) ? "verify-ca" : nullptr, nullptr};
     connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
     if (PQstatus(handle()) != CONNECTION_OK) fail_with(nullptr);
-    run(kBegin);
   }
 
   std::string address() const override {
     return fmt::format("postgresql://{}:{}/{}", PQhost(handle()), PQport(handle()), PQdb(handle()));
   }
 
-  std::unique_ptr<Connection> open_another() override {
+  std::unique_ptr<SourceConnection> open_another() override {
     if (snapshot_.empty()) snapshot_ = first_row("SELECT pg_export_snapshot()").at(0)->text;
     auto other = std::make_unique<Postgres>(url_, progress_);
-    other->run("SET TRANSACTION SNAPSHOT " + quote_text(snapshot_));
+    other->run(fmt::format("{}; SET TRANSACTION SNAPSHOT {}; SET LOCAL lock_timeout = '50ms'", kBegin,
+                           quote_text(snapshot_)));
+    try {
+      other->query(locking_query_);
+    } catch (const ServerError& error) {
+      if (error.sqlstate == kLockNotAvailable) return nullptr;
+      throw;
+    }
+    // A function that the filter or a view calls may still need other locks.
+    other->run("SET LOCAL lock_timeout = '10s'");
     return other;
   }
 
-  DatabaseTable describe(const std::vector<std::string>& name) override {
+  DatabaseTable open_table(const std::vector<std::string>& name, const std::string& filter) override {
     DatabaseTable table;
     for (const std::string& part : name)
       table.quoted += (table.quoted.empty() ? "" : ".") + quote_identifier(part);
-    // The lock keeps the columns as they are described.
-    query(fmt::format("SELECT FROM {} LIMIT 0", table.quoted));
+    table_ = table.quoted;
+    locking_query_ = locking_query(table, filter);
+    lock_and_take_snapshot();
+    table.enforces_primary_key = !is_true(query(kHasHeirs, table_.c_str()));
     const Reply reply = query(kDescribe, table.quoted.c_str());
     std::map<int, std::string> key;
     for (int row = 0; row < PQntuples(reply.get()); ++row) {
@@ -134,6 +222,23 @@ class Postgres final : public Connection {
     }
     for (const auto& [place, column] : key) table.primary_key.push_back(column);
     return table;
+  }
+
+  std::optional<Changes> changes_since(const CommitHorizon& earlier) override {
+    if (!is_true(query(kHasXmin, table_.c_str()))) return std::nullopt;
+    const Reply now = query(kHorizon, table_.c_str());
+    Changes changes{.horizon = {PQgetvalue(now.get(), 0, 0), std::stoll(PQgetvalue(now.get(), 0, 1))}};
+    if (earlier.history != changes.horizon.history || earlier.transaction > changes.horizon.transaction ||
+        earlier.transaction < std::stoll(PQgetvalue(now.get(), 0, 2)) - kOldestHorizon) {
+      return changes;
+    }
+    changes.condition =
+        fmt::format("age(xmin) BETWEEN 0 AND age('{}'::xid)", static_cast<uint32_t>(earlier.transaction));
+    const Reply attached = query(fmt::format(kAttachedPartitions, changes.condition), table_.c_str());
+    if (PQgetisnull(attached.get(), 0, 0) == 0)
+      changes.condition =
+          fmt::format("({} OR tableoid IN ({}))", changes.condition, PQgetvalue(attached.get(), 0, 0));
+    return changes;
   }
 
   std::vector<std::optional<Datum>> first_row(const std::string& sql) override {
@@ -171,6 +276,31 @@ class Postgres final : public Connection {
  private:
   PGconn* handle() const { return connection_.get(); }
 
+  static bool is_true(const Reply& reply) { return *PQgetvalue(reply.get(), 0, 0) == 't'; }
+
+  // LOCK TABLE is the one statement that locks without taking the snapshot. It does not reach what only the
+  // filter reads, and refuses materialized views, foreign tables and users who may read only some columns.
+  // Those are locked by a query, so its snapshot is checked, and taken anew if it came too early.
+  void lock_and_take_snapshot() {
+    for (int attempt = 0; attempt < kSnapshotAttempts; ++attempt) {
+      run(fmt::format("{}; SAVEPOINT unlocked", kBegin));
+      try {
+        query(fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE", table_));
+      } catch (const ServerError& error) {
+        if (error.sqlstate != kWrongObjectType && error.sqlstate != kInsufficientPrivilege) throw;
+        run("ROLLBACK TO unlocked");
+      }
+      run("RELEASE unlocked");
+      query(locking_query_);
+      if (!is_true(query(kIsSnapshotStale))) return;
+      run("ROLLBACK");
+    }
+    fail(ErrorKind::kConflict,
+         "PostgreSQL: {}, or a table that it is read with, was rewritten each time that "
+         "the fetch began",
+         table_);
+  }
+
   std::string quote_text(const std::string& text) override {
     const std::unique_ptr<char, decltype(&PQfreemem)> quoted(
         PQescapeLiteral(handle(), text.data(), text.size()), PQfreemem);
@@ -181,7 +311,9 @@ class Postgres final : public Connection {
   [[noreturn]] void fail_with(const PGresult* reply) const {
     const char* primary = PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
     const std::string_view message = primary != nullptr ? primary : PQerrorMessage(handle());
-    fail(ErrorKind::kIo, "PostgreSQL: {}", message.substr(0, message.find_last_not_of('\n') + 1));
+    const char* sqlstate = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
+    throw ServerError(fmt::format("PostgreSQL: {}", message.substr(0, message.find_last_not_of('\n') + 1)),
+                      sqlstate != nullptr ? sqlstate : "");
   }
 
   // Waits a moment for more of the reply. An interrupt also stops the server's work.
@@ -199,16 +331,20 @@ class Postgres final : public Connection {
     if (PQconsumeInput(handle()) == 0) fail_with(nullptr);
   }
 
-  // The last reply to what was sent, or the one that begins a copy.
+  // The last reply to what was sent, or the one that begins a copy. An error is thrown only once the server
+  // has said all, so that the connection can go on.
   Reply await() {
+    const auto has_failed = [](const Reply& reply) {
+      const ExecStatusType status = PQresultStatus(reply.get());
+      return reply && status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK;
+    };
     for (Reply last(nullptr, PQclear);;) {
       while (PQisBusy(handle()) != 0) receive();
       Reply next(PQgetResult(handle()), PQclear);
-      if (!next && last) return last;
-      const ExecStatusType status = PQresultStatus(next.get());
-      if (status == PGRES_COPY_OUT) return next;
-      if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) fail_with(next.get());
-      last = std::move(next);
+      if (!next && last && !has_failed(last)) return last;
+      if (PQresultStatus(next.get()) == PGRES_COPY_OUT) return next;
+      if (!next || PQstatus(handle()) != CONNECTION_OK) fail_with(has_failed(last) ? last.get() : next.get());
+      if (!has_failed(last)) last = std::move(next);
     }
   }
 
@@ -229,12 +365,14 @@ class Postgres final : public Connection {
   std::string url_;
   const Progress& progress_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
+  std::string table_;  // quoted
+  std::string locking_query_;
   std::string snapshot_;
 };
 
 }  // namespace
 
-std::unique_ptr<Connection> connect_postgres(const std::string& url, const Progress& progress) {
+std::unique_ptr<SourceConnection> connect_postgres(const std::string& url, const Progress& progress) {
   return std::make_unique<Postgres>(url, progress);
 }
 

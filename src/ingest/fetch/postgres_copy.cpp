@@ -79,7 +79,7 @@ void add_array(Input in, ColumnSink& column) {
   ColumnSink& elements = column.add_list();
   if (dimensions == 0) return;
   const auto length = in.take<int32_t>();
-  in.take<int32_t>();  // its first index
+  if (in.take<int32_t>() != 1) column.refuse("an array whose first index is not 1");
   for (int32_t i = 0; i < length; ++i) add_field(in, elements);
 }
 

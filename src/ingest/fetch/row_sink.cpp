@@ -5,8 +5,9 @@
 
 #include "base/error.h"
 #include "iceberg/types/arrow_schema.h"
+#include "iceberg/types/single_value.h"
 #include "ingest/columns.h"
-#include "ingest/text/column_profile.h"
+#include "ingest/conversion.h"
 
 namespace skipstone::ingest {
 
@@ -21,7 +22,10 @@ bool FetchedColumn::is_direct() const {
 
 ColumnSink::ColumnSink(const FetchedColumn& column, const iceberg::Type& type, arrow::ArrayBuilder& builder)
     : column_(column), rule_(CellRule::lenient(type)), is_direct_(column.is_direct()), builder_(builder) {
+  // Where the type is the source's own, what a cast drops is only spelling, such as MySQL's ZEROFILL.
   rule_.is_forced = column.is_forced || (is_direct_ && column.source->is_typed);
+  // A source's zoned times arrive in UTC.
+  if (column.source->type.id != TypeId::kTimestampTz) rule_.time_zone = column.time_zone;
   if (type.id != TypeId::kList) return;
   elements_ = std::make_unique<ColumnSink>(column, type.children[0].type,
                                            *static_cast<arrow::ListBuilder&>(builder).value_builder());
@@ -84,18 +88,29 @@ void ColumnSink::add_text(std::string_view text) {
   const bool is_raw_uuid = type().id == TypeId::kUuid && column_.source->type.id == TypeId::kBinary;
   if (rule_.is_text() || (is_raw_uuid && text.size() == 16)) return add_bytes(text);
   const std::optional<Value> value = rule_.read(text);
-  if (!value) refuse(show_cell(text));
-  switch (value->kind()) {
+  // In a file, empty text is NULL. A database has a NULL of its own.
+  if (!value || (value->is_null() && !column_.is_forced)) refuse(show_cell(text));
+  add(*value);
+}
+
+void ColumnSink::add_converted(const Value& value, TypeId from) {
+  const std::optional<Value> converted = convert_value(value, {.id = from}, rule_);
+  if (!converted) refuse(iceberg::format_value(value, {.id = from}));
+  add(*converted);
+}
+
+void ColumnSink::add(const Value& value) {
+  switch (value.kind()) {
     case Value::Kind::kNull:
       return add_null();
     case Value::Kind::kInteger:
-      return add_integer(value->as_integer());
+      return add_integer(value.as_integer());
     case Value::Kind::kReal:
-      return add_real(value->as_real());
+      return add_real(value.as_real());
     case Value::Kind::kDecimal:
-      return add_decimal(value->as_decimal());
+      return add_decimal(value.as_decimal());
     case Value::Kind::kBytes:
-      return add_bytes(value->as_bytes());
+      return add_bytes(value.as_bytes());
   }
 }
 

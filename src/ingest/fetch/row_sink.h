@@ -1,7 +1,7 @@
 // Gathers a database's rows into Arrow batches. Used by one thread at a time.
 //
-// Nothing is rounded or cut unless the user named the type: a value that does not fit fails, naming its
-// column.
+// It follows the rule of ingest/conversion.h. Nothing is rounded or cut unless the user named the type: a
+// value that does not fit fails, naming its column.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -21,6 +21,7 @@ struct FetchedColumn {
   const DatabaseColumn* source = nullptr;
   iceberg::Field field;
   bool is_forced = false;  // the user named its type
+  sql::TimeZone time_zone;
 
   // Whether the table's type is the source's, or a wider one. Otherwise values are converted from their text.
   bool is_direct() const;
@@ -35,7 +36,8 @@ class ColumnSink {
   bool is_direct() const { return is_direct_; }
 
   void add_null();
-  void add_text(std::string_view text);  // for any primitive type
+  void add_text(std::string_view text);                          // for any primitive type
+  void add_converted(const Value& value, iceberg::TypeId from);  // likewise
   // Each of these serves the types whose values are of its kind, and takes a value that fits.
   void add_integer(int64_t value);
   void add_real(double value);
@@ -49,6 +51,8 @@ class ColumnSink {
  private:
   template <typename Builder, typename... Args>
   void append(Args... arguments);
+
+  void add(const Value& value);
 
   const FetchedColumn& column_;
   CellRule rule_;

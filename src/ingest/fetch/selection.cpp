@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "ingest/text/column_profile.h"
+#include "ingest/text/cell_rule.h"
 
 namespace skipstone::ingest {
 namespace {
@@ -180,16 +180,19 @@ std::string Selection::looking_back(const DatabaseColumn& column, const Datum& f
                : fmt::format("{} >= {} - {}", column.quoted, from.text, span);
 }
 
-Selection Selection::window(Watermark& watermark, bool is_first, const FetchRequest& request,
+Selection Selection::window(Watermark& watermark, bool is_first, const Overlap& overlap,
                             std::vector<std::string>& notes) const {
   const ColumnList cursor = columns_named(*table_, watermark.cursor);
   if (cursor.empty()) return *this;
-  const bool is_keyed = !request.keys.empty();
   const std::string started = after(cursor, watermark.start);
   const std::string is_new = after(cursor, watermark.position);
-  const std::string lower = is_keyed && !watermark.position.empty()
-                                ? looking_back(*cursor[0], watermark.position[0], request.lookback)
-                                : is_new;
+  std::string lower = is_new;
+  if (overlap.changed && !is_new.empty()) {
+    // An unchanged row can be new as well, by coming to pass a filter such as "day < current_date".
+    lower = overlap.changed->empty() ? "" : fmt::format("({} OR {})", *overlap.changed, is_new);
+  } else if (overlap.has_keys && !is_new.empty()) {
+    lower = looking_back(*cursor[0], watermark.position[0], overlap.lookback);
+  }
   if (Tuple last = where(started).where(is_new).row_at(cursor, " DESC", 0); !last.empty())
     watermark.position = std::move(last);
   // The upper end keeps rows that arrive during this run for the next.
@@ -200,8 +203,8 @@ Selection Selection::window(Watermark& watermark, bool is_first, const FetchRequ
 
   const std::string nulls = any_is_null(cursor);
   if (nulls.empty()) return where(range);
-  if (is_keyed || (is_first && watermark.start.empty()))
-    return where(fmt::format("({} OR {})", range, nulls));
+  if (overlap.has_keys || (is_first && watermark.start.empty()))
+    return where(fmt::format("({} OR {})", range, all_of({"(" + nulls + ")", overlap.changed.value_or("")})));
   if (const int64_t rows = where("(" + nulls + ")").count(); rows > 0) {
     notes.push_back(
         fmt::format("Source rows with NULL in a cursor column: {}. Without --key, only a first run from the "

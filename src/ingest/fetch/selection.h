@@ -4,11 +4,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ingest/fetch/connection.h"
-#include "ingest/fetch/request.h"
 #include "ingest/fetch/row_sink.h"
 #include "ingest/fetch/watermark.h"
 
@@ -23,9 +23,19 @@ struct Pages {
   std::vector<std::string> queries;  // each row is in exactly one
 };
 
+// Which rows behind the watermark a run reads again.
+struct Overlap {
+  bool has_keys = false;  // without them no row may be read twice
+  // Where the source tells, the condition of Changes. Otherwise it is the rows at the watermark's value, and
+  // for `lookback` before it.
+  std::optional<std::string> changed;
+  std::string lookback;
+};
+
 class Selection {
  public:
-  Selection(Connection& connection, const DatabaseTable& table) : connection_(&connection), table_(&table) {}
+  Selection(SourceConnection& connection, const DatabaseTable& table)
+      : connection_(&connection), table_(&table) {}
 
   Selection where(std::string condition) const;  // an empty one passes every row
   int64_t count() const;
@@ -34,7 +44,7 @@ class Selection {
   Pages paginate(const std::vector<FetchedColumn>& columns, const ColumnList& key, int64_t page_rows) const;
 
   // The rows that a run takes, which moves `watermark` to the last of them. `is_first` if none came before.
-  Selection window(Watermark& watermark, bool is_first, const FetchRequest& request,
+  Selection window(Watermark& watermark, bool is_first, const Overlap& overlap,
                    std::vector<std::string>& notes) const;
 
   // Fails if two rows agree in these columns.
@@ -53,7 +63,7 @@ class Selection {
   std::string looking_back(const DatabaseColumn& column, const Datum& from,
                            const std::string& lookback) const;
 
-  Connection* connection_;
+  SourceConnection* connection_;
   const DatabaseTable* table_;
   std::vector<std::string> conditions_;
 };

@@ -36,7 +36,7 @@ size_t add_value(sqlite3_stmt* row, int index, ColumnSink& column) {
   } else if (storage == SQLITE_FLOAT && column.type().id == TypeId::kDouble) {
     column.add_real(sqlite3_column_double(row, index));
   } else if (storage == SQLITE_FLOAT) {
-    column.add_text(fmt::to_string(sqlite3_column_double(row, index)));
+    column.add_converted(Value::real(sqlite3_column_double(row, index)), TypeId::kDouble);
   } else {
     const std::string_view bytes = bytes_at(row, index);
     column.add_text(bytes);
@@ -45,7 +45,7 @@ size_t add_value(sqlite3_stmt* row, int index, ColumnSink& column) {
   return sizeof(int64_t);
 }
 
-class SqliteFile final : public Connection {
+class SqliteFile final : public SourceConnection {
  public:
   SqliteFile(const std::string& path, const Progress& progress)
       : path_(std::filesystem::weakly_canonical(std::filesystem::absolute(path))), progress_(progress) {
@@ -64,13 +64,16 @@ class SqliteFile final : public Connection {
   }
 
   std::string address() const override { return "sqlite:" + path_; }
-  std::unique_ptr<Connection> open_another() override { return nullptr; }
+  std::unique_ptr<SourceConnection> open_another() override { return nullptr; }
 
-  DatabaseTable describe(const std::vector<std::string>& name) override {
+  // SQLite keeps no trace of when a row was written, but the file is at hand, so all its rows are compared.
+  std::optional<Changes> changes_since(const CommitHorizon& /*earlier*/) override { return Changes(); }
+
+  DatabaseTable open_table(const std::vector<std::string>& name, const std::string& filter) override {
     DatabaseTable table;
     for (const std::string& part : name)
       table.quoted += (table.quoted.empty() ? "" : ".") + quote_identifier(part);
-    first_row(fmt::format("SELECT 1 FROM {} LIMIT 0", table.quoted));
+    first_row(locking_query(table, filter));
     std::map<int, std::string> key;
     for_each_row(
         fmt::format(R"(SELECT name, type, "notnull", pk FROM pragma_table_xinfo({}) WHERE hidden <> 1)",
@@ -207,7 +210,7 @@ class SqliteFile final : public Connection {
 
 }  // namespace
 
-std::unique_ptr<Connection> connect_sqlite(const std::string& path, const Progress& progress) {
+std::unique_ptr<SourceConnection> connect_sqlite(const std::string& path, const Progress& progress) {
   return std::make_unique<SqliteFile>(path, progress);
 }
 

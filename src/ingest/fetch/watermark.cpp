@@ -9,7 +9,8 @@ namespace skipstone::ingest {
 namespace {
 
 // {"version": 1, "run": id, "source": ..., "table": ..., "cursor": [names], "start": [values], "position":
-// [values]}, where a value is {"kind": "text", "number" or "bytes", "text": ...}.
+// [values], "horizon": {"history": ..., "transaction": number}}, where a value is {"kind": "text", "number"
+// or "bytes", "text": ...}. The horizon may be absent.
 constexpr int kVersion = 1;
 
 }  // namespace
@@ -18,11 +19,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Datum::Kind, {{Datum::Kind::kText, "text"},
                                            {Datum::Kind::kNumber, "number"},
                                            {Datum::Kind::kBytes, "bytes"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Datum, kind, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommitHorizon, history, transaction)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watermark, source, table, cursor, start, position)
 
 std::string to_state(const Watermark& watermark) {
   nlohmann::json record = watermark;
   record["version"] = kVersion;
+  if (!watermark.horizon.history.empty()) record["horizon"] = watermark.horizon;
   record["run"] = random_uuid();
   try {
     return record.dump();
@@ -38,6 +41,7 @@ Watermark parse_watermark(const std::string& state) {
       fail(ErrorKind::kUnsupported, "The table's watermark was written by a newer Skipstone");
     }
     auto watermark = record.get<Watermark>();
+    watermark.horizon = record.value("horizon", CommitHorizon());
     if (std::max(watermark.start.size(), watermark.position.size()) <= watermark.cursor.size())
       return watermark;
     fail(ErrorKind::kCorrupt, "The table's watermark has more values than columns");

@@ -15,8 +15,9 @@ struct Watermark {
   std::string source;  // its address
   std::string table;
   std::vector<std::string> cursor;
-  Tuple start;     // the user's starting values: no run takes a row that is not after them
-  Tuple position;  // the greatest values fetched; none until there is a row
+  Tuple start;            // the user's starting values: no run takes a row that is not after them
+  Tuple position;         // the greatest values fetched; none until there is a row
+  CommitHorizon horizon;  // the table has every change before it; empty where that is not known
 
   bool operator==(const Watermark& other) const = default;
 };
