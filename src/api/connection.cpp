@@ -2,6 +2,7 @@
 
 #include "api/state.h"
 #include "dialect/lexer.h"
+#include "ingest/procedures/procedures.h"
 #include "session/result_rows.h"
 #include "skipstone/script.h"
 #include "warehouse/warehouse.h"
@@ -17,7 +18,9 @@ bool is_complete_script(std::string_view script) { return dialect::is_complete(s
 
 Database::Database(Options options)
     : state_(std::make_shared<State>(
-          api::ProcessOwned(std::make_shared<session::Database>(std::move(options))))) {}
+          api::ProcessOwned(std::make_shared<session::Database>(std::move(options))))) {
+  ingest::register_procedures(state_->database->engine());
+}
 
 const Options& Database::options() const { return state_->database->warehouse().options(); }
 

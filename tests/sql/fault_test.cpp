@@ -1,5 +1,6 @@
 // Each I/O operation of each kind of commit fails in turn, once or from then on, and then the power is cut.
 #include "catalog/catalog.h"
+#include "ingest/procedures/procedures.h"
 #include "session/connection.h"
 #include "support/faults.h"
 #include "support/sql.h"
@@ -9,8 +10,10 @@ namespace skipstone::testing {
 namespace {
 
 std::shared_ptr<session::Database> open_database(const TempDir& dir, std::shared_ptr<io::Storage> storage) {
-  return std::make_shared<session::Database>(Options{.warehouse = dir / "warehouse", .threads = 1},
-                                             std::move(storage));
+  auto database = std::make_shared<session::Database>(Options{.warehouse = dir / "warehouse", .threads = 1},
+                                                      std::move(storage));
+  ingest::register_procedures(database->engine());
+  return database;
 }
 
 struct Commit {

@@ -18,7 +18,6 @@ namespace skipstone::ingest {
 struct FetchReport {
   table::TablePtr table;  // as the run left it; null after a dry run
   bool created = false;
-  bool committed = false;
   int64_t fetched_rows = 0;
   RowCounts rows;
   std::vector<std::string> queries;  // one for each page

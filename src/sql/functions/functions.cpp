@@ -1,6 +1,5 @@
 #include "sql/functions/functions.h"
 
-#include "ingest/load/procedures.h"
 #include "sql/functions/explain_skipping.h"
 #include "sql/functions/explore/functions.h"
 #include "sql/functions/metadata_functions.h"
@@ -22,7 +21,6 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   register_statistics(loader);
   register_recording(loader);
   register_layout_advice(loader);
-  register_ingest_functions(loader);
   register_sketch_aggregates(loader);
   register_summaries(loader);
   register_feature_vectors(loader);

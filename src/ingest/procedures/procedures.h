@@ -1,0 +1,13 @@
+// add_files and fetch_table, for CALL. Whoever opens a database registers them, since the layers that run SQL
+// lie below this one.
+#pragma once
+
+namespace duckdb {
+class DatabaseInstance;
+}
+
+namespace skipstone::ingest {
+
+void register_procedures(duckdb::DatabaseInstance& engine);
+
+}  // namespace skipstone::ingest
