@@ -12,7 +12,7 @@
 #include "sql/client.h"
 #include "sql/convert/errors.h"
 #include "sql/dml/writable_catalog.h"
-#include "sql/functions/functions.h"
+#include "session/functions.h"
 
 namespace skipstone::session {
 namespace {

@@ -1,4 +1,4 @@
-#include "sql/functions/functions.h"
+#include "session/functions.h"
 
 #include "sql/functions/explain_skipping.h"
 #include "sql/functions/explore/functions.h"
