@@ -41,6 +41,7 @@ add_executable(skipstone src/cli/main.cpp)
 target_precompile_headers(skipstone REUSE_FROM precompiled_common)
 # Whole, because nothing refers to the commands: they register themselves.
 target_link_libraries(skipstone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,skipstone_cli>)
+add_dependencies(skipstone check_layers)
 
 add_subdirectory(python)
 

@@ -7,12 +7,12 @@
 #include <duckdb/storage/buffer_manager.hpp>
 
 #include "base/text.h"
+#include "session/functions.h"
 #include "session/guarded_files.h"
 #include "session/shared_budget.h"
 #include "sql/client.h"
 #include "sql/convert/errors.h"
 #include "sql/dml/writable_catalog.h"
-#include "session/functions.h"
 
 namespace skipstone::session {
 namespace {
@@ -50,7 +50,7 @@ std::unique_ptr<duckdb::DuckDB> start_engine(const std::shared_ptr<warehouse::Wa
   auto engine = std::make_unique<duckdb::DuckDB>(std::string(sql::kDatabaseName), &config);
   engine->instance->config.SetHTTPUtil(duckdb::make_shared_ptr<NoDownloads>());
   duckdb::ExtensionLoader loader(*engine->instance, sql::kStorageType);
-  sql::register_functions(loader);
+  register_functions(loader);
   return engine;
 }
 

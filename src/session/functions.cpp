@@ -6,26 +6,24 @@
 #include "sql/functions/statements/statements.h"
 #include "sql/functions/statistics.h"
 #include "sql/functions/table_clustering.h"
-#include "sql/functions/workload/advice_function.h"
 #include "sql/functions/workload/recording.h"
 #include "sql/optimizer/optimizer.h"
 
-namespace skipstone::sql {
+namespace skipstone::session {
 
 void register_functions(duckdb::ExtensionLoader& loader) {
-  register_optimizer(loader);
-  register_explain_skipping(loader);
-  register_metadata_functions(loader);
-  register_table_clustering(loader);
-  register_procedures(loader);
-  register_statistics(loader);
-  register_recording(loader);
-  register_layout_advice(loader);
-  register_sketch_aggregates(loader);
-  register_summaries(loader);
-  register_feature_vectors(loader);
-  register_formula(loader);
-  register_scalars(loader);
+  sql::register_optimizer(loader);
+  sql::register_explain_skipping(loader);
+  sql::register_metadata_functions(loader);
+  sql::register_table_clustering(loader);
+  sql::register_procedures(loader);
+  sql::register_statistics(loader);
+  sql::register_recording(loader);
+  sql::register_sketch_aggregates(loader);
+  sql::register_summaries(loader);
+  sql::register_feature_vectors(loader);
+  sql::register_formula(loader);
+  sql::register_scalars(loader);
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

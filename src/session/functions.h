@@ -5,8 +5,8 @@ namespace duckdb {
 class ExtensionLoader;
 }
 
-namespace skipstone::sql {
+namespace skipstone::session {
 
 void register_functions(duckdb::ExtensionLoader& loader);
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::session

@@ -1,4 +1,4 @@
-#include "sql/functions/workload/advice_function.h"
+#include "ingest/procedures/layout_advice.h"
 
 #include "advisor/advice.h"
 #include "base/error.h"
@@ -7,16 +7,16 @@
 #include "ingest/adopt/parquet_folder.h"
 #include "io/location.h"
 #include "sql/context.h"
-#include "sql/functions/row_function.h"
 #include "sql/functions/workload/read_workload.h"
 #include "sql/functions/workload/recording.h"
 #include "write/target.h"
 
-namespace skipstone::sql {
+namespace skipstone::ingest {
 namespace {
 
+using catalog::TableName;
 using duckdb::ClientContext;
-using duckdb::LogicalType;
+using sql::Procedure;
 
 // Rewriting is advised if it saves this share of what queries read, by row groups or by pages.
 constexpr double kWorthwhileSaving = 0.15;
@@ -29,7 +29,7 @@ struct Subject {
   std::vector<table::FileTask> files;
 };
 
-std::shared_ptr<const prune::BlockStats> stats_of(const ingest::ParquetFolder& folder) {
+std::shared_ptr<const prune::BlockStats> stats_of(const ParquetFolder& folder) {
   const auto stats = std::make_shared<prune::HeldStats>();
   stats->blocks = folder.files.size();
   for (const iceberg::Field* field : folder.schema.scalar_fields()) {
@@ -55,8 +55,7 @@ std::shared_ptr<const prune::BlockStats> stats_of(const ingest::ParquetFolder& f
 
 // The table that adopting the folder would make, held in memory.
 Subject folder_as_table(ClientContext& context, const std::string& path) {
-  ingest::ParquetFolder folder =
-      ingest::describe_parquet_folder(*storage_of(context), path, resources_of(context));
+  ParquetFolder folder = describe_parquet_folder(*sql::storage_of(context), path, sql::resources_of(context));
   Subject subject{.kind = Subject::Kind::kFolder};
   const auto stats = stats_of(folder);
   const auto spec = std::make_shared<iceberg::PartitionSpec>(folder.spec);
@@ -80,35 +79,37 @@ Subject folder_as_table(ClientContext& context, const std::string& path) {
                              .snapshots = {{.summary = {{"total-records", std::to_string(rows)}}}}});
   subject.table =
       std::make_shared<table::Table>(nullptr, TableName{.table = std::filesystem::path(location).stem()},
-                                     catalog::TableVersion{.metadata = metadata}, storage_of(context));
+                                     catalog::TableVersion{.metadata = metadata}, sql::storage_of(context));
   return subject;
 }
 
 // A table of the warehouse comes before a folder of the same name, which ./name still reaches.
 Subject open_subject(ClientContext& context, const std::string& target) {
-  io::Storage& storage = *storage_of(context);
+  io::Storage& storage = *sql::storage_of(context);
   const bool is_path =
       target.find('/') != std::string::npos || target.starts_with('.') || std::ranges::count(target, '.') > 1;
-  Subject subject{.table = is_path ? nullptr : find_table(context, resolve_name(context, target))};
+  Subject subject{.table = is_path ? nullptr : sql::find_table(context, sql::resolve_name(context, target))};
   if (!subject.table && storage.exists(target)) {
     const bool is_iceberg = target.ends_with(".json") || target.ends_with(".json.gz") ||
                             storage.exists(io::join(target, "metadata"));
     if (!is_iceberg) return folder_as_table(context, target);
-    subject = {Subject::Kind::kMetadata, table::open_table(storage_of(context), target)};
+    subject = {Subject::Kind::kMetadata,
+               table::open_table(sql::storage_of(context), target, sql::catalog_of(context))};
   } else if (!subject.table) {
     fail(ErrorKind::kNotFound, "{} is neither a table of {} nor a file or folder", target,
-         catalog_of(context)->describe());
+         sql::catalog_of(context)->describe());
   }
-  subject.files = subject.table->plan({}, {.threads = resources_of(context).threads}).tasks;
+  subject.files = subject.table->plan({}, {.threads = sql::resources_of(context).threads}).tasks;
   return subject;
 }
 
-std::string shell_word(const std::string& word) {
+std::string shell_word(std::string word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_-./").find(letter) != std::string::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  return "'" + duckdb::StringUtil::Replace(word, "'", R"('\'')") + "'";
+  replace_all(word, "'", R"('\'')");
+  return "'" + word + "'";
 }
 
 std::string name_argument(const TableName& name) {
@@ -122,15 +123,15 @@ std::string name_argument(const TableName& name) {
 
 std::string commands_for(ClientContext& context, const Subject& subject, const std::string& target,
                          const std::optional<std::string>& workload, const std::string& name_in_queries) {
-  const std::string& warehouse = options_of(context).warehouse;
+  const std::string& warehouse = sql::options_of(context).warehouse;
   const bool is_default =
       warehouse == std::filesystem::absolute("warehouse") && std::getenv("SKIPSTONE_WAREHOUSE") == nullptr;
   std::string program = is_default ? "skipstone" : "skipstone -w " + shell_word(warehouse);
-  if (const std::string& catalog = options_of(context).catalog; !catalog.empty())
+  if (const std::string& catalog = sql::options_of(context).catalog; !catalog.empty())
     program = "skipstone --catalog " + shell_word(catalog);
   // They are not repeated, since they may be secret.
-  const auto& properties = options_of(context).catalog_properties;
-  if (properties.contains("uri") && options_of(context).catalog.empty()) program = "skipstone";
+  const auto& properties = sql::options_of(context).catalog_properties;
+  if (properties.contains("uri") && sql::options_of(context).catalog.empty()) program = "skipstone";
   if (!properties.empty()) program += " --catalog-property ...";
   const std::string name = name_argument(
       subject.kind == Subject::Kind::kTable ? subject.table->name() : TableName{.table = name_in_queries});
@@ -152,33 +153,31 @@ std::string commands_for(ClientContext& context, const Subject& subject, const s
 std::optional<TableName> table_in_the_way(ClientContext& context, const Subject& subject,
                                           const std::string& name_in_queries) {
   if (subject.kind == Subject::Kind::kTable) return std::nullopt;
-  const TableName name = resolve_name(
+  const TableName name = sql::resolve_name(
       context, fmt::format("{}.{}", catalog::kDefaultNamespace, quote_identifier(name_in_queries)));
-  return catalog_of(context)->table_exists(name) ? std::optional(name) : std::nullopt;
+  return sql::catalog_of(context)->table_exists(name) ? std::optional(name) : std::nullopt;
 }
 
-duckdb::Value text_or_null(const std::string& text) {
-  return text.empty() ? duckdb::Value() : duckdb::Value(text);
-}
+Procedure::Cell text_or_null(const std::string& text) { return text.empty() ? Procedure::Cell() : text; }
 
-std::vector<Row> layout_advice(ClientContext& context, const Arguments& arguments) {
-  const std::string target = arguments.text(0);
+Procedure::Rows layout_advice(ClientContext& context, const Procedure::Arguments& arguments) {
+  const std::string& target = arguments.positional[0];
   const Subject subject = open_subject(context, target);
   const table::Table& table = *subject.table;
   std::optional<std::string> file;
-  ReadWorkload workload;
-  if (const auto given = arguments.find("workload")) {
-    file = given->ToString();
-    workload = read_workload(context, *file, subject.table);
+  sql::ReadWorkload workload;
+  if (arguments.named.contains("workload")) {
+    file = arguments.get<std::string>("workload");
+    workload = sql::read_workload(context, *file, subject.table);
   } else {
-    workload = {recorded_workload(context, table), {}, table.name().table};
+    workload = {sql::recorded_workload(context, table), {}, table.name().table};
     if (workload.queries.empty())
       workload.note = "No queries have been recorded on it here: give some with --workload FILE.";
   }
   const advisor::Advice advice =
       advisor::advise(table, subject.files,
                       {.clustering = rewrite::Clustering::kWorkload, .workload = std::move(workload.queries)},
-                      resources_of(context));
+                      sql::resources_of(context));
 
   const bool pays = advice.afterwards &&
                     (advice.afterwards->by_row_groups < (1 - kWorthwhileSaving) * advice.now->by_row_groups ||
@@ -190,7 +189,7 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
     notes.push_back(fmt::format(
         "No command is given, because the warehouse already has a table {0}, and loading these files into it "
         "could repeat its rows. If it holds them, ask for advice on {0}; if not, use another warehouse.",
-        display_name(*taken)));
+        sql::display_name(*taken)));
   } else if (pays) {
     commands = commands_for(context, subject, target, file, workload.table_name);
   }
@@ -198,37 +197,33 @@ std::vector<Row> layout_advice(ClientContext& context, const Arguments& argument
   int64_t bytes = 0;
   for (const table::FileTask& task : subject.files) bytes += task.file().file_size;
 
-  Row row = {text_or_null(advice.spec ? advice.spec->describe(table.schema()) : "")};
+  std::vector<Procedure::Cell> row = {text_or_null(advice.spec ? advice.spec->describe(table.schema()) : "")};
   for (const std::optional<advisor::SharesRead>& shares : {advice.now, advice.afterwards}) {
     for (const auto level : {&advisor::SharesRead::by_files, &advisor::SharesRead::by_row_groups,
                              &advisor::SharesRead::by_pages}) {
-      row.push_back(shares ? duckdb::Value::DOUBLE((*shares).*level) : duckdb::Value());
+      row.push_back(shares ? (*shares).*level : Procedure::Cell());
     }
   }
-  row.insert(row.end(), {duckdb::Value::BIGINT(pays ? bytes : 0), text_or_null(commands),
-                         text_or_null(fmt::to_string(fmt::join(notes, " ")))});
+  row.insert(row.end(),
+             {pays ? bytes : 0, text_or_null(commands), text_or_null(fmt::to_string(fmt::join(notes, " ")))});
   return {std::move(row)};
 }
 
 }  // namespace
 
-void register_layout_advice(duckdb::ExtensionLoader& loader) {
-  const LogicalType text = LogicalType::VARCHAR;
-  const LogicalType share = LogicalType::DOUBLE;
-  register_row_function(loader, {.name = "layout_advice",
-                                 .arguments = {text},
-                                 .named_arguments = {{"workload", text}},
-                                 .columns = {{"layout", text},
-                                             {"by_files_now", share},
-                                             {"by_row_groups_now", share},
-                                             {"by_pages_now", share},
-                                             {"by_files_after", share},
-                                             {"by_row_groups_after", share},
-                                             {"by_pages_after", share},
-                                             {"bytes_to_rewrite", LogicalType::BIGINT},
-                                             {"command", text},
-                                             {"note", text}},
-                                 .run = layout_advice});
+Procedure layout_advice_procedure() {
+  using enum Procedure::Type;
+  const auto columns = [](const Procedure::Arguments&) -> Procedure::Fields {
+    return {{"layout", kVarchar},        {"by_files_now", kDouble},     {"by_row_groups_now", kDouble},
+            {"by_pages_now", kDouble},   {"by_files_after", kDouble},   {"by_row_groups_after", kDouble},
+            {"by_pages_after", kDouble}, {"bytes_to_rewrite", kBigint}, {"command", kVarchar},
+            {"note", kVarchar}};
+  };
+  return {.name = "layout_advice",
+          .positional_arguments = 1,
+          .named_arguments = {{"workload", kVarchar}},
+          .columns = columns,
+          .run = layout_advice};
 }
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::ingest

@@ -1,12 +1,10 @@
 // layout_advice('target', workload => 'file'): the advice on a table, a metadata file or a Parquet folder.
 #pragma once
 
-namespace duckdb {
-class ExtensionLoader;
-}
+#include "sql/functions/procedure.h"
 
-namespace skipstone::sql {
+namespace skipstone::ingest {
 
-void register_layout_advice(duckdb::ExtensionLoader& loader);
+sql::Procedure layout_advice_procedure();
 
-}  // namespace skipstone::sql
+}  // namespace skipstone::ingest

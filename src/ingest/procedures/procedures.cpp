@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ingest/adopt/adopt.h"
 #include "ingest/fetch/fetch.h"
+#include "ingest/procedures/layout_advice.h"
 #include "sql/context.h"
 #include "sql/convert/text.h"
 #include "sql/functions/procedure.h"
@@ -117,6 +118,7 @@ Procedure::Rows call_fetch_table(duckdb::ClientContext& context, const Arguments
 }  // namespace
 
 void register_procedures(duckdb::DatabaseInstance& engine) {
+  sql::register_procedure(engine, layout_advice_procedure());
   sql::register_procedure(engine, {.name = "add_files",
                                    .positional_arguments = 2,
                                    .named_arguments = {{"types", kMap},

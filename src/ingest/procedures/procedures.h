@@ -1,5 +1,5 @@
-// add_files and fetch_table, for CALL. Whoever opens a database registers them, since the layers that run SQL
-// lie below this one.
+// add_files, fetch_table and layout_advice. Whoever opens a database registers them, since the layers that
+// run SQL lie below this one.
 #pragma once
 
 namespace duckdb {

@@ -16,6 +16,8 @@ LogicalType logical_type(Procedure::Type type) {
       return LogicalType::BOOLEAN;
     case Procedure::Type::kBigint:
       return LogicalType::BIGINT;
+    case Procedure::Type::kDouble:
+      return LogicalType::DOUBLE;
     case Procedure::Type::kList:
       return LogicalType::LIST(LogicalType::VARCHAR);
     case Procedure::Type::kMap:
@@ -41,6 +43,8 @@ Procedure::Cell to_cell(const std::string& name, const duckdb::Value& value) {
       return value.GetValue<bool>();
     case duckdb::LogicalTypeId::BIGINT:
       return value.GetValue<int64_t>();
+    case duckdb::LogicalTypeId::DOUBLE:
+      return value.GetValue<double>();
     case duckdb::LogicalTypeId::LIST: {
       Procedure::List items;
       std::ranges::transform(duckdb::ListValue::GetChildren(value), std::back_inserter(items), text_of);
@@ -62,6 +66,7 @@ Procedure::Cell to_cell(const std::string& name, const duckdb::Value& value) {
 duckdb::Value to_value(const Procedure::Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return duckdb::Value::BOOLEAN(*flag);
   if (const auto* number = std::get_if<int64_t>(&cell)) return duckdb::Value::BIGINT(*number);
+  if (const auto* real = std::get_if<double>(&cell)) return duckdb::Value::DOUBLE(*real);
   if (const auto* text = std::get_if<std::string>(&cell)) return {*text};
   return duckdb::Value();
 }
