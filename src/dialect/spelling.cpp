@@ -25,21 +25,33 @@ std::vector<std::string> split_unquoted(std::string_view text, char separator) {
   return pieces;
 }
 
-// A name, then perhaps ASC or DESC, and NULLS FIRST or NULLS LAST.
-std::string sql_key(std::string_view key) {
-  std::string order;
-  for (const std::string_view words : {" nulls first", " nulls last", " asc", " desc"}) {
-    if (!to_lower(key).ends_with(words)) continue;
-    order.insert(0, words);
-    key.remove_suffix(words.size());
+Name name_of(std::string_view text) {
+  Name name{.parts = split_unquoted(text, '.')};
+  for (std::string& part : name.parts) {
+    if (part.empty()) fail(ErrorKind::kInvalidInput, "'{}' is not a name", text);
+    const Token token = Lexer(part).next();
+    if (token.kind == Token::Kind::kQuotedName && token.text == part) part = token.value();
   }
-  return sql_name(key) + order;
+  return name;
 }
 
-std::string sql_keys(const std::vector<std::string>& columns) {
-  auto keys = split_unquoted(fmt::to_string(fmt::join(columns, ",")), ',');
-  std::ranges::transform(keys, keys.begin(), sql_key);
-  return fmt::format("({})", fmt::join(keys, ", "));
+// A name, then perhaps ASC or DESC, and NULLS FIRST or NULLS LAST.
+SortKey key_of(std::string_view text, bool with_direction) {
+  const auto take_suffix = [&](std::string_view words) {
+    if (!to_lower(text).ends_with(words)) return false;
+    if (!with_direction) fail(ErrorKind::kInvalidInput, "A curve's columns have no direction: {}", text);
+    text.remove_suffix(words.size());
+    return true;
+  };
+  SortKey key;
+  if (take_suffix(" nulls first")) {
+    key.nulls_first = true;
+  } else if (take_suffix(" nulls last")) {
+    key.nulls_first = false;
+  }
+  if (!take_suffix(" asc")) key.descending = take_suffix(" desc");
+  key.column = name_of(text);
+  return key;
 }
 
 std::string sql_option(const std::string& name, const std::string& value) {
@@ -53,7 +65,7 @@ std::string sql_option(const std::string& name, const std::string& value) {
                      is_bare ? value : quote_string(value));
 }
 
-std::string layout_clause(const OptimizeRequest& request) {
+Optimize::Layout layout_of(const OptimizeRequest& request) {
   using enum OptimizeRequest::Layout;
   if (!request.columns.empty() && (request.layout == kKept || request.layout == kWorkload))
     fail(ErrorKind::kInvalidInput, "Columns go with a sort or a curve, and the request names neither");
@@ -61,30 +73,22 @@ std::string layout_clause(const OptimizeRequest& request) {
     fail(ErrorKind::kInvalidInput, "A file of queries goes with the layout kWorkload");
   switch (request.layout) {
     case kSort:
-      return " SORT BY " + sql_keys(request.columns);
+      return Optimize::Layout::kSort;
     case kZOrder:
-      return " ZORDER BY " + sql_keys(request.columns);
+      return Optimize::Layout::kZOrder;
     case kHilbert:
-      return " HILBERT BY " + sql_keys(request.columns);
+      return Optimize::Layout::kHilbert;
     case kWorkload:
-      return request.workload.empty() ? " FOR WORKLOAD" : " FOR WORKLOAD " + quote_string(request.workload);
+      return Optimize::Layout::kWorkload;
     case kKept:
       break;
   }
-  return {};
+  return Optimize::Layout::kKept;
 }
 
 }  // namespace
 
-std::string sql_name(std::string_view name) {
-  auto parts = split_unquoted(name, '.');
-  for (auto& part : parts) {
-    if (part.empty()) fail(ErrorKind::kInvalidInput, "'{}' is not a name", name);
-    const Token token = Lexer(part).next();
-    if (token.kind != Token::Kind::kQuotedName || token.text != part) part = quote_identifier(part);
-  }
-  return fmt::to_string(fmt::join(parts, "."));
-}
+std::string sql_name(std::string_view name) { return name_of(name).quoted(); }
 
 std::string sql_fragment(std::string_view text, std::string_view what) {
   TokenReader reader(text);
@@ -94,14 +98,21 @@ std::string sql_fragment(std::string_view text, std::string_view what) {
 }
 
 Optimize optimize_request(const OptimizeRequest& request) {
-  std::string statement = "OPTIMIZE " + sql_name(request.table);
-  if (!request.where.empty()) statement += " WHERE " + sql_fragment(request.where, "a condition");
-  statement += layout_clause(request);
+  using enum Optimize::Layout;
+  Optimize statement{.table = name_of(request.table), .layout = layout_of(request)};
+  if (!request.where.empty()) statement.where = Fragment{sql_fragment(request.where, "a condition")};
+  if (!request.workload.empty()) statement.workload_file = request.workload;
+  if (statement.layout != kKept && statement.layout != kWorkload) {
+    for (const std::string& key : split_unquoted(fmt::to_string(fmt::join(request.columns, ",")), ','))
+      statement.keys.push_back(key_of(key, /*with_direction=*/statement.layout == kSort));
+  }
+  if (statement.keys.size() > kMaxListItems)
+    fail(ErrorKind::kInvalidInput, "A layout may name at most {} columns", kMaxListItems);
   std::vector<std::string> options;
   if (request.dry_run) options.emplace_back("dry_run = true");
   for (const auto& [name, value] : request.options) options.push_back(sql_option(name, value));
-  if (!options.empty()) statement += fmt::format(" WITH ({})", fmt::join(options, ", "));
-  return std::get<Optimize>(*parse(statement));
+  if (!options.empty()) parse_options(fmt::format("({})", fmt::join(options, ", ")), statement);
+  return statement;
 }
 
 }  // namespace skipstone::dialect

@@ -279,6 +279,13 @@ std::string Name::quoted() const {
   return result;
 }
 
+void parse_options(std::string_view list, Optimize& statement) {
+  TokenReader reader(list);
+  std::set<std::string> given;
+  reader.list([&] { read_option(reader, statement, given); });
+  reader.expect_end();
+}
+
 std::optional<Statement> parse(std::string_view text) {
   TokenReader reader(text);
   if (reader.accept("OPTIMIZE")) return read_optimize(reader);

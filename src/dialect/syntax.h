@@ -110,6 +110,9 @@ using Statement = std::variant<Optimize, Analyze, ShowPartitions, DropPartition,
 // in one of ours is kInvalidInput.
 std::optional<Statement> parse(std::string_view text);
 
+// Sets what the list after the WITH of an OPTIMIZE says: "(full, page_rows = 100)".
+void parse_options(std::string_view list, Optimize& statement);
+
 // The problem, then the line of `text` that holds `offset`, with a mark under that place. Only the
 // problem, if there is no text or it holds a password.
 std::string point_at(std::string_view text, size_t offset, std::string_view problem);
