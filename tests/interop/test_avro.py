@@ -160,3 +160,16 @@ def test_a_manifest_cut_between_blocks_is_refused(table):
     done = table.run("sql", "FROM t")
     assert (done.returncode, done.stdout) == (1, "")
     assert "4 of its 5 entries" in done.stderr
+
+
+def test_partition_names_that_escape_alike_stay_apart(warehouse):
+    names = ["a b", "a_x20b", "a_x20b_", "1", "_1"]
+    columns = ", ".join(f'"{name}"' for name in names)
+    warehouse.sql(f"CREATE TABLE t PARTITIONED BY ({columns}) AS FROM (VALUES (1, 2, 3, 4, 5)) v({columns})")
+    table = warehouse.iceberg("t")
+
+    [manifest] = table.current_snapshot().manifests(table.io)
+    with local(manifest.manifest_path).open("rb") as file:
+        [entry] = fastavro.reader(file)
+    assert list(entry["data_file"]["partition"].values()) == [1, 2, 3, 4, 5]
+    assert table.scan("a_x20b = 2").to_arrow().to_pylist() == warehouse.sql("FROM t")

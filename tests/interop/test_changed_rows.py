@@ -42,7 +42,7 @@ def test_it_reads_the_snapshot_of_each_change(warehouse, duck, version, mode):
     for change in CHANGES:
         ours, plain = change if isinstance(change, tuple) else (change, change)
         script += [ours, "SELECT last(snapshot_id) AS snapshot FROM table_snapshots('t')"]
-        duck.execute(plain)
+        duck.execute(plain).fetchall()
         expected.append(duck.sql("FROM t ORDER BY id").to_arrow_table().to_pylist())
     snapshots = [row["snapshot"] for row in warehouse.sql(";".join(script)) if "snapshot" in row]
 

@@ -23,7 +23,9 @@ def queries_on(duck, rows):
     flat = [field.name for field in rows.schema if not pa.types.is_nested(field.type)]
     for column in (f'"{name}"' for name in flat[:12]):
         picks = f"min({column})::VARCHAR, quantile_disc({column}, 0.5)::VARCHAR, max({column})::VARCHAR"
-        values = [quoted(text) for text in duck.sql(f"SELECT {picks} FROM t").fetchone() if text is not None]
+        values = [
+            quoted(text) for text in duck.sql(f"SELECT {picks} FROM t").fetchall()[0] if text is not None
+        ]
         queries += [
             f"SELECT min({column}), max({column}), count({column}) FROM t",
             f"FROM t WHERE {column} IS NULL",
@@ -53,4 +55,4 @@ def test_a_file_gives_pyarrows_rows_with_and_without_filters(warehouse, duck, te
 
     assert file["file_path"] == str(path)
     for query, answer in zip(queries, answers, strict=True):
-        assert (answer["rows"],) == duck.sql(as_one_row(query)).fetchone(), query
+        assert (answer["rows"],) == duck.sql(as_one_row(query)).fetchall()[0], query

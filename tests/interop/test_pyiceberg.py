@@ -50,7 +50,7 @@ def ids_query(source, condition):
 
 def assert_pyiceberg_filters_alike(table, duck, column):
     for condition, expression in filters(duck, column):
-        [expected] = duck.sql(ids_query(f"({select_rows([column])})", condition)).fetchone()
+        [expected] = duck.sql(ids_query(f"({select_rows([column])})", condition)).fetchall()[0]
         if column == "uuid":
             # pyarrow cannot compare UUIDs, but PyIceberg can still plan by them.
             paths = [task.file.file_path for task in table.scan(expression).plan_files()]
@@ -64,13 +64,13 @@ def assert_we_filter_alike(warehouse, duck, column):
     conditions = [condition for condition, _ in filters(duck, column)]
     ours = warehouse.sql(";".join(ids_query("t", condition) for condition in conditions))
     for condition, row in zip(conditions, ours, strict=True):
-        assert (row["ids"],) == duck.sql(ids_query(f"({select_rows([column])})", condition)).fetchone(), (
+        assert (row["ids"],) == duck.sql(ids_query(f"({select_rows([column])})", condition)).fetchall()[0], (
             condition
         )
 
 
 def arrow_rows(duck, query, table):
-    duck.execute("SET arrow_lossless_conversion = true" if "c_uuid" in query else "SELECT 1")
+    duck.execute(f"SET arrow_lossless_conversion = {'c_uuid' in query}")
     rows = duck.sql(query).to_arrow_table()
     duck.execute("RESET arrow_lossless_conversion")
     if "c_bool" in rows.column_names:

@@ -44,22 +44,28 @@ ROWS = "SELECT i AS id, {} FROM range(20000) r(i)".format(
 FILTERED = [name for name in NAMES if not name.startswith("list")]
 
 
+@pytest.fixture(scope="module", params=[False, True], ids=["default", "delta"])
+def with_delta(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
+def path(tmp_path_factory, with_delta):
     warehouse = Warehouse(tmp_path_factory.mktemp("warehouse"))
     blooms = "".join(f", 'write.parquet.bloom-filter-enabled.column.{name}' = 'true'" for name in FILTERED)
-    warehouse.sql(f"CREATE TABLE t WITH ('write.parquet.page-row-limit' = '1000'{blooms}) AS {ROWS}")
+    delta = ", 'skipstone.parquet.delta-encoding' = 'true'" if with_delta else ""
+    warehouse.sql(f"CREATE TABLE t WITH ('write.parquet.page-row-limit' = '1000'{blooms}{delta}) AS {ROWS}")
     [path] = warehouse.files("t")
     return path
 
 
 def readings(duck, path):
-    yield "pyarrow", pq.read_table(path)
+    yield "pyarrow", pq.read_table(path, page_checksum_verification=True)
     yield "Polars", pl.read_parquet(path).to_arrow()
     yield "DuckDB", duck.sql(f"FROM read_parquet({quoted(path)})").to_arrow_table()
 
 
-def test_files_have_field_ids_a_page_index_zstd_and_each_encoding(path):
+def test_files_have_field_ids_a_page_index_zstd_and_each_encoding(path, with_delta):
     footer = pq.read_metadata(path)
     chunks = [footer.row_group(0).column(i) for i in range(footer.num_columns)]
 
@@ -69,11 +75,9 @@ def test_files_have_field_ids_a_page_index_zstd_and_each_encoding(path):
     assert {chunk.compression for chunk in chunks} == {"ZSTD"}
     assert all(chunk.has_offset_index for chunk in chunks)
     assert all(chunk.has_column_index or chunk.physical_type == "DOUBLE" for chunk in chunks)
-    assert {name for chunk in chunks for name in chunk.encodings} >= {
-        "PLAIN",
-        "RLE_DICTIONARY",
-        "DELTA_BINARY_PACKED",
-    }
+    assert {name for chunk in chunks for name in chunk.encodings} == {"PLAIN", "RLE", "RLE_DICTIONARY"} | (
+        {"DELTA_BINARY_PACKED"} if with_delta else set()
+    )
 
 
 def test_every_encoding_of_every_type(path, duck):
@@ -101,10 +105,10 @@ def test_every_type_comes_back_from_being_spilled(warehouse, duck, tmp_path):
 def test_filters_lose_no_row_to_bounds_or_bloom_filters(path, duck):
     duck.execute(f"CREATE TABLE expected AS {ROWS}")
     for name in FILTERED:
-        for value in duck.sql(f"SELECT min({name}), max({name}) FROM expected").fetchone():
+        for value in duck.sql(f"SELECT min({name}), max({name}) FROM expected").fetchall()[0]:
             count = f"SELECT count(*) FROM {{}} WHERE {name} = ?"
-            [expected] = duck.execute(count.format("expected"), [value]).fetchone()
-            assert duck.execute(count.format(quoted(path)), [value]).fetchone() == (expected,), name
+            [expected] = duck.execute(count.format("expected"), [value]).fetchall()[0]
+            assert duck.execute(count.format(quoted(path)), [value]).fetchall()[0] == (expected,), name
             assert (
                 pl.scan_parquet(path).filter(pl.col(name) == value).select(pl.len()).collect().item()
                 == expected
