@@ -257,6 +257,18 @@ TEST_F(OneColumn, PagesThatHardlyShrinkAreCompressedOnlyAtANamedLevel) {
   EXPECT_LT(bytes({{"write.parquet.compression-level", "1"}}), bytes({}));
 }
 
+TEST_F(OneColumn, ARisingKeyIsPlainAndTakesAboutAByteForEachRow) {
+  constexpr int kRows = 80'000;
+  const iceberg::Schema schema{.fields = {{.id = 1, .name = "key"}}};
+  const Format format(schema, {}, false);
+  arrow::Int64Builder keys;
+  for (int row = 0; row < kRows; ++row) check(keys.Append(row / 4 * 4));
+  const auto file = write_file(
+      dir / "keys", format, {arrow::RecordBatch::Make(format.arrow_schema(), kRows, {check(keys.Finish())})});
+  EXPECT_FALSE(open_parquet(file.path)->metadata()->RowGroup(0)->ColumnChunk(0)->has_dictionary_page());
+  EXPECT_LT(file.metrics.at(1).size, 1.15 * kRows);
+}
+
 TEST_F(OneColumn, PropertiesTurnEncodingsAndStatisticsOff) {
   std::vector<Value> values;
   for (int i = 0; i < 2000; ++i) values.push_back(Value::integer(i / 500));

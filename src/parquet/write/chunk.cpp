@@ -27,7 +27,8 @@ using ::parquet::Encoding;
 constexpr size_t kTrialValues = 2048;
 constexpr int64_t kFewestPageRows = 256;  // of plain strings, unless they are huge
 constexpr size_t kBoundLength = 64;
-// An encoding is taken over the dictionary, or plain over delta, only when it is smaller by this factor.
+// Fastest to read is a dictionary, then delta or a low-byte frame, then any other plain page. An encoding is
+// taken over the next faster one only when it is smaller by this factor.
 constexpr double kLean = 1.15;
 // Reading any one row costs the whole dictionary, so a large one has to win by that factor instead.
 constexpr size_t kLargeDictionaryBytes = 128 << 10;
@@ -197,37 +198,50 @@ class ChunkEncoder {
       return;
     }
 
+    const bool may_use_delta = holds_integers() && settings_.delta_encoding;
+    if (!dictionary_ && !may_use_delta) return;
     std::vector<std::pair<Encoding::type, double>> candidates;
-    if (dictionary_) {
-      const bool is_large = plain_size(dictionary_->entries) > kLargeDictionaryBytes;
-      candidates.emplace_back(Encoding::RLE_DICTIONARY, is_large ? kLean * kLean : 1);
-    }
-    if (holds_integers() && settings_.delta_encoding) {
-      candidates.emplace_back(Encoding::DELTA_BINARY_PACKED, kLean);
-    }
-    if (candidates.empty()) return;
-    candidates.emplace_back(Encoding::PLAIN, kLean * kLean);
-    for (auto& [encoding, cost] : candidates) cost *= estimate_size(encoding);
+    if (dictionary_) candidates.emplace_back(Encoding::RLE_DICTIONARY, 0);
+    if (may_use_delta) candidates.emplace_back(Encoding::DELTA_BINARY_PACKED, 0);
+    candidates.emplace_back(Encoding::PLAIN, 0);
+    for (auto& [encoding, cost] : candidates) cost = estimate_cost(encoding);
     chunk_.encoding = std::ranges::min(candidates, {}, &std::pair<Encoding::type, double>::second).first;
   }
 
-  // From a stretch of the fullest page: nothing carries over from one page to the next.
-  double estimate_size(Encoding::type encoding) {
+  // The chunk's size, raised for an encoding that is slower to read. It is estimated from a stretch of the
+  // fullest page: nothing carries over from one page to the next.
+  double estimate_cost(Encoding::type encoding) {
     const PageSpan& span = *std::ranges::max_element(spans_, {}, &PageSpan::values);
     const size_t count = std::min(span.values, kTrialValues);
     page_.clear();
     append_values(encoding, span.first_value, count);
-    const auto integers = compress_integers(encoding, count);
-    double size = static_cast<double>((integers ? *integers : compressor_.compress_fully(page_)).size()) *
-                  values_.size() / count;
-    if (encoding == Encoding::RLE_DICTIONARY) {
-      const std::span<const T> entries = dictionary_->entries;
-      const size_t tried = std::min(entries.size(), kTrialValues);
-      page_.clear();
-      keys_.append_plain(entries.first(tried), page_);
-      size += static_cast<double>(compressor_.compress_fully(page_).size()) * entries.size() / tried;
+    const auto scaled = [](std::string_view bytes, size_t tried, size_t all) {
+      return static_cast<double>(bytes.size()) * static_cast<double>(all) / static_cast<double>(tried);
+    };
+    if (encoding != Encoding::RLE_DICTIONARY) {
+      if (const auto frame = compress_integers(encoding, count))
+        return scaled(*frame, count, values_.size()) * kLean;
+      const double size = scaled(compressor_.compress_fully(page_), count, values_.size());
+      return size * (encoding == Encoding::PLAIN ? kLean * kLean : kLean);
     }
-    return size;
+
+    const std::span<const T> entries = dictionary_->entries;
+    const bool is_large = plain_size(entries) > kLargeDictionaryBytes;
+    // The codes of a rising key shrink well, but expanding them takes longer than reading the key itself.
+    const double codes =
+        scaled(is_large && holds_integers() ? std::string_view(page_) : compressor_.compress_fully(page_),
+               count, values_.size());
+    const size_t tried = std::min(entries.size(), kTrialValues);
+    return (codes + scaled(compress_entries(entries.first(tried)), tried, entries.size())) *
+           (is_large ? kLean * kLean : 1);
+  }
+
+  // Leaves them in `page_` too, uncompressed.
+  std::string_view compress_entries(std::span<const T> entries) {
+    page_.clear();
+    keys_.append_plain(entries, page_);
+    const auto integers = compress_integers(Encoding::PLAIN, entries.size());
+    return integers ? *integers : compressor_.compress_fully(page_);
   }
 
   // Of `page_`, which ends in `count` values.
@@ -249,10 +263,8 @@ class ChunkEncoder {
   }
 
   void write_dictionary() {
-    page_.clear();
-    keys_.append_plain(dictionary_->entries, page_);
     append_page(::parquet::PageType::DICTIONARY_PAGE, Encoding::PLAIN, dictionary_->entries.size(),
-                compressor_.compress_fully(page_));
+                compress_entries(dictionary_->entries));
   }
 
   void write_page(const PageSpan& span) {
