@@ -26,7 +26,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolut
 
 RATTLER = "py-rattler==0.30.0"
 PYSPARK = ("pyspark==4.1.2", "py4j==0.10.9.9")
-COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
+DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
 # DuckDB's makers ship their shared library in this npm package. conda-forge has no build of 2.0 yet.
 DUCKDB_LIBRARY = (
     "@duckdb/node-bindings-linux-x64@2.0.0-r.1",
@@ -73,13 +73,27 @@ def lake() -> Path:
         install_conda_packages(prefix, packages)
         pip = (toolchain() / "bin" / "python", "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile")
         run(*pip, "--target", prefix / "python", *PYSPARK)
-        # The system's Java, where there is one, knows the certificates that this machine trusts.
-        java = {} if shutil.which("java") else {"JAVA_HOME": str(prefix / "lib" / "jvm")}
-        maven = (prefix / "bin" / "mvn", "--quiet", "--batch-mode", "--file", JAVA_LIBRARIES, COPY_LIBRARIES)
         for profile in ("spark", "catalog"):
-            run(*maven, f"-P{profile}", f"-DoutputDirectory={prefix}/jars/{profile}", env=os.environ | java)
+            copy_jars(prefix, "copy-dependencies", f"-P{profile}", prefix / "jars" / profile)
 
     return environment("lake", install)
+
+
+def old_iceberg() -> Path:
+    """A folder with one jar for each of some earlier releases of Iceberg's Java library."""
+
+    def install(prefix: Path, artifacts: Path) -> None:
+        for artifact in listed(artifacts):
+            copy_jars(lake(), "copy", f"-Dartifact={artifact}", prefix)
+
+    return environment("old_iceberg", install)
+
+
+def copy_jars(lake_prefix: Path, goal: str, choice: str, folder: Path) -> None:
+    # The system's Java, where there is one, knows the certificates that this machine trusts.
+    java = {} if shutil.which("java") else {"JAVA_HOME": str(lake_prefix / "lib" / "jvm")}
+    maven = (lake_prefix / "bin" / "mvn", "--quiet", "--batch-mode", "--file", JAVA_LIBRARIES)
+    run(*maven, f"{DEPENDENCY_PLUGIN}:{goal}", choice, f"-DoutputDirectory={folder}", env=os.environ | java)
 
 
 def locate(name: str) -> Path:

@@ -64,7 +64,8 @@ def test_deprecated_bounds_over_signed_bytes_are_left_out(warehouse, path, texts
 
 def test_uuids_are_found_under_unsigned_and_signed_bounds(warehouse, path):
     adopt(warehouse, path, pa.array([value.bytes for value in UUIDS], pa.uuid()))
-    assert bounds(warehouse) == [str(value) for value in UUIDS]
+    # No bounds enclose these two both as bytes and as Java compares them.
+    assert bounds(warehouse) == [None, None]
     assert_each_is_found(warehouse, UUIDS)
 
     warehouse.sql("DELETE FROM t")

@@ -85,6 +85,6 @@ def as_text(source):
 def duckdb_text(duck, source):
     """The rows of a query, or of an Arrow table, as stock DuckDB spells them."""
     if isinstance(source, str):
-        return duck.execute(as_text(f"({source})")).to_arrow_table().to_pylist()
+        return duck.sql(as_text(f"({source})")).to_arrow_table().to_pylist()
     duck.register("arrow_rows", source)
     return duckdb_text(duck, "FROM arrow_rows")
