@@ -6,6 +6,7 @@
 
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
+#include "sql/dml/writer_memory.h"
 #include "sql/scan/table_scan.h"
 
 namespace skipstone::sql {
@@ -57,10 +58,12 @@ class ReturnedRows {
 struct SharedState : duckdb::GlobalSinkState {
   SharedState(duckdb::ClientContext& context, const ChangePlan& plan)
       : table(write_table(context, plan.table).table()),
-        changes(std::make_unique<rewrite::RowChanges>(table, plan.operation, resources_of(context))) {}
+        changes(std::make_unique<rewrite::RowChanges>(table, plan.operation, resources_of(context))),
+        memory(std::in_place, context, resources_of(context)) {}
 
   table::TablePtr table;
   std::unique_ptr<rewrite::RowChanges> changes;
+  std::optional<WriterMemory> memory;  // until all rows have come
   std::atomic<int64_t> changed_rows = 0;
   std::optional<ReturnedRows> returned;
 };
@@ -258,6 +261,7 @@ duckdb::SinkFinalizeType ChangeOperator::Finalize(duckdb::Pipeline& /*pipeline*/
                                                   duckdb::OperatorSinkFinalizeInput& input) const {
   auto& shared = input.global_state.Cast<SharedState>();
   guarded([&] {
+    shared.memory.reset();
     for (const table::FileTask& file : plan_.whole_files)
       shared.changed_rows += shared.changes->remove_file(file);
     std::exchange(shared.changes, nullptr)->stage(write_table(context, plan_.table));

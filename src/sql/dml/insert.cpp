@@ -11,6 +11,7 @@
 #include "sql/convert/arrow_bridge.h"
 #include "sql/convert/errors.h"
 #include "sql/dml/overwrite.h"
+#include "sql/dml/writer_memory.h"
 #include "table/transaction.h"
 #include "write/table_writer.h"
 
@@ -82,6 +83,7 @@ class Insertion : public duckdb::GlobalSinkState {
 
   table::Transaction& changes;
   write::TableWriter writer;
+  std::optional<WriterMemory> memory;  // until all rows have come
   std::atomic<int64_t> rows = 0;
   std::optional<duckdb::ColumnDataCollection> returned;
 
@@ -127,6 +129,7 @@ class Insert : public duckdb::PhysicalOperator {
                           ? create_table(context, plan_.table, *plan_.definition, plan_.or_replace)
                           : write_table(context, plan_.table);
       auto insertion = duckdb::make_uniq<Insertion>(changes, resources_of(context));
+      insertion->memory.emplace(context, resources_of(context));
       if (plan_.returning) insertion->returned.emplace(context, types);
       return insertion;
     });
@@ -172,6 +175,7 @@ class Insert : public duckdb::PhysicalOperator {
                                     duckdb::OperatorSinkFinalizeInput& input) const override {
     guarded([&] {
       auto& insertion = input.global_state.Cast<Insertion>();
+      insertion.memory.reset();
       insertion.write_in_order(std::numeric_limits<idx_t>::max());
       switch (plan_.overwrite) {
         case Overwrite::kNothing:
