@@ -1,5 +1,6 @@
 #include "session/functions.h"
 
+#include "sql/functions/check_table.h"
 #include "sql/functions/explain_skipping.h"
 #include "sql/functions/explore/functions.h"
 #include "sql/functions/metadata_functions.h"
@@ -16,6 +17,7 @@ void register_functions(duckdb::ExtensionLoader& loader) {
   sql::register_explain_skipping(loader);
   sql::register_metadata_functions(loader);
   sql::register_table_clustering(loader);
+  sql::register_check_table(loader);
   sql::register_procedures(loader);
   sql::register_statistics(loader);
   sql::register_recording(loader);
