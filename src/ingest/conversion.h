@@ -40,7 +40,7 @@ class TextConverter {
 
   // A cell whose data() is null is NULL. The text is UTF-8. Throws Misfit.
   void append(std::span<const std::string_view> cells);
-  void reserve_times(int64_t factor);  // room for that many times what it holds, to save growing step by step
+  void reserve_times(int64_t factor);  // room for that many times as much again, to save growing step by step
   std::shared_ptr<arrow::Array> finish();
 
  private:

@@ -3,6 +3,7 @@
 #include <duckdb/common/vector/flat_vector.hpp>
 #include <duckdb/execution/operator/csv_scanner/csv_file_scanner.hpp>
 #include <duckdb/execution/operator/csv_scanner/string_value_scanner.hpp>
+#include <duckdb/function/table/read_csv.hpp>
 #include <filesystem>
 
 #include "sql/convert/errors.h"
@@ -14,7 +15,34 @@ using duckdb::CSVState;
 using duckdb::idx_t;
 using Cause = CsvFault::Cause;
 
-duckdb::CSVReaderOptions reader_options(const CsvScanOptions& given) {
+// Shows some bytes of a file as a file of one buffer.
+class Piece final : public duckdb::CSVBufferManager {
+ public:
+  Piece(duckdb::ClientContext& context, const duckdb::CSVReaderOptions& options,
+        const duckdb::OpenFileInfo& file, idx_t start, idx_t size)
+      : CSVBufferManager(context, options, file, true, duckdb::ReadCSV::OpenCSV(file, options, context)) {
+    cached_buffers = {duckdb::make_shared_ptr<duckdb::CSVBuffer>(context, size, size, start, 0, true)};
+    bool has_seeked = false;
+    pinned_ = cached_buffers[0]->Pin(*file_handle, has_seeked);
+  }
+
+  duckdb::shared_ptr<duckdb::CSVBufferHandle> GetBuffer(idx_t index) override {
+    return index == 0 ? pinned_ : nullptr;
+  }
+  duckdb::CSVBufferResidency GetBufferResidency(
+      idx_t index, duckdb::shared_ptr<duckdb::CSVBufferHandle>& handle) override {
+    handle = GetBuffer(index);
+    return handle ? duckdb::CSVBufferResidency::IN_MEMORY : duckdb::CSVBufferResidency::END_OF_FILE;
+  }
+  bool Done() const override { return true; }
+  void ResetBuffer(idx_t /*index*/) override {}
+  void ResetBufferManager() override {}
+
+ private:
+  duckdb::shared_ptr<duckdb::CSVBufferHandle> pinned_;
+};
+
+duckdb::CSVReaderOptions reader_options(const CsvScanOptions& given, idx_t size) {
   duckdb::CSVReaderOptions options;
   options.auto_detect = false;
   options.compression = duckdb::FileCompressionType::UNCOMPRESSED;
@@ -27,8 +55,8 @@ duckdb::CSVReaderOptions reader_options(const CsvScanOptions& given) {
   options.null_str = {given.null_texts.begin(), given.null_texts.end()};
   options.allow_quoted_nulls = given.allows_quoted_nulls;
   options.null_padding = given.is_ragged;
-  options.maximum_line_size = static_cast<idx_t>(given.max_row_bytes);
-  options.buffer_size_option = static_cast<idx_t>(2 * given.max_row_bytes);
+  options.maximum_line_size = options.buffer_size_option = size + 1;
+  options.dialect_options.header = true;  // which here only keeps it from dropping a first cell's U+FEFF
   return options;
 }
 
@@ -47,7 +75,6 @@ void adjust_transitions(duckdb::StateMachine& transitions, const CsvDialect& dia
 
 // Of the row at which the scanner has thrown.
 Cause cause_of(const duckdb::LineError& errors) {
-  if (errors.HasErrorType(duckdb::MAXIMUM_LINE_SIZE)) return Cause::kLongRow;
   if (errors.HasErrorType(duckdb::UNTERMINATED_QUOTES)) return Cause::kTextAfterQuote;
   if (errors.HasErrorType(duckdb::INVALID_ENCODING)) return Cause::kNotUtf8;
   return errors.HasErrorType(duckdb::TOO_MANY_COLUMNS) ? Cause::kTooManyCells : Cause::kIrregular;
@@ -86,112 +113,46 @@ void show_cells(duckdb::DataChunk& parsed, size_t rows, CsvChunk& chunk) {
 
 }  // namespace
 
-struct CsvScanner::State {
-  struct Part {
-    duckdb::CSVIterator start;
-    duckdb::shared_ptr<duckdb::CSVBufferUsage> buffer;  // freed once all its parts are scanned
-  };
-
-  CsvScanOptions options;
-  duckdb::StateMachine transitions;
-  duckdb::shared_ptr<duckdb::CSVFileScan> file;
-  std::vector<Part> parts;
-  std::mutex validator_mutex;
-
-  void open(duckdb::ClientContext& context, const std::string& path) {
-    duckdb::CSVSchema no_schema;
-    file = duckdb::make_shared_ptr<duckdb::CSVFileScan>(
-        context, duckdb::OpenFileInfo(std::filesystem::absolute(path).string()), reader_options(options),
-        duckdb::MultiFileOptions(), duckdb::vector<duckdb::Identifier>(),
-        duckdb::vector<duckdb::LogicalType>(), no_schema, options.is_ragged);
-    auto& dialect = file->options.dialect_options.state_machine_options;
-    // So either character ends a line, and CRLF is a line and an empty one. In one column that would be a
-    // row.
-    if (options.is_ragged && options.columns > 1) dialect.new_line = duckdb::NewLineIdentifier::NOT_SET;
-    transitions = duckdb::CSVStateMachineCache::Get(context).Get(dialect);
-    adjust_transitions(transitions, options.dialect);
-    file->state_machine = duckdb::make_shared_ptr<duckdb::CSVStateMachine>(transitions, file->options);
-  }
-
-  void find_parts() {
-    if (std::cmp_greater_equal(options.start, file->file_size)) return;
-    duckdb::CSVBufferManager& buffers = *file->buffer_manager;
-    duckdb::CSVIterator next;
-    next.pos = {options.start / buffers.GetBufferSize(), options.start % buffers.GetBufferSize()};
-    next.SetCurrentBoundaryToPosition(options.is_ragged, file->options);
-    do {
-      // DuckDB holds an error back until it has counts of lines for all the parts before it.
-      file->error_handler->Insert(parts.size(), 0);
-      const bool shares = !parts.empty() && parts.back().buffer->buffer_idx == next.GetBufferIdx();
-      parts.push_back(
-          {next, shares ? parts.back().buffer
-                        : duckdb::make_shared_ptr<duckdb::CSVBufferUsage>(buffers, next.GetBufferIdx())});
-    } while (next.Next(buffers, file->options));
-  }
-};
-
-CsvScanner::CsvScanner(duckdb::ClientContext& context, const std::string& path,
-                       const CsvScanOptions& options) try
-    : state_(new State{.options = options}) {
-  state_->open(context, path);
-  state_->find_parts();
-} catch (const duckdb::Exception& error) {
-  throw sql::to_error(duckdb::ErrorData(error));
-}
-
-CsvScanner::~CsvScanner() = default;
-
-size_t CsvScanner::part_count() const { return state_->parts.size(); }
-
-void CsvScanner::scan(size_t part, const std::function<bool(CsvChunk&)>& visit) try {
-  const State::Part taken = std::move(state_->parts[part]);
-  const auto& file = state_->file;
-  const CsvScanOptions& options = state_->options;
-  duckdb::StringValueScanner scanner(part, file->buffer_manager, file->state_machine, file->error_handler,
-                                     file,
-                                     /*sniffing=*/false, taken.start, options.chunk_rows);
-  const duckdb::CSVIterator& position = scanner.GetIterator();
+void scan_csv(duckdb::ClientContext& context, const std::string& path, int64_t start, int64_t end,
+              const CsvScanOptions& options, const std::function<bool(CsvChunk&)>& visit) try {
+  constexpr size_t kChunkCells = size_t{1} << 20;
+  if (start >= end) return;
+  const auto size = static_cast<idx_t>(end - start);
+  const duckdb::OpenFileInfo location(std::filesystem::absolute(path).string());
+  const duckdb::CSVReaderOptions settings = reader_options(options, size);
+  duckdb::CSVSchema no_schema;
+  const auto file = duckdb::make_shared_ptr<duckdb::CSVFileScan>(
+      context, location, settings, duckdb::MultiFileOptions(), duckdb::vector<duckdb::Identifier>(),
+      duckdb::vector<duckdb::LogicalType>(), no_schema, /*per_file_single_threaded=*/true,
+      duckdb::make_shared_ptr<Piece>(context, settings, location, start, size));
+  auto& dialect = file->options.dialect_options.state_machine_options;
+  // So either character ends a line, and CRLF is a line and an empty one. In one column that would be a row.
+  if (options.columns > 1) dialect.new_line = duckdb::NewLineIdentifier::NOT_SET;
+  duckdb::StateMachine transitions = duckdb::CSVStateMachineCache::Get(context).Get(dialect);
+  adjust_transitions(transitions, options.dialect);
+  duckdb::StringValueScanner scanner(
+      0, file->buffer_manager, duckdb::make_shared_ptr<duckdb::CSVStateMachine>(transitions, file->options),
+      file->error_handler, file, /*sniffing=*/false, {},
+      std::clamp<size_t>(kChunkCells / options.columns, 2, options.chunk_rows));
   duckdb::StringValueResult& result = result_of(scanner);
   CsvChunk chunk{.columns = std::vector<std::vector<std::string_view>>(options.columns)};
   chunk.end_of = [&](size_t row) -> int64_t {
     const auto found = result.line_positions_per_row.find(row);
-    if (found == result.line_positions_per_row.end()) return -1;
-    return static_cast<int64_t>(found->second.end.GetGlobalPosition(position.buffer_size));
+    return found == result.line_positions_per_row.end()
+               ? -1
+               : start + static_cast<int64_t>(found->second.end.buffer_pos);
   };
-  int64_t last_end = options.start;
-  for (idx_t freed = position.GetBufferIdx(); !position.done;) {
-    std::optional<Cause> fault = parse_chunk(scanner, result);
+  while (!scanner.FinishedIterator()) {
+    const std::optional<Cause> fault = parse_chunk(scanner, result);
     auto rows = static_cast<size_t>(result.number_of_rows);
     while (fault && rows > 0 && chunk.end_of(rows - 1) < 0) --rows;
-    // DuckDB does not notice the length of a row that spans more than two of its buffers.
-    for (size_t row = 0; options.is_ragged && row < rows + (fault ? 1 : 0); ++row) {
-      const int64_t end =
-          row < rows ? chunk.end_of(row) : static_cast<int64_t>(position.GetGlobalCurrentPos());
-      if (end - last_end > options.max_row_bytes) {
-        fault = Cause::kLongRow;
-        rows = row;
-      }
-      last_end = std::max(last_end, end);
-    }
     show_cells(result.parse_chunk, rows, chunk);
     if (rows > 0 && !visit(chunk)) return;
     if (fault) throw CsvFault(*fault);
-    if (!options.is_ragged) continue;
-    result.line_positions_per_row.clear();
-    for (; freed + 1 < position.GetBufferIdx(); ++freed) file->buffer_manager->ResetBuffer(freed);
+    if (options.is_ragged) result.line_positions_per_row.clear();  // only then has a row none of its own
   }
-  const std::scoped_lock lock(state_->validator_mutex);
-  file->validator.Insert(part, scanner.GetValidationLine());
 } catch (const duckdb::Exception& error) {
   throw sql::to_error(duckdb::ErrorData(error));
-}
-
-void CsvScanner::verify() const {
-  try {
-    state_->file->validator.Verify();
-  } catch (const duckdb::NotImplementedException&) {
-    throw CsvFault(Cause::kIrregular);
-  }
 }
 
 }  // namespace skipstone::session

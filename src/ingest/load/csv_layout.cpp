@@ -16,6 +16,7 @@ namespace skipstone::ingest {
 namespace {
 
 constexpr size_t kHeadRecords = 200;
+constexpr int64_t kHeadBytes = 256 << 10;
 constexpr size_t kMostLinesAbove = 30;
 constexpr std::string_view kDelimiters = "\t;|,";  // of two that fit alike, the earlier is the rarer in text
 
@@ -40,15 +41,16 @@ using Head = std::vector<CsvRecord>;
 Head read_head(duckdb::ClientContext& context, const InputFile& file, const session::CsvDialect& dialect,
                int64_t start, std::exception_ptr& failure) {
   session::CsvScanOptions scan{
-      .dialect = dialect, .start = start, .columns = 32, .is_ragged = true, .chunk_rows = kHeadRecords};
+      .dialect = dialect, .columns = 32, .is_ragged = true, .chunk_rows = kHeadRecords};
   Head records;
   try {
-    scan_ragged(context, file, scan, [&](const session::CsvChunk& chunk, size_t row, int64_t /*number*/) {
-      CsvRecord& record = records.emplace_back(CsvRecord{.end = chunk.end_of(row)});
-      for (size_t i = 0; i < chunk.columns.size() && chunk.columns[i][row].data() != nullptr; ++i)
-        record.cells.emplace_back(chunk.columns[i][row]);
-      return records.size() < kHeadRecords;
-    });
+    scan_ragged(context, file, start, kHeadBytes, scan,
+                [&](const session::CsvChunk& chunk, size_t row, int64_t /*number*/) {
+                  CsvRecord& record = records.emplace_back(CsvRecord{.end = chunk.end_of(row)});
+                  for (size_t i = 0; i < chunk.columns.size() && chunk.columns[i][row].data() != nullptr; ++i)
+                    record.cells.emplace_back(chunk.columns[i][row]);
+                  return records.size() < kHeadRecords;
+                });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInvalidInput) throw;
     failure = std::current_exception();
@@ -78,8 +80,7 @@ std::pair<size_t, size_t> agreement(const Head& head) {
 
 std::string find_delimiter(duckdb::ClientContext& context, const InputFile& file, session::CsvDialect dialect,
                            int64_t start) {
-  constexpr int64_t kSearchedBytes = 256 << 10;
-  const std::string text = file.read(start, kSearchedBytes);
+  const std::string text = file.read(start, kHeadBytes);
   std::pair<size_t, size_t> best{0, 1};
   std::string chosen = to_lower(file.name).find(".tsv") == std::string::npos ? "," : "\t";
   for (const char delimiter : kDelimiters) {
@@ -290,7 +291,6 @@ CsvOptions CsvOptions::parse(const std::map<std::string, std::string>& reader_op
     if (name == "null_padding") options.pads_short_rows = is_on(name, text);
     if (name == "all_varchar") options.keeps_all_text = is_on(name, text);
     if (name == "allow_quoted_nulls") options.allows_quoted_nulls = is_on(name, text);
-    if (name == "parallel") options.is_parallel = is_on(name, text);
     if (name == "names") options.names = list_of(name, text);
     if (name == "nullstr") options.null_texts = list_of(name, text);
     if (name == "skip") {
@@ -318,36 +318,50 @@ bool looks_like_data(std::string_view cell) {
          parse_moment(cell, DateOrder::kMonthFirst) || parse_time(cell);
 }
 
-void scan_ragged(duckdb::ClientContext& context, const InputFile& file, session::CsvScanOptions& scan,
-                 const RaggedVisit& visit) {
+std::vector<CsvPart> scan_ragged(duckdb::ClientContext& context, const InputFile& file, int64_t start,
+                                 int64_t part_bytes, session::CsvScanOptions& scan,
+                                 const RaggedVisit& visit) {
+  using Cause = CsvFault::Cause;
   constexpr size_t kMostColumns = 100'000;
-  constexpr size_t kChunkCells = size_t{1} << 20;
+  const int64_t size = file.size();
+  std::vector<CsvPart> parts;
   int64_t number = 0;
-  int64_t last_end = -1;
-  // A row that does not fit is read again, with more room.
-  for (session::CsvScanOptions rest = scan;; rest = scan) {
-    if (last_end >= 0) rest.start = file.next_line(last_end);
-    rest.chunk_rows = scan.chunk_rows = std::clamp<size_t>(kChunkCells / scan.columns, 2, scan.chunk_rows);
+  bool goes_on = true;
+  for (int64_t bytes = part_bytes; start < size && goes_on;) {
+    CsvPart part{start, std::min(size, file.next_line(start + bytes)), number};
+    if (part.end - start > bytes + kMaxRowBytes) explain(CsvFault(Cause::kLongRow), file, scan, start);
+    int64_t last_end = -1;  // of the last row that is no empty line
+    int64_t rows_to_last_end = number;
     try {
-      session::CsvScanner scanner(context, file.path, rest);
-      if (scanner.part_count() == 0) return;
-      return scanner.scan(0, [&](const session::CsvChunk& chunk) {
-        for (size_t row = 0; row < chunk.size(); ++row) {
-          if (!visit(chunk, row, number++)) return false;
-          last_end = std::max(last_end, chunk.end_of(row));
+      session::scan_csv(context, file.path, part.start, part.end, scan, [&](const session::CsvChunk& chunk) {
+        for (size_t row = 0; row < chunk.size() && goes_on; ++row) {
+          goes_on = visit(chunk, row, number++);
+          if (const int64_t end = chunk.end_of(row); end >= 0) {
+            last_end = end;
+            rows_to_last_end = number;
+          }
         }
-        return true;
+        return goes_on;
       });
     } catch (const CsvFault& fault) {
-      if (fault.cause == CsvFault::Cause::kTooManyCells && scan.columns > 1 && scan.columns < kMostColumns) {
-        scan.columns *= 2;
-      } else if (fault.cause == CsvFault::Cause::kLongRow && scan.max_row_bytes < kMaxRowBytes) {
-        scan.max_row_bytes *= 4;
-      } else {
-        explain(fault, file, scan, last_end < 0 ? scan.start : file.next_line(last_end));
-      }
+      // The part ends before the row, which the next one reads again with more room.
+      const bool is_cut = fault.cause == Cause::kUnclosedQuote && part.end < size;
+      const bool is_wide =
+          fault.cause == Cause::kTooManyCells && scan.columns > 1 && scan.columns < kMostColumns;
+      part.end = last_end < 0 ? start : file.next_line(last_end);
+      number = rows_to_last_end;
+      if (!is_cut && !is_wide) explain(fault, file, scan, part.end);
+      if (is_cut && last_end < 0 && bytes >= kMaxRowBytes)
+        explain(CsvFault(Cause::kLongRow), file, scan, start);
+      if (is_wide) scan.columns *= 2;
+      if (is_cut && last_end < 0) bytes *= 4;
     }
+    if (part.end == start) continue;
+    parts.push_back(part);
+    start = part.end;
+    bytes = part_bytes;
   }
+  return parts;
 }
 
 CsvLayout find_csv_layout(duckdb::ClientContext& context, const InputFile& file, const CsvOptions& options,

@@ -23,7 +23,6 @@ struct CsvOptions {
   bool allows_quoted_nulls = true;
   bool pads_short_rows = false;
   bool keeps_all_text = false;
-  bool is_parallel = true;
 
   static CsvOptions parse(const std::map<std::string, std::string>& reader_options);
 };
@@ -51,11 +50,19 @@ class UnclosedQuote : public Error {
   int64_t first_line;  // of the row
 };
 
-// Hands over a file's rows, each once and with its number from 0, while `visit` returns true. They may have
-// any width and length: `scan` is left with room for them. Fails, naming the line, on what is not CSV.
+// Whole rows of a file, few enough to hold in memory.
+struct CsvPart {
+  int64_t start = 0;  // bytes
+  int64_t end = 0;
+  int64_t first_row = 0;
+};
+
+// Hands over the rows from the byte `start` on, with their numbers from 0, while `visit` returns true. They
+// may have any width: `scan` is left with room for them. An empty line may be handed over twice. Returns the
+// parts that it has read, of about `part_bytes`. Fails, naming the line, on what is not CSV.
 using RaggedVisit = std::function<bool(const session::CsvChunk& chunk, size_t row, int64_t number)>;
-void scan_ragged(duckdb::ClientContext& context, const InputFile& file, session::CsvScanOptions& scan,
-                 const RaggedVisit& visit);
+std::vector<CsvPart> scan_ragged(duckdb::ClientContext& context, const InputFile& file, int64_t start,
+                                 int64_t part_bytes, session::CsvScanOptions& scan, const RaggedVisit& visit);
 
 bool looks_like_data(std::string_view cell);  // a number, a date or a time
 

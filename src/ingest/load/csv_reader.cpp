@@ -15,8 +15,6 @@ namespace {
 using iceberg::Field;
 using session::CsvChunk;
 
-constexpr int64_t kBatchBytes = int64_t{4} << 20;
-
 // How one column of a file is loaded.
 struct ColumnPlan {
   size_t cell = 0;  // its place in a row
@@ -33,12 +31,12 @@ struct Group {
   std::deque<CellRule> rules;  // one for each profile
 };
 
-// Turns a part's cells into batches.
+// Turns a part's cells into a batch.
 class BatchMaker {
  public:
   BatchMaker(const ReadJob& job, const SourceFile& file, const CsvSurvey& survey,
-             const std::vector<ColumnPlan>& columns, const OrderedParts::Emit& emit)
-      : job_(job), file_(file), survey_(survey), columns_(columns), emit_(emit) {
+             const std::vector<ColumnPlan>& columns, const CsvPart& part)
+      : file_(file), survey_(survey), columns_(columns), part_(part), next_row_(part.first_row) {
     for (const ColumnPlan& column : columns) {
       if (column.rule != nullptr)
         converters_.emplace_back(*column.rule, column.name, job.is_required(column.name));
@@ -48,8 +46,6 @@ class BatchMaker {
   // Returns whether more rows are wanted.
   bool add(CsvChunk& chunk) {
     const size_t scanned = chunk.size();
-    const int64_t end = chunk.end_of(scanned - 1);
-    if (start_ < 0) start_ = chunk.end_of(0);
     keep_data_rows(chunk);
     auto converter = converters_.begin();
     for (const ColumnPlan& column : columns_) {
@@ -61,19 +57,15 @@ class BatchMaker {
         fail_as_unforeseen(column.name);
       if (column.rule != nullptr) append(*converter++, chunk, cells);
     }
-    if (scanned_ == 0 && !survey_.scan.is_ragged && scanned == survey_.scan.chunk_rows) {
-      for (TextConverter& each : converters_)
-        each.reserve_times(survey_.scan.max_row_bytes / (end - start_) + 2);
+    if (const int64_t end = chunk.end_of(scanned - 1); next_row_ == part_.first_row && end > part_.start) {
+      for (TextConverter& each : converters_) each.reserve_times((part_.end - end) / (end - part_.start) + 1);
     }
     rows_ += std::ssize(kept_);
-    scanned_ += static_cast<int64_t>(scanned);
-    end_ = std::max(end_, end);
-    if (survey_.scan.is_ragged && end_ - start_ >= kBatchBytes) flush();
-    return scanned_ < survey_.row_count;
+    next_row_ += static_cast<int64_t>(scanned);
+    return next_row_ < survey_.row_count;
   }
 
-  void flush() {
-    job_.resources.progress->advance(std::max<int64_t>(0, end_ - std::exchange(start_, end_)));
+  OrderedParts::Batch finish() {
     arrow::FieldVector fields;
     arrow::ArrayVector arrays;
     for (const ColumnPlan& column : columns_) {
@@ -81,14 +73,14 @@ class BatchMaker {
       arrays.push_back(converters_[arrays.size()].finish());
       fields.push_back(arrow::field(column.name, arrays.back()->type()));
     }
-    emit_(arrow::RecordBatch::Make(arrow::schema(fields), std::exchange(rows_, 0), arrays));
+    return arrow::RecordBatch::Make(arrow::schema(fields), rows_, arrays);
   }
 
  private:
   void keep_data_rows(CsvChunk& chunk) {
     kept_.clear();
     for (size_t row = 0; row < chunk.size(); ++row) {
-      const int64_t number = scanned_ + static_cast<int64_t>(row);
+      const int64_t number = next_row_ + static_cast<int64_t>(row);
       if (number < survey_.row_count && !std::ranges::binary_search(survey_.empty_rows, number))
         kept_.push_back(row);
     }
@@ -110,17 +102,14 @@ class BatchMaker {
     }
   }
 
-  const ReadJob& job_;
   const SourceFile& file_;
   const CsvSurvey& survey_;
   const std::vector<ColumnPlan>& columns_;
-  const OrderedParts::Emit& emit_;
+  const CsvPart& part_;
   std::vector<TextConverter> converters_;
   std::vector<size_t> kept_;  // rows of the chunk
-  int64_t scanned_ = 0;       // rows
+  int64_t next_row_;          // as the survey numbers them
   int64_t rows_ = 0;          // in the converters
-  int64_t start_ = -1;        // the bytes that those rows come from
-  int64_t end_ = 0;
 };
 
 class CsvReader final : public Reader {
@@ -154,25 +143,9 @@ class CsvReader final : public Reader {
 
   void read(OrderedParts& parts) override {
     for (size_t i = 0; i < surveys_.size(); ++i) {
-      const SourceFile& file = job_.files[i];
-      const CsvSurvey& survey = surveys_[i];
-      if (columns_[i].empty()) continue;
-      if (survey.scan.is_ragged) {
-        auto whole = [this, i](const OrderedParts::Emit& emit) {
-          session::CsvScanner scanner(job_.context, job_.files[i].path, surveys_[i].scan);
-          if (scanner.part_count() > 0) read_part(i, scanner, 0, emit);
-        };
-        file.size() <= kBatchBytes ? parts.add(file, whole) : parts.stream(file, whole);
-        continue;
-      }
-      const auto scanner = std::make_shared<session::CsvScanner>(job_.context, file.path, survey.scan);
-      const auto unread = std::make_shared<std::atomic<size_t>>(scanner->part_count());
-      for (size_t part = 0; part < scanner->part_count(); ++part) {
-        parts.add(file, [this, i, scanner, unread, part](const OrderedParts::Emit& emit) {
-          read_part(i, *scanner, part, emit);
-          if (--*unread == 0) scanner->verify();
-        });
-      }
+      for (const CsvPart& part : surveys_[i].parts)
+        parts.add(job_.files[i],
+                  [this, i, &part](const OrderedParts::Emit& emit) { emit(read_part(i, part)); });
     }
   }
 
@@ -255,18 +228,20 @@ class CsvReader final : public Reader {
     plan.note_columns_without_values(without_values);
   }
 
-  void read_part(size_t file, session::CsvScanner& scanner, size_t part,
-                 const OrderedParts::Emit& emit) const {
+  OrderedParts::Batch read_part(size_t file, const CsvPart& part) const {
     const CsvSurvey& survey = surveys_[file];
-    BatchMaker maker(job_, job_.files[file], survey, columns_[file], emit);
-    scanner.scan(part, [&](CsvChunk& chunk) {
-      for (size_t row = 0; !survey.scan.is_ragged && row < chunk.size(); ++row) {
-        if (is_blank_row(chunk, row) || (!options_.names_quote && swallows_rows(chunk, row, survey.layout)))
-          throw session::CsvFault(session::CsvFault::Cause::kIrregular);
-      }
-      return maker.add(chunk);
-    });
-    maker.flush();
+    BatchMaker maker(job_, job_.files[file], survey, columns_[file], part);
+    session::scan_csv(job_.context, job_.files[file].path, part.start, part.end, survey.scan,
+                      [&](CsvChunk& chunk) {
+                        for (size_t row = 0; !survey.scan.is_ragged && row < chunk.size(); ++row) {
+                          if (is_blank_row(chunk, row) ||
+                              (!options_.names_quote && swallows_rows(chunk, row, survey.layout)))
+                            throw session::CsvFault(session::CsvFault::Cause::kIrregular);
+                        }
+                        return maker.add(chunk);
+                      });
+    job_.resources.progress->advance(part.end - part.start);
+    return maker.finish();
   }
 
   const ReadJob& job_;

@@ -10,6 +10,8 @@ namespace {
 
 using session::CsvChunk;
 
+constexpr int64_t kPartBytes = int64_t{4} << 20;
+
 std::vector<std::string_view> split(std::string_view text, std::string_view mark) {
   std::vector<std::string_view> parts;
   for (const auto part : std::views::split(text, mark)) parts.emplace_back(part.begin(), part.end());
@@ -52,24 +54,21 @@ class Surveyor {
   Surveyor(const ReadJob& job, const CsvOptions& options, const SourceFile& file, CsvSurvey& survey)
       : job_(job), options_(options), file_(file), survey_(survey), width_(survey.layout.names.size()) {
     // One cell of room shows where a row ends. In a single column an empty line must be a row.
-    survey.scan = {.dialect = survey.layout.dialect,
-                   .start = survey.layout.first_row,
-                   .columns = width_ == 1 ? 1 : width_ + 1,
-                   .is_ragged = true};
+    survey.scan = {
+        .dialect = survey.layout.dialect, .columns = width_ == 1 ? 1 : width_ + 1, .is_ragged = true};
     if (width_ == 1) survey.scan.null_texts = {""};
   }
 
   void run(int64_t profiled_rows) {
     if (width_ == 1 || job_.request.skip_footer > 0) find_last_row();
-    bool is_regular = survey_.row_count == INT64_MAX && options_.is_parallel && !options_.pads_short_rows &&
-                      options_.dialect.comment == '\0';
+    bool is_regular =
+        survey_.row_count == INT64_MAX && !options_.pads_short_rows && options_.dialect.comment == '\0';
     bool ends_early = false;
-    scan_ragged(job_.context, file_, survey_.scan, [&](const CsvChunk& chunk, size_t row, int64_t number) {
+    survey_.parts = scan([&](const CsvChunk& chunk, size_t row, int64_t number) {
       job_.resources.progress->throw_if_cancelled();
       if (number == survey_.row_count) return false;
       survey_.has_unseen_rows = number >= profiled_rows;
-      ends_early = survey_.has_unseen_rows && is_regular &&
-                   survey_.scan.max_row_bytes == session::CsvScanOptions().max_row_bytes;
+      ends_early = survey_.has_unseen_rows && is_regular;
       if (ends_early) return false;
       if (width_ > 1 && is_blank_row(chunk, row)) {
         survey_.empty_rows.push_back(number);
@@ -90,10 +89,34 @@ class Surveyor {
   }
 
  private:
+  std::vector<CsvPart> scan(const RaggedVisit& visit) {
+    return scan_ragged(job_.context, file_, survey_.layout.first_row, kPartBytes, survey_.scan, visit);
+  }
+
+  // A guess at where rows start. It cannot mislead: a part that ends between quotes fails to load.
+  std::vector<CsvPart> guess_parts() const {
+    constexpr int kMostLinesInRow = 1000;
+    const char quote = survey_.layout.dialect.quote;
+    std::vector<CsvPart> parts;
+    for (int64_t start = survey_.layout.first_row, size = file_.size(); start < size;
+         start = parts.back().end) {
+      int64_t end = std::min(size, file_.next_line(start + kPartBytes));
+      if (end - start > kMaxRowBytes) throw session::CsvFault(session::CsvFault::Cause::kLongRow);
+      int64_t quotes =
+          has_line_ends_in_cells_ ? std::ranges::count(file_.read(start, end - start), quote) : 0;
+      for (int line = 0; quotes % 2 == 1 && line < kMostLinesInRow && end < size; ++line) {
+        const int64_t line_start = std::exchange(end, file_.next_line(end));
+        quotes += std::ranges::count(file_.read(line_start, end - line_start), quote);
+      }
+      parts.push_back({start, end});
+    }
+    return parts;
+  }
+
   // Empty lines at the end are no rows, and do not count toward the footer.
   void find_last_row() {
     std::deque<int64_t> last_filled = {-1};
-    scan_ragged(job_.context, file_, survey_.scan, [&](const CsvChunk& chunk, size_t row, int64_t number) {
+    scan([&](const CsvChunk& chunk, size_t row, int64_t number) {
       job_.resources.progress->throw_if_cancelled();
       if (width_ == 1 ? chunk.end_of(row) < 0 : is_blank_row(chunk, row)) return true;
       last_filled.push_back(number);
@@ -144,6 +167,7 @@ class Surveyor {
     const Place place{&file_, chunk.end_of(row)};
     for (size_t i = 0; i < width_; ++i) {
       std::string_view cell = chunk.columns[i][row];
+      has_line_ends_in_cells_ |= cell.find('\n') != std::string_view::npos;
       if (survey_.layout.is_spaced && i > 0 && cell.starts_with(' ')) cell.remove_prefix(1);
       if (std::ranges::count(options_.null_texts, cell) == 0) survey_.profiles[i].add(cell, place);
     }
@@ -153,7 +177,10 @@ class Surveyor {
   void prepare_loading(bool is_regular) {
     session::CsvScanOptions& scan = survey_.scan;
     scan.is_ragged = !is_regular;
-    if (is_regular) scan.columns = width_;
+    if (is_regular) {
+      scan.columns = width_;
+      survey_.parts = guess_parts();
+    }
     scan.allows_quoted_nulls = options_.allows_quoted_nulls;
     scan.null_texts = options_.null_texts;
     scan.null_texts.emplace_back();
@@ -166,6 +193,7 @@ class Surveyor {
   const SourceFile& file_;
   CsvSurvey& survey_;
   size_t width_;
+  bool has_line_ends_in_cells_ = false;
   std::optional<Place> total_;  // the last row, if it looks like one of totals
 };
 

@@ -17,9 +17,11 @@ struct CsvSurvey {
   bool has_unseen_rows = true;  // that the profiles do not cover
 
   // How to load the file. While its rows look alike, the survey ends with those that it profiles, and the
-  // loading must find out whether the others are alike too. Otherwise the scan is a ragged one, every row was
-  // checked, and what follows tells which to load. Rows are numbered as that scan gives them.
+  // loading must find out whether the others are alike too, and whether its parts end between rows. Otherwise
+  // the scan is a ragged one, every row was checked, and what follows tells which to load. Rows are numbered
+  // as that scan gives them.
   session::CsvScanOptions scan;
+  std::vector<CsvPart> parts;
   std::vector<int64_t> empty_rows;  // ascending
   int64_t row_count = INT64_MAX;    // without the footer
 };

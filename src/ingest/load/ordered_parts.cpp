@@ -13,24 +13,17 @@ void OrderedParts::add(const SourceFile& file, Part part) {
   if (std::ssize(pending_) > workers_.threads) write_oldest();
 }
 
-void OrderedParts::stream(const SourceFile& file, const Part& part) {
-  flush();
-  part([&](const Batch& batch) { write(convert_(file, *batch)); });
-}
-
 int64_t OrderedParts::flush() {
   while (!pending_.empty()) write_oldest();
   return rows_;
 }
 
-void OrderedParts::write(const Batch& batch) {
-  rows_ += batch->num_rows();
-  writer_.write(batch);
-}
-
 void OrderedParts::write_oldest() {
   pending_.front().task.wait();
-  for (const Batch& batch : *pending_.front().batches) write(batch);
+  for (const Batch& batch : *pending_.front().batches) {
+    rows_ += batch->num_rows();
+    writer_.write(batch);
+  }
   pending_.pop_front();
 }
 

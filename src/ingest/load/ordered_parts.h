@@ -26,8 +26,6 @@ class OrderedParts {
 
   // The part runs on any thread, and its rows wait in memory for their turn, so it is of a few megabytes.
   void add(const SourceFile& file, Part part);
-  // A part of any size, which runs here and now.
-  void stream(const SourceFile& file, const Part& part);
   // Writes what was added, and returns how many rows have been written in all. Throws what a part threw.
   int64_t flush();
 
@@ -37,7 +35,6 @@ class OrderedParts {
     TaskGroup task;
   };
 
-  void write(const Batch& batch);
   void write_oldest();
 
   write::TableWriter& writer_;
