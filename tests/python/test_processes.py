@@ -44,7 +44,7 @@ ctypes.CDLL((glob.glob("/usr/lib/x86_64-linux-gnu/libstdc++.so.6") or ["/usr/lib
 
 
 @pytest.mark.parametrize(
-    "order", itertools.permutations(["skipstone", "duckdb", "pyarrow.parquet"]), ids=", ".join
+    "order", list(itertools.permutations(["skipstone", "duckdb", "pyarrow.parquet"])), ids=", ".join
 )
 def test_it_works_beside_duckdb_and_pyarrow_in_any_order_of_import(warehouse, order):
     assert run(f"import {', '.join(order)}\n{BESIDE_PEERS}", warehouse.path) == "[(4.0, '2024')] 2\n"

@@ -34,12 +34,24 @@ using Aws::Auth::AWSCredentialsProvider;
 using Aws::Http::HttpResponseCode;
 using AwsError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
 
+// The SDK would join its own event loop's thread at exit, which crashes a forked child: that has no such
+// thread.
+std::shared_ptr<Aws::Crt::Io::ClientBootstrap> lasting_event_loop() {
+  constexpr size_t kCachedHosts = 8;
+  constexpr size_t kCachedSeconds = 30;
+  Aws::Crt::Io::EventLoopGroup loop(1);
+  Aws::Crt::Io::DefaultHostResolver resolver(loop, kCachedHosts, kCachedSeconds);
+  static auto* bootstrap = new Aws::Crt::Io::ClientBootstrap(loop, resolver);
+  return {bootstrap, [](auto* /*never destroyed*/) {}};
+}
+
 // It is never shut down: another library of the process may be using it.
 void start_sdk() {
   static std::once_flag started;
   std::call_once(started, [] {
     static auto* options = new Aws::SDKOptions;
     options->httpOptions.preservePathSeparators = true;
+    options->ioOptions.clientBootstrap_create_fn = lasting_event_loop;
     Aws::InitAPI(*options);
   });
 }
