@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <system_error>
@@ -264,6 +265,8 @@ void print_result(Result& result, OutputFormat format) {
 
 void print_text(std::string_view text) {
   while (!text.empty()) {
+    // A signal only cuts a long write short, and the rest could wait for ever for a reader.
+    if (text.size() > PIPE_BUF) throw_if_interrupted();
     const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
     if (written >= 0) {
       text.remove_prefix(written);
