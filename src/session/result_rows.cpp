@@ -41,6 +41,17 @@ void quote_as_json(duckdb::Vector& strings, duckdb::Vector& out, duckdb::idx_t c
       });
 }
 
+// DuckDB's Arrow form of a UHUGEINT turns half of its range negative, and that of a TIMETZ drops the offset.
+// So they are handed over as text.
+LogicalType exported_type(const LogicalType& type) {
+  const auto is_lossy = [](const LogicalType& part) {
+    return part.id() == duckdb::LogicalTypeId::UHUGEINT || part.id() == duckdb::LogicalTypeId::TIME_TZ;
+  };
+  if (!duckdb::TypeVisitor::Contains(type, is_lossy)) return type;
+  return duckdb::TypeVisitor::VisitReplace(
+      type, [&](const LogicalType& part) { return is_lossy(part) ? LogicalType::VARCHAR : part; });
+}
+
 bool has_floats(const LogicalType& type) {
   return duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) { return part.IsFloating(); });
 }
@@ -97,26 +108,29 @@ struct ResultRows::State {
   std::map<ValueFormat, std::shared_ptr<arrow::Schema>> schemas;
 
   duckdb::vector<LogicalType> types_in(ValueFormat format) const {
-    if (format == ValueFormat::kNative) return rows->Types();
-    return duckdb::vector<LogicalType>(names.size(), LogicalType::VARCHAR);
+    duckdb::vector<LogicalType> types = rows->Types();
+    for (LogicalType& type : types)
+      type = format == ValueFormat::kNative ? exported_type(type) : LogicalType::VARCHAR;
+    return types;
   }
 
-  void append_as_text(duckdb::ArrowAppender& appender, ValueFormat format) {
-    const LogicalType target = format == ValueFormat::kJson ? LogicalType::JSON() : LogicalType::VARCHAR;
-    duckdb::DataChunk texts;
-    texts.Initialize(*context, duckdb::vector<LogicalType>(names.size(), target));
+  void append_converted(duckdb::ArrowAppender& appender, ValueFormat format) {
+    duckdb::DataChunk converted;
+    converted.Initialize(*context, format == ValueFormat::kJson
+                                       ? duckdb::vector<LogicalType>(names.size(), LogicalType::JSON())
+                                       : types_in(format));
     for (size_t i = 0; i < names.size(); ++i) {
       const LogicalType& type = chunk.data[i].GetType();
       if (format == ValueFormat::kJson && type.id() == duckdb::LogicalTypeId::VARCHAR && !type.IsJSONType()) {
-        quote_as_json(chunk.data[i], texts.data[i], chunk.size());
+        quote_as_json(chunk.data[i], converted.data[i], chunk.size());
       } else if (format == ValueFormat::kJson && has_floats(type)) {
-        floats_as_json(*context, chunk.data[i], texts.data[i], chunk.size());
+        floats_as_json(*context, chunk.data[i], converted.data[i], chunk.size());
       } else {
-        duckdb::VectorOperations::Cast(*context, chunk.data[i], texts.data[i], chunk.size());
+        duckdb::VectorOperations::Cast(*context, chunk.data[i], converted.data[i], chunk.size());
       }
     }
-    texts.SetChildCardinality(chunk.size());
-    appender.Append(texts, 0, texts.size(), texts.size());
+    converted.SetChildCardinality(chunk.size());
+    appender.Append(converted, 0, converted.size(), converted.size());
   }
 
   ArrowArray next_array(ValueFormat format) {
@@ -126,10 +140,10 @@ struct ResultRows::State {
     duckdb::ArrowAppender appender(types, wanted, properties,
                                    duckdb::ArrowTypeExtensionData::GetExtensionTypes(*context, types));
     while (appender.RowCount() < wanted && rows->Scan(scan, chunk)) {
-      if (format == ValueFormat::kNative) {
+      if (format == ValueFormat::kNative && types == rows->Types()) {
         appender.Append(chunk, 0, chunk.size(), chunk.size());
       } else {
-        append_as_text(appender, format);
+        append_converted(appender, format);
       }
       rows_left -= chunk.size();
     }

@@ -69,7 +69,7 @@ def test_no_value_changes_at_any_depth(lake, seed):
 
 def test_only_the_columns_that_need_it_get_a_nullable_type(lake):
     frame = lake.sql(
-        "SELECT * FROM (VALUES (1, 9007199254740993, 0.5::DOUBLE, 'nan'::DOUBLE, [1]), (2, NULL, NULL, NULL, [2]))"
+        "FROM (VALUES (1, 9007199254740993, 0.5::DOUBLE, 'nan'::DOUBLE, [1]), (2, NULL, NULL, NULL, [2]))"
     ).to_pandas()
     assert list(map(str, frame.dtypes)) == ["int32", "Int64", "float64", "Float64", "object"]
     assert math.isnan(frame["col3"].array._data[0]) and frame["col3"].isna().tolist() == [False, True]
@@ -79,3 +79,10 @@ def test_only_the_columns_that_need_it_get_a_nullable_type(lake):
 def test_columns_of_one_name_each_keep_their_values(lake):
     frame = lake.sql("SELECT a, b AS a FROM (VALUES (9007199254740993, 1), (NULL, 2)) v(a, b)").to_pandas()
     assert plain(frame.astype(object).to_numpy()) == [[9007199254740993, 1], [None, 2]]
+
+
+def test_types_that_arrow_cannot_hold_come_as_text(lake):
+    result = lake.sql(
+        "SELECT ?::UHUGEINT AS u, [u] AS l, '12:00:00+05'::TIMETZ AS t, 1 AS i", [str(2**128 - 1)]
+    )
+    assert plain(result.to_pandas().to_numpy()) == [[str(2**128 - 1), [str(2**128 - 1)], "12:00:00+05", 1]]
