@@ -47,7 +47,7 @@ def test_a_lone_wide_row_is_printed_downwards(warehouse):
 
 
 def test_a_plan_is_printed_as_it_is(warehouse):
-    assert printed(warehouse, "EXPLAIN SELECT 1").startswith("┌─")
+    assert printed(warehouse, "EXPLAIN SELECT 1").startswith("╭─ Projection")
 
 
 @pytest.mark.parametrize(

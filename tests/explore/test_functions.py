@@ -184,7 +184,7 @@ def test_a_formula_encodes_and_its_features_are_sliced(cars):
         ("freq_items('cars', ['kind'], 0)", "not 0"),
         ("freq_items('cars', []::VARCHAR[])", "at least one column"),
         ("crosstab('wide', 't', 's')", "The column s has over 1000 distinct values"),
-        ("table_summary(NULL)", "cannot be NULL"),
+        ("table_summary(NULL::VARCHAR)", "cannot be NULL"),
         ("table_summary('cras')", "cras does not exist"),
     ],
 )
