@@ -33,7 +33,7 @@ skipstone_fuzzer(manifests iceberg ${prune_sources} table/delete_index.cpp table
 skipstone_fuzzer(metadata iceberg)
 skipstone_fuzzer(puffin iceberg)
 skipstone_fuzzer(statements base
-    dialect/lexer.cpp dialect/syntax.cpp dialect/token_reader.cpp)
+    dialect/lexer.cpp dialect/passwords.cpp dialect/syntax.cpp dialect/token_reader.cpp)
 skipstone_fuzzer(page_header base parquet/page_header.cpp)
 skipstone_fuzzer(pages scan)
 skipstone_fuzzer(low_byte_frame parquet)
