@@ -41,15 +41,18 @@ std::optional<Value> convert_bytes(const std::string& bytes, const CellRule& to)
   return to.read(bytes);
 }
 
-std::optional<Value> convert_real(double real, const Type& from, const CellRule& to) {
+std::optional<Value> convert_real(double real, const CellRule& to) {
   if (to.type.is_floating()) {
     const double stored = to.type.id == TypeId::kFloat ? static_cast<float>(real) : real;
     const bool fits = to.is_forced ? std::isfinite(stored) : stored == real;
     return fits || !std::isfinite(real) ? std::optional(Value::real(stored)) : std::nullopt;
   }
+  // A float is spelled as the double that it equals, since 0.1 would name another number.
+  const std::string shortest = iceberg::format_value(Value::real(real), {.id = TypeId::kDouble});
+  if (to.type.id == TypeId::kString) return Value::bytes(shortest);
   // The shortest spelling of a large whole number ends in zeros that its value lacks.
   if (to.is_forced || real == std::trunc(real)) return to.read(fmt::format("{:.{}f}", real, to.type.scale));
-  return to.read(iceberg::format_value(Value::real(real), from));
+  return to.read(shortest);
 }
 
 std::optional<Value> convert_moment(int64_t ticks, const Type& from, const CellRule& to) {
@@ -331,11 +334,12 @@ std::optional<Value> convert_value(const Value& value, const Type& from, const C
     const std::string& text = value.as_bytes();
     return to.is_text() || (!text.empty() && text == trimmed(text)) ? to.read(text) : std::nullopt;
   }
-  if (to.type.id == TypeId::kString) return Value::bytes(iceberg::format_value(value, from));
+  if (to.type.id == TypeId::kString && !from.is_floating())
+    return Value::bytes(iceberg::format_value(value, from));
   if (is_bytes(to.type)) return std::nullopt;
   if (is_moment(from)) return convert_moment(value.as_integer(), from, to);
   if (is_moment(to.type) || to.type.id == TypeId::kTime || to.type.id == TypeId::kUuid) return std::nullopt;
-  if (from.is_floating()) return convert_real(value.as_real(), from, to);
+  if (from.is_floating()) return convert_real(value.as_real(), to);
   if (from.id == TypeId::kBoolean) return to.read(fmt::to_string(value.as_integer()));
   if (from.id == TypeId::kDecimal && to.is_forced && !to.type.is_floating() && to.type.scale < from.scale) {
     const arrow::Decimal128 rounded =

@@ -158,6 +158,13 @@ def test_objects_are_loaded_by_name_folder_or_pattern(on_s3, store, folder):
     assert f"{folder}/none.csv" in on_s3.run("load", "t", f"{folder}/none.csv").stderr
 
 
+def test_the_objects_of_another_formats_table_are_refused_by_its_name(on_s3, store, folder):
+    put(store, f"{folder}/lake/sales/day=1/a.parquet", parquet(i=[8]))
+    put(store, f"{folder}/lake/sales/_delta_log/00000000000000000000.json", b"{}")
+    for source, *way in [["lake"], ["lake/sales/day=1/*.parquet"], ["lake/sales/day=1", "--in-place"]]:
+        assert "sales is a Delta Lake table" in on_s3.run("load", "t", f"{folder}/{source}", *way).stderr
+
+
 def test_the_usual_aws_settings_are_used(tmp_path, monkeypatch, store, folder):
     plain = Warehouse(tmp_path / "catalog", {"warehouse": folder})
     monkeypatch.setenv("AWS_ENDPOINT_URL", store.endpoint)
