@@ -47,6 +47,8 @@ SOURCES = {
     pa.uuid(): ("UUID", [uuid.UUID(int=2**127 + 5)]),
 }
 COLUMN_TYPES = ["DECIMAL(5,2)", *dict.fromkeys(own for own, _ in SOURCES.values() if own)]
+# Refused whatever the values: an adopted file keeps its scale, and SQLite's numbers all have 64 bits.
+REFUSED_TYPES = {"adoption": ["DECIMAL(38,18)"], "fetch": ["INTEGER", "FLOAT"]}
 # How a value may lie within its column: the SQL type, the path to it, and the same for Arrow and JSON.
 NESTINGS = [
     ("{}", "{}", lambda array: array, "{}"),
@@ -137,7 +139,7 @@ class Ways:
 
     def fetch(self, table, value, _array, _json):
         path = self.file(".db")
-        is_native = isinstance(value, float | bytes) or (isinstance(value, int) and value < 2**63)
+        is_native = isinstance(value, float | bytes) or (type(value) is int and value < 2**63)
         with closing(sqlite3.connect(path, autocommit=True)) as source:
             source.executescript("PRAGMA synchronous = OFF; CREATE TABLE s (v)")
             source.execute("INSERT INTO s VALUES (?)", [value if is_native else spelled(value)])
@@ -178,7 +180,7 @@ def test_each_source_type_into_each_column_type_reads_back_equal_or_is_refused(
         try:
             bring_in(table, value, nest(array), json_nesting)
         except (skipstone.InvalidInputError, skipstone.UnsupportedError):
-            assert column_type != own_type or (way == "adoption" and column_type.startswith("DECIMAL")), case
+            assert column_type != own_type or column_type in REFUSED_TYPES.get(way, ()), case
             outcomes.append("refused")
             continue
         del empty_tables[declared]

@@ -22,7 +22,12 @@ def put(path, table=None, **options):
 
 def put_patched(path, table, patches):
     """Writes a file with plain pages, and then changes its bytes to what pyarrow does not write."""
-    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False, "data_page_version": "1.0"}
+    plain = {
+        "compression": "none",
+        "use_dictionary": False,
+        "write_statistics": False,
+        "data_page_version": "1.0",
+    }
     content = put(path, table, store_schema=False, **plain).read_bytes()
     for old, new in patches.items():
         assert content.count(old) == 1 and len(old) == len(new)
