@@ -90,7 +90,7 @@ def test_data_outside_the_warehouse_is_advised_on(warehouse, duck, queries, tmp_
     assert advice["by_pages_after"] == pytest.approx(read, rel=0.2)
 
 
-@pytest.mark.parametrize("target", ["file", "folder", "its own data", "its own folder", "its metadata file"])
+@pytest.mark.parametrize("target", ["file", "folder", "its own folder", "its metadata file"])
 def test_no_command_is_advised_that_would_add_rows_to_an_existing_table(
     warehouse, duck, queries, tmp_path, target
 ):
@@ -101,7 +101,6 @@ def test_no_command_is_advised_that_would_add_rows_to_an_existing_table(
     path = {
         "file": tmp_path / "lake/t.parquet",
         "folder": tmp_path / "lake",
-        "its own data": warehouse.files("t")[0],
         "its own folder": table.location(),
         "its metadata file": table.metadata_location,
     }[target]

@@ -137,7 +137,8 @@ def test_learning_from_the_same_queries_again_rewrites_nothing(warehouse, learn)
 @pytest.mark.parametrize("count", [1, 40], ids=["a curve", "a tree"])
 def test_no_constant_of_a_query_reaches_the_tables_metadata(warehouse, count):
     queries = (
-        f"SELECT 1 FROM sales WHERE city = 'c{i}@secret' AND shop < {i}; SELECT 1 FROM sales WHERE item IN ({i}, 987654321);"
+        f"SELECT 1 FROM sales WHERE city = 'c{i}@secret' AND shop < {i};"
+        f"SELECT 1 FROM sales WHERE item IN ({i}, 987654321);"
         for i in range(1, count + 1)
     )
     warehouse.sql(SALES + "".join(queries))
