@@ -45,29 +45,20 @@ ingest::LoadRequest to_ingest(const LoadRequest& request) {
           .skip_footer = request.skip_footer};
 }
 
-LoadReport from_ingest(const ingest::LoadReport& report) {
-  return {report.table,       static_cast<LoadReport::Action>(report.action),
-          report.files,       report.rows,
-          report.new_columns, report.notes};
-}
-
 }  // namespace
 
 LoadReport Connection::load(const LoadRequest& request) {
-  return from_ingest(ingest::load(*state_->session, to_ingest(request)));
+  return ingest::load(*state_->session, to_ingest(request));
 }
 
 void Connection::follow_input(const LoadRequest& request, std::chrono::milliseconds interval,
                               const std::function<void(const LoadReport&)>& committed) {
-  ingest::load_stream(*state_->session, to_ingest(request), interval,
-                      [&](const ingest::LoadReport& report) { committed(from_ingest(report)); });
+  ingest::load_stream(*state_->session, to_ingest(request), interval, committed);
 }
 
 int64_t Connection::write(const WriteRequest& request, ArrowArrayStream& rows) {
   return ingest::write_stream(*state_->session,
-                              {dialect::sql_name(request.table),
-                               static_cast<ingest::WriteRequest::Mode>(request.mode), request.partition_by},
-                              rows);
+                              {dialect::sql_name(request.table), request.mode, request.partition_by}, rows);
 }
 
 AddFilesReport Connection::add_files(const AddFilesRequest& request) {

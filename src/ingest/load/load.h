@@ -12,6 +12,7 @@
 #include "ingest/text/dates.h"
 #include "ingest/text/text_file.h"
 #include "session/connection.h"
+#include "skipstone/ingest.h"
 
 namespace skipstone::ingest {
 
@@ -30,17 +31,6 @@ struct LoadRequest {
   std::vector<std::string> null_texts;
   DateOrder date_order = DateOrder::kUnknown;
   int64_t skip_footer = 0;
-};
-
-struct LoadReport {
-  enum class Action { kCreated, kAppended, kSkipped };  // skipped: the commit id was already there
-
-  std::string table;
-  Action action = Action::kAppended;
-  int64_t files = 0;
-  int64_t rows = 0;
-  std::vector<Column> new_columns;
-  std::vector<std::string> notes;  // choices that the user should know of
 };
 
 // One commit, or none.
