@@ -17,6 +17,7 @@ using Values = std::vector<Value>;
 
 // Lengths are kept to within 5%, which is too rough to give a constant away.
 constexpr double kLengthsPerDoubling = 8;
+constexpr int kLengthsPerMargin = 16;
 
 int length_of(Int128 steps) {
   const auto distance = static_cast<double>(std::max<Int128>(steps, 0));
@@ -98,7 +99,13 @@ Interval interval_of(const RangePattern& range, const Values& values) {
         round_down(Int128{value_at(values, *range.low).as_integer()} + range.step / 2, range.step);
     return {whole_number(low), whole_number(low + distance_of(range) + range.step - 1)};
   }
-  const Int128 border = round_down(values.back().as_integer(), range.step) - distance_of(range);
+  // The length is rough, so within its margin the rank says better where the end is.
+  const Int128 latest = values.back().as_integer();
+  const Int128 margin = distance_of(range) / kLengthsPerMargin;
+  const Int128 by_rank = value_at(values, range.low ? *range.low : *range.high).as_integer();
+  const Int128 by_length = latest - distance_of(range);
+  const bool agree = by_length - margin - range.step <= by_rank && by_rank <= by_length + margin;
+  const Int128 border = round_down(agree ? by_rank + range.step / 2 : by_length, range.step);
   if (range.low) return {whole_number(border), {}};
   return {{}, whole_number(range.step > 1 ? border - 1 : border)};
 }
