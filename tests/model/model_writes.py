@@ -30,14 +30,13 @@ class Write:
     # Does the same to the model, where DuckDB lacks the statement.
     emulate: Callable[[], None] | None = None
     may_update: bool = False
-    plain: str | None = None  # the statement in another form, where DuckDB fails on ours
 
     def follow(self, model, answer=None):
         """Changes the model. Our answer, a count or the rows returned, must be DuckDB's."""
         if self.emulate:
             self.emulate()
             return
-        expected = model.expected(self.plain or self.statement)
+        expected = model.expected(self.statement)
         if answer is not None:
             assert_same(self.statement, rows_of(answer), rows_of(expected))
 
@@ -163,15 +162,12 @@ def merge(model):
     for kind in random.sample(list(kinds), random.randint(1, 3)):
         guard, action = kinds[kind]
         clauses += [
-            f"WHEN {kind} AND ({guard()}) AND true THEN {action()}" for _ in range(random.randint(0, 2))
+            f"WHEN {kind} AND ({guard()}) THEN {action()}" for _ in range(random.randint(0, 2))
         ]
         if not clauses or random.random() < (0.1 if "SOURCE" in kind else 0.7):
             clauses.append(f"WHEN {kind} THEN {action()}")
     statement = f"MERGE INTO t USING ({source}) s ON {on} {' '.join(clauses)}{returning(model)}"
-    # DuckDB 1.5.1 binds a struct's field in a clause's condition only if that has a subquery.
-    return Write(
-        statement, may_update=True, plain=statement.replace("AND true THEN", "AND (SELECT true) THEN")
-    )
+    return Write(statement, may_update=True)
 
 
 def overwrite(model):

@@ -61,6 +61,23 @@ TEST_F(CachedFooters, SpareOpeningTheFile) {
   EXPECT_EQ(FileReader(storage, path, 0, 100).first_rows().back(), 1);
 }
 
+TEST_F(CachedFooters, KeepHotPagesUntilTheFileChanges) {
+  write(1);
+  for (int i = 0; i < 3; ++i) read(100);
+  const int64_t requests = storage->counters().read_requests;
+  EXPECT_EQ(read(100), 1);
+  EXPECT_EQ(storage->counters().read_requests, requests);
+  write(2);
+  EXPECT_THAT([&] { read(100); }, fails_with(ErrorKind::kCorrupt, "has changed"));
+}
+
+TEST_F(CachedFooters, DoNotHideWithHotPagesThatTheFileHasGone) {
+  write(1);
+  for (int i = 0; i < 4; ++i) read(100);
+  std::filesystem::remove(path);
+  EXPECT_THAT([&] { read(100); }, fails_with(ErrorKind::kNotFound, path));
+}
+
 TEST(SparkCalendar, EveryJulianDayKeepsItsYearMonthAndDay) {
   // Counts back from the last Julian day, 1582-10-04, to before the year 0.
   iceberg::CivilDate julian{1582, 10, 4};

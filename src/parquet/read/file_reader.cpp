@@ -21,6 +21,7 @@ namespace {
 using ::parquet::arrow::SchemaField;
 
 constexpr int64_t kSmallDictionaryBytes = int64_t{64} << 10;
+constexpr int64_t kCacheEntryBytes = 384;
 constexpr int64_t kIndexBlockBytes = int64_t{1} << 20;
 
 DictionarySlot& dictionary_slot(const CachedFooter& footer, int row_group, int leaf,
@@ -45,6 +46,7 @@ std::unique_ptr<PageLocations> locations_in(const ::parquet::OffsetIndex& index,
     pages->bytes.push_back({page.offset, page.offset + page.compressed_page_size});
   }
   pages->first_rows.push_back(rows);
+  pages->heat = std::vector<Heat>(pages->bytes.size());
   if (pages->first_rows[0] != 0 || !std::ranges::is_sorted(pages->first_rows)) return nullptr;
   return pages;
 }
@@ -304,12 +306,50 @@ const ::parquet::BloomFilter* FileReader::bloom_filter(int row_group, int leaf) 
   });
 }
 
+// A remote file's pages are fetched ahead whether or not they are cached. A local file is looked at once, so
+// that one which has changed or gone is noticed even if all that is wanted of it is hot.
+bool FileReader::may_use_hot_parts() const {
+  if (is_remote_) return false;
+  if (!was_looked_at_) {
+    require_unchanged();
+    was_looked_at_ = true;
+  }
+  return !footer_->is_stale;
+}
+
+std::string FileReader::key_of_part(int64_t offset) const {
+  const std::array<uint64_t, 2> key{footer_->serial, static_cast<uint64_t>(offset)};
+  return {reinterpret_cast<const char*>(key.data()), sizeof(key)};
+}
+
+std::shared_ptr<const DecompressedPage> FileReader::hot_page(const PageLocations& pages, size_t page,
+                                                             const std::function<StoredPage()>& fetch) const {
+  if (!may_use_hot_parts()) return nullptr;
+  Heat& heat = pages.heat[page];
+  Cache& cache = *storage_->cache();
+  if (heat.is_hot()) {
+    if (auto cached = cache.find<DecompressedPage>(key_of_part(pages.bytes[page].begin))) return cached;
+  }
+  heat.count_read();
+  if (!heat.is_hot()) return nullptr;
+  auto made = std::make_shared<const DecompressedPage>(fetch());
+  cache.insert(key_of_part(pages.bytes[page].begin), made,
+               static_cast<int64_t>(made->bytes.capacity()) + kCacheEntryBytes);
+  return made;
+}
+
 std::shared_ptr<const Dictionary> FileReader::dictionary(int row_group, int leaf,
                                                          const Conversion& conversion) const {
   DictionarySlot& slot = dictionary_slot(*footer_, row_group, leaf, conversion);
   const std::scoped_lock lock(slot.mutex);
-  if (auto held = slot.shared.lock()) return held;
+  if (slot.kept) return slot.kept;
   const ColumnChunk& stored = chunk(row_group, leaf);
+  if (auto held = slot.shared.lock()) {
+    // The look-up marks it as used.
+    if (slot.heat.is_hot() && may_use_hot_parts())
+      storage_->cache()->find<Dictionary>(key_of_part(stored.bytes.begin));
+    return held;
+  }
   const PageLocations* pages = footer_->has_all_checksums ? page_locations(row_group, leaf) : nullptr;
   PageFetcher fetcher;
   const StoredPage page = fetcher.page(*this, stored, stored.bytes.begin, stored.data_offset,
@@ -320,6 +360,11 @@ std::shared_ptr<const Dictionary> FileReader::dictionary(int row_group, int leaf
       footer_->bytes < storage_->cache()->capacity() / 2) {
     slot.kept = dictionary;
     footer_->bytes += dictionary->memory_bytes();
+  } else if (may_use_hot_parts()) {
+    slot.heat.count_read();
+    if (slot.heat.is_hot())
+      storage_->cache()->insert(key_of_part(stored.bytes.begin), dictionary,
+                                dictionary->memory_bytes() + kCacheEntryBytes);
   }
   return dictionary;
 }

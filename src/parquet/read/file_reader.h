@@ -1,7 +1,8 @@
 // A Parquet file as stored: its footer, indexes and pages, by row group and leaf column. Thread-safe.
 //
 // The footer is cached, together with all that is derived from it on first use: statistics,
-// page indexes, Bloom filters and small dictionaries. Data pages are never cached. Whatever is read is
+// page indexes, Bloom filters and small dictionaries. Data pages and large dictionaries of a local file
+// are cached once they are hot, which is from their third read on. Whatever is read is
 // checked against the checksums that the file has. A file that has changed since its footer was cached is
 // never read with that footer.
 #pragma once
@@ -42,9 +43,25 @@ struct ColumnChunk {
   bool is_bloom_filter_sized = false;  // or else its range runs to the end of the file
 };
 
+// Counts the reads of a page or a dictionary. One scan, or the passes of one rewrite, do not make it hot.
+class Heat {
+ public:
+  bool is_hot() const { return reads_.load(std::memory_order_relaxed) >= kReadsWhenHot; }
+  // For a read from the file. One that was hot has been evicted, and starts again, so that data too large for
+  // the cache does not churn it at every read.
+  void count_read() {
+    reads_.store(is_hot() ? 1 : reads_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr uint8_t kReadsWhenHot = 3;
+  std::atomic<uint8_t> reads_ = 0;  // a lost update only delays
+};
+
 struct PageLocations {
   std::vector<int64_t> first_rows;  // in the row group; one more than there are pages
   std::vector<ByteRange> bytes;
+  mutable std::vector<Heat> heat;
   // Only files that we wrote have these.
   std::vector<uint32_t> header_checksums;
   std::optional<uint32_t> dictionary_header_checksum;
@@ -92,7 +109,11 @@ class FileReader {
   const prune::ColumnIndex* page_stats(int row_group, int leaf, const iceberg::Type& type,
                                        bool without_nans) const;
   const ::parquet::BloomFilter* bloom_filter(int row_group, int leaf) const;
-  // A large one is shared only while someone holds it.
+  // A data page from the cache or, if this read makes it hot, into it by way of `fetch`. Otherwise null.
+  std::shared_ptr<const DecompressedPage> hot_page(const PageLocations& pages, size_t page,
+                                                   const std::function<StoredPage()>& fetch) const;
+
+  // A large one that is not hot is shared only while someone holds it.
   std::shared_ptr<const Dictionary> dictionary(int row_group, int leaf, const Conversion& conversion) const;
   bool holds_dictionary(int row_group, int leaf, const Conversion& conversion) const;
 
@@ -107,6 +128,8 @@ class FileReader {
  private:
   const std::shared_ptr<arrow::io::RandomAccessFile>& input() const;
   void require_unchanged() const;
+  bool may_use_hot_parts() const;
+  std::string key_of_part(int64_t offset) const;
   const uint8_t* read_near_footer(ByteRange range, Scratch& into) const;
   const uint8_t* read_index(std::string_view name, ByteRange range, int64_t extra_checksums,
                             Scratch& into) const;
@@ -117,6 +140,7 @@ class FileReader {
   std::string cache_key_;
   std::shared_ptr<const CachedFooter> footer_;
   int64_t cached_bytes_ = 0;
+  mutable std::atomic<bool> was_looked_at_ = false;
   mutable std::mutex input_mutex_;
   mutable std::shared_ptr<arrow::io::RandomAccessFile> input_;
   mutable std::string same_footer_version_;  // a later version of the file that still has this footer

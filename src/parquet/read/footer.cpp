@@ -101,6 +101,8 @@ ColumnChunk describe_chunk(const CachedFooter& footer, int row_group, int leaf) 
 }  // namespace
 
 CachedFooter::CachedFooter(arrow::io::RandomAccessFile& file) : file_size(check(file.GetSize())) {
+  static std::atomic<uint64_t> footers_read = 0;
+  serial = ++footers_read;
   const auto buffer = read_tail(file, file_size);
   file_version = io::version_of(file);
   const std::string_view tail(*buffer);

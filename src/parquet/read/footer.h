@@ -68,6 +68,7 @@ struct DictionarySlot {
   std::mutex mutex;
   std::weak_ptr<const Dictionary> shared;
   std::shared_ptr<const Dictionary> kept;
+  Heat heat;
 };
 
 // A stretch of a remote file's page indexes.
@@ -83,6 +84,7 @@ struct CachedFooter {
 
   const ColumnChunk& chunk(int row_group, int leaf) const;
 
+  uint64_t serial = 0;  // no other footer has it, so it keys the hot parts of this version of the file
   int64_t file_size = 0;
   std::string file_version;        // as io::version_of() gave it
   uint32_t checksum = 0;           // of the footer's bytes, whether or not the file records it

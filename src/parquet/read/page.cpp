@@ -86,23 +86,31 @@ void decode_all(const ::parquet::ColumnDescriptor& column, Encoding::type encodi
   if (while_alive) while_alive();
 }
 
-}  // namespace
-
-void Page::decompress(const StoredPage& stored) {
-  header_ = stored.header;
-  if (header_.uncompressed_bytes > kMaxPageBytes || header_.value_count > kMaxPageValues) {
+std::span<const uint8_t> decompress(const StoredPage& stored, Scratch& into) {
+  const PageHeader& header = stored.header;
+  if (header.uncompressed_bytes > kMaxPageBytes || header.value_count > kMaxPageValues) {
     fail(ErrorKind::kUnsupported, "a page of {} values in {} bytes is past the limits of {} and {}",
-         header_.value_count, header_.uncompressed_bytes, kMaxPageValues, kMaxPageBytes);
+         header.value_count, header.uncompressed_bytes, kMaxPageValues, kMaxPageBytes);
   }
-  const bool compressed = header_.compressed && stored.codec != ::parquet::Compression::UNCOMPRESSED;
-  const size_t size = compressed ? header_.uncompressed_bytes : header_.stored_bytes;
-  const size_t plain = compressed ? header_.repetition_bytes + header_.definition_bytes : size;
-  uint8_t* bytes = bytes_.reserve(size);
+  const bool compressed = header.compressed && stored.codec != ::parquet::Compression::UNCOMPRESSED;
+  const size_t size = compressed ? header.uncompressed_bytes : header.stored_bytes;
+  const size_t plain = compressed ? header.repetition_bytes + header.definition_bytes : size;
+  uint8_t* bytes = into.reserve(size);
   std::memcpy(bytes, stored.body, plain);
   if (plain < size) {
-    inflate(stored.codec, {stored.body + plain, header_.stored_bytes - plain}, {bytes + plain, size - plain});
+    inflate(stored.codec, {stored.body + plain, header.stored_bytes - plain}, {bytes + plain, size - plain});
   }
-  rest_ = {bytes, size};
+  return {bytes, size};
+}
+
+}  // namespace
+
+DecompressedPage::DecompressedPage(const StoredPage& stored)
+    : header(stored.header), size(decompress(stored, bytes).size()) {}
+
+void Page::start(const PageHeader& header, std::span<const uint8_t> bytes) {
+  header_ = header;
+  rest_ = bytes;
   has_nulls_ = false;
   present_count_ = header_.value_count;
   counted_rows_ = counted_values_ = passed_values_ = 0;
@@ -135,7 +143,18 @@ void Page::find_nulls(const uint8_t* definition, int max_level) {
 }
 
 void Page::load(const StoredPage& stored, const Conversion& conversion, Levels* levels) {
-  decompress(stored);
+  start(stored.header, decompress(stored, bytes_));
+  load_levels(conversion, levels);
+  load_values(conversion);
+}
+
+void Page::load(const DecompressedPage& page, const Conversion& conversion, Levels* levels) {
+  start(page.header, {page.bytes.as(), page.size});
+  load_levels(conversion, levels);
+  load_values(conversion);
+}
+
+void Page::load_levels(const Conversion& conversion, Levels* levels) {
   const size_t rows = header_.value_count;
   const int max_repetition = conversion.column().max_repetition_level();
   const int max_definition = conversion.column().max_definition_level();
@@ -151,7 +170,6 @@ void Page::load(const StoredPage& stored, const Conversion& conversion, Levels* 
     read_levels(definition, rows, valid_.reserve(rows));
     find_nulls(valid_.as(), max_definition);
   }
-  load_values(conversion);
 }
 
 void Page::load_values(const Conversion& conversion) {
@@ -363,7 +381,7 @@ std::shared_ptr<const Dictionary> Page::read_dictionary(const StoredPage& stored
     fail(ErrorKind::kCorrupt, "a dictionary page is missing");
   }
   Page page;
-  page.decompress(stored);
+  page.start(stored.header, decompress(stored, page.bytes_));
   page.header_.encoding = Encoding::PLAIN;
   page.load_values(conversion);
   auto dictionary = std::make_shared<Dictionary>();

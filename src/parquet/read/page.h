@@ -30,10 +30,21 @@ struct StoredPage {
   ::parquet::Compression::type codec = ::parquet::Compression::UNCOMPRESSED;
 };
 
+// A page that has been checked and decompressed, to be read any number of times. Immutable.
+struct DecompressedPage {
+  explicit DecompressedPage(const StoredPage& stored);
+
+  PageHeader header;
+  Scratch bytes;
+  size_t size = 0;
+};
+
 class Page {
  public:
   // `conversion` must outlive the page. `levels` is for those who need more than whether a value is NULL.
   void load(const StoredPage& stored, const Conversion& conversion, Levels* levels = nullptr);
+  // Copies nothing, so `page` must outlive this and all views into it.
+  void load(const DecompressedPage& page, const Conversion& conversion, Levels* levels);
 
   bool is_coded() const { return form_ == Form::kCodes; }
   bool has_nulls() const { return has_nulls_; }
@@ -52,7 +63,8 @@ class Page {
  private:
   enum class Form { kCells, kCodes, kPrefixedBytes, kFixedBytes };
 
-  void decompress(const StoredPage& stored);
+  void start(const PageHeader& header, std::span<const uint8_t> bytes);
+  void load_levels(const Conversion& conversion, Levels* levels);
   HybridDecoder take_levels(int max_level, int32_t declared_bytes);
   void find_nulls(const uint8_t* definition, int max_level);
   void load_values(const Conversion& conversion);
@@ -66,7 +78,7 @@ class Page {
   PageHeader header_;
   const Conversion* conversion_ = nullptr;
   Scratch bytes_;
-  std::span<const uint8_t> rest_;  // of `bytes_`, or else the decoded cells
+  std::span<const uint8_t> rest_;  // of the decompressed bytes, or else the decoded cells
   Form form_ = Form::kCells;
   bool has_nulls_ = false;
   bool text_is_decoded_ = false;

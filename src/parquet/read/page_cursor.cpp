@@ -32,7 +32,10 @@ const std::shared_ptr<const Dictionary>& PageCursor::dictionary() {
   return dictionary_;
 }
 
-void PageCursor::begin_batch() { retired_text_.clear(); }
+void PageCursor::begin_batch() {
+  retired_text_.clear();
+  retired_pages_.clear();
+}
 
 size_t PageCursor::page_index_of(int64_t row) const {
   return std::ranges::upper_bound(locations_->first_rows, row) - locations_->first_rows.begin() - 1;
@@ -51,8 +54,7 @@ int64_t PageCursor::read_ahead_from(size_t page_index) const {
   return bytes[last].end;
 }
 
-StoredPage PageCursor::fetch_indexed() {
-  const size_t index = next_index_++;
+StoredPage PageCursor::fetch_indexed(size_t index) {
   const ByteRange bytes = locations_->bytes[index];
   const int64_t ahead = fetcher_.holds(bytes) ? bytes.end : read_ahead_from(index);
   const StoredPage stored =
@@ -73,10 +75,37 @@ StoredPage PageCursor::fetch_unindexed() {
   }
 }
 
-void PageCursor::load(const StoredPage& stored, Levels* levels) {
-  if (page_holds_views_) retired_text_.push_back(page_.release_text());
-  page_.load(stored, *place_.conversion, levels);
+void PageCursor::retire_page() {
+  if (page_holds_views_) {
+    retired_text_.push_back(page_.release_text());
+    retired_pages_.push_back(std::move(hot_page_));
+  }
+  hot_page_ = nullptr;
+}
+
+void PageCursor::note_views() {
   page_holds_views_ = place_.conversion->cell() == CellType::kView && !page_.is_coded();
+}
+
+void PageCursor::load(const StoredPage& stored, Levels* levels) {
+  retire_page();
+  page_.load(stored, *place_.conversion, levels);
+  note_views();
+}
+
+int32_t PageCursor::load_indexed(Levels* levels) {
+  const size_t index = next_index_++;
+  auto hot = place_.file->hot_page(*locations_, index, [this, index] { return fetch_indexed(index); });
+  if (!hot) {
+    const StoredPage stored = fetch_indexed(index);
+    load(stored, levels);
+    return stored.header.value_count;
+  }
+  retire_page();
+  hot_page_ = std::move(hot);
+  page_.load(*hot_page_, *place_.conversion, levels);
+  note_views();
+  return hot_page_->header.value_count;
 }
 
 RowSpan PageCursor::load_page_of(int64_t row) {
@@ -84,12 +113,9 @@ RowSpan PageCursor::load_page_of(int64_t row) {
   if (locations_ != nullptr) {
     next_index_ = page_index_of(row);
     const RowSpan rows{locations_->first_rows[next_index_], locations_->first_rows[next_index_ + 1]};
-    const StoredPage stored = fetch_indexed();
-    if (stored.header.value_count != rows.end - rows.begin) {
-      fail(ErrorKind::kCorrupt, "a page holds {} rows where its index says {}", stored.header.value_count,
+    if (const int32_t values = load_indexed(nullptr); values != rows.end - rows.begin)
+      fail(ErrorKind::kCorrupt, "a page holds {} rows where its index says {}", values,
            rows.end - rows.begin);
-    }
-    load(stored, nullptr);
     return rows;
   }
   while (true) {
@@ -117,7 +143,11 @@ bool PageCursor::load_next(Levels& levels) {
                             : passed_values_ >= chunk_->value_count) {
     return false;
   }
-  load(locations_ != nullptr ? fetch_indexed() : fetch_unindexed(), &levels);
+  if (locations_ != nullptr) {
+    load_indexed(&levels);
+  } else {
+    load(fetch_unindexed(), &levels);
+  }
   return true;
 }
 

@@ -46,9 +46,12 @@ class PageCursor {
   void prepare();
   size_t page_index_of(int64_t row) const;
   int64_t read_ahead_from(size_t page_index) const;
-  StoredPage fetch_indexed();
+  StoredPage fetch_indexed(size_t index);
+  int32_t load_indexed(Levels* levels);  // the next page; returns its number of values
   StoredPage fetch_unindexed();
   void load(const StoredPage& stored, Levels* levels);
+  void retire_page();
+  void note_views();
 
   ChunkPlace place_;
   const ColumnChunk* chunk_ = nullptr;  // null until the first page is asked for
@@ -60,6 +63,8 @@ class PageCursor {
   Page page_;
   bool page_holds_views_ = false;
   std::vector<Scratch> retired_text_;
+  std::shared_ptr<const DecompressedPage> hot_page_;  // what `page_` reads, if it came from the cache
+  std::vector<std::shared_ptr<const DecompressedPage>> retired_pages_;
   std::shared_ptr<const Dictionary> dictionary_;
 };
 

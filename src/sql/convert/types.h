@@ -11,7 +11,7 @@
 
 namespace skipstone::sql {
 
-// fixed and binary are both BLOB. timestamptz_ns, which DuckDB lacks, is TIMESTAMP_NS in UTC.
+// fixed and binary are both BLOB. timestamptz_ns is TIMESTAMP_NS in UTC.
 duckdb::LogicalType to_duckdb(const iceberg::Type& type);
 duckdb::vector<duckdb::LogicalType> column_types(const iceberg::Schema& schema);
 duckdb::vector<std::string> column_names(const iceberg::Schema& schema);

@@ -29,7 +29,7 @@ std::vector<int64_t> snapshot_ids(const TableMetadata& table) {
   return ids;
 }
 
-// They name the snapshots that are gone, and hold earlier layouts, which are made of the table's values.
+// They name the snapshots that are gone, and may hold a layout of the first version, with its constants.
 std::vector<iceberg::MetadataLogEntry> take_old_metadata(TableMetadata& table, int64_t cutoff_ms) {
   if (!iceberg::boolean_property(table.properties, "write.metadata.delete-after-commit.enabled", true))
     return {};
