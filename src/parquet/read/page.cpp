@@ -342,6 +342,7 @@ void Page::read_stored(const RowSelection& values, uint8_t* out) {
            out);
   }
   if (!checks_utf8_) return;
+  arrow::util::InitializeUTF8();
   for (size_t i = 0; i < values.count; ++i) {
     if (!arrow::util::ValidateUTF8(views[i].text())) {
       fail(ErrorKind::kCorrupt, "a string is not valid UTF-8");

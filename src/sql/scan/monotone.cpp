@@ -85,17 +85,21 @@ struct Chain {
     }
     if (as_call(*term) == nullptr) return false;
     auto& call = term->Cast<duckdb::BoundFunctionExpression>();
-    if (const Expression* operand = cast_operand(call))
-      return is_instant(type) == is_instant(operand->GetReturnType()) &&
-             replace_column(duckdb::BoundCastExpression::ChildMutable(call));
+    if (const Expression* operand = cast_operand(call)) {
+      auto& child = duckdb::BoundCastExpression::ChildMutable(call);
+      if (is_instant(type) != is_instant(operand->GetReturnType()) || !replace_column(child)) return false;
+      // Bound anew, for the same reason as in check_overflow().
+      term = duckdb::BoundCastExpression::AddCastToType(context, std::move(child), type);
+      return true;
+    }
     const auto varying = varying_argument(call);
     if (!varying) return false;
     ++calls;
     return replace_column(call.GetChildrenMutable()[*varying]) && check_overflow(term);
   }
 
-  // DuckDB takes the check off arithmetic that the column's bounds make safe, but the search goes beyond
-  // them.
+  // DuckDB takes the check off casts and arithmetic that the column's bounds make safe, but the search goes
+  // beyond them.
   bool check_overflow(duckdb::unique_ptr<Expression>& term) {
     auto& call = term->Cast<duckdb::BoundFunctionExpression>();
     const std::string name = name_of(call);
