@@ -166,5 +166,19 @@ TEST(Avro, TypesThatTakeNoBytesTakeNoTime) {
   EXPECT_EQ(file.schema().stored.size(), 1);
 }
 
+TEST(Avro, AFlipAnywhereInOurBlocksIsRefused) {
+  avro::Writer writer(R"({"type":"record","fields":[{"name":"n","type":"long"}]})", {});
+  for (int n = 0; n < 40; ++n) writer.next_record().write_long(n * n);
+  const std::string whole = std::move(writer).finish(1 << 20);
+  Cache cache;
+  EXPECT_EQ(avro::File(whole, 1 << 20, cache).record_count(), 40);
+  // The sync marker ends the header, as it does each block.
+  for (size_t bit = 8 * whole.find(whole.substr(whole.size() - 16)); bit < 8 * whole.size(); ++bit) {
+    std::string flipped = whole;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ (1 << bit % 8));
+    EXPECT_THROW(avro::File(flipped, 1 << 20, cache), Error) << bit;
+  }
+}
+
 }  // namespace
 }  // namespace skipstone::iceberg

@@ -1,5 +1,7 @@
 #include "iceberg/avro/avro.h"
 
+#include <arrow/util/crc32.h>
+
 #include <algorithm>
 #include <deque>
 #include <utility>
@@ -86,6 +88,30 @@ std::shared_ptr<const Node> parse_schema(const std::string& json, Cache& cache) 
   std::shared_ptr<const Node> root(nodes, SchemaParser(*nodes).parse(parse_json(json)));
   cache.insert(json, root, std::ssize(json) + static_cast<int64_t>(nodes->size() * sizeof(Node)));
   return root;
+}
+
+// Deflated Avro has no checksum, and one flipped bit in a count can hide a manifest. So our files carry one
+// in their header: "<CRC-32 of the sync marker>:<CRC-32 of the schema and all that follows the header>". A
+// program that rewrites the file and keeps its header draws a new marker, which the first half then gives
+// away.
+constexpr const char* kChecksumKey = "skipstone.checksum.v1";
+constexpr std::string_view kUnsetChecksum = "--------:--------";
+
+std::string checksum_of(std::string_view schema, std::string_view after_header) {
+  const auto crc = [](uint32_t earlier, std::string_view bytes) {
+    return arrow::internal::crc32(earlier, bytes.data(), bytes.size());
+  };
+  return fmt::format("{:08x}:{:08x}", crc(0, after_header.substr(0, kSyncSize)),
+                     crc(crc(0, schema), after_header));
+}
+
+void verify_checksum(const Header& header, std::string_view after_header) {
+  const auto stored = header.find(kChecksumKey);
+  const auto schema = header.find("avro.schema");
+  if (stored == header.end() || schema == header.end()) return;
+  const std::string actual = checksum_of(schema->second, after_header);
+  if (stored->second != actual && stored->second.starts_with(actual.substr(0, actual.find(':'))))
+    fail_damaged("its checksum is wrong");
 }
 
 Header read_header(Decoder& decoder) {
@@ -270,6 +296,7 @@ File::File(std::string_view bytes, int64_t max_bytes, Cache& cache) {
   root_ = parse_schema(header["avro.schema"], cache);
   if (root_->kind != Kind::kRecord || root_->is_empty()) fail_damaged("it holds no records");
 
+  const std::string_view after_header = bytes.substr(bytes.size() - decoder.remaining());
   const Codec codec = codec_named(header["avro.codec"]);
   const std::string_view sync_marker = decoder.read_fixed(kSyncSize);
   while (decoder.remaining() > 0) {
@@ -282,6 +309,7 @@ File::File(std::string_view bytes, int64_t max_bytes, Cache& cache) {
     if (count > records_.size() - start) fail_damaged("a block has more records than bytes");
     record_count_ += static_cast<int64_t>(count);
   }
+  verify_checksum(header, after_header);
   records_.shrink_to_fit();
 }
 
@@ -320,6 +348,7 @@ Writer::Writer(const std::string& schema_json, Header header, size_t block_bytes
   sync_marker_.erase(0, kSyncSize);
   header["avro.schema"] = schema_json;
   header["avro.codec"] = "deflate";
+  header[kChecksumKey] = kUnsetChecksum;
   file_.write_fixed(kMagic);
   file_.write_long(static_cast<int64_t>(header.size()));
   for (const auto& [key, value] : header) {
@@ -350,7 +379,13 @@ std::string Writer::finish(int64_t max_bytes) && {
     fail(ErrorKind::kInvalidInput, "A manifest would be larger than the limit of {}",
          format_byte_size(max_bytes));
   }
-  return std::move(file_.bytes());
+  std::string bytes = std::move(file_.bytes());
+  Decoder decoder(bytes);
+  Header header = read_header(decoder);
+  const size_t header_end = bytes.size() - decoder.remaining();
+  const std::string checksum = checksum_of(header["avro.schema"], std::string_view(bytes).substr(header_end));
+  // Keys are in order, and none after this one holds a user's text.
+  return bytes.replace(bytes.rfind(kUnsetChecksum, header_end - checksum.size()), checksum.size(), checksum);
 }
 
 }  // namespace skipstone::iceberg::avro
