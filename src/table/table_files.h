@@ -9,13 +9,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "catalog/copy_id.h"
 #include "io/relocation.h"
 #include "table/table.h"
 
 namespace skipstone::table {
 
-// Set on the copy of a table. It takes the place of the UUID in file names, since the original has that too.
-constexpr std::string_view kCopyIdProperty = "skipstone.copy-id";
+using catalog::kCopyIdProperty;
 
 std::string data_folder(const iceberg::TableMetadata& table);
 // Unused, and marked as this table's.

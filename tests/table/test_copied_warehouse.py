@@ -129,3 +129,27 @@ def test_files_adopted_within_the_warehouse_move_with_it_and_are_not_adopted_aga
         assert ids(warehouse, "t") == [1, 2]
         warehouse.sql(f"CALL relocate_warehouse(); CALL add_files('t', {quoted(warehouse.path / 'raw')})")
         assert ids(warehouse, "t") == [1, 2]
+
+
+def test_a_table_made_in_a_copy_does_not_purge_what_the_original_adopted(warehouse, tmp_path):
+    pq.write_table(pa.table({"id": [1]}), outside := tmp_path / "outside.parquet")
+    adopt = f"CALL add_files('a', {quoted(outside)});"
+    warehouse.sql(adopt)
+    copy = copy_of(warehouse, tmp_path / "trial")
+    copy.sql(f"CALL relocate_warehouse(); DROP TABLE a PURGE; {adopt} DROP TABLE a PURGE")
+    assert ids(warehouse, "a") == [1]
+
+
+def test_a_warehouse_that_was_reached_through_a_link_reads_its_own_files_without_it(warehouse, tmp_path):
+    warehouse.sql("CREATE TABLE t AS SELECT 1 AS id")
+    with closing(sqlite3.connect(warehouse.path / "catalog.db")) as database:
+        database.execute("DROP TABLE skipstone_home_v1")  # as other engines leave it
+    moved = Warehouse(warehouse.path.rename(tmp_path / "moved"))
+    warehouse.path.symlink_to(moved.path)
+    warehouse.sql("INSERT INTO t VALUES (2)")
+    warehouse.path.unlink()
+    assert ids(moved, "t") == [1, 2]
+
+    shutil.copytree(moved.path, warehouse.path)
+    moved.sql(remedy(moved, "DROP TABLE t PURGE") + "; DROP TABLE t PURGE")
+    assert ids(warehouse, "t") == [1, 2]

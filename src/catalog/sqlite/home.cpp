@@ -19,10 +19,14 @@ namespace fs = std::filesystem;
 const std::string kAllLocations =
     "SELECT metadata_location FROM iceberg_tables WHERE metadata_location <> ''";
 
+// The paths in one of our two lists of catalog files, whose table may not exist yet.
+std::vector<std::string> catalog_files(Sqlite& database, const std::string& table) {
+  if (database.query("SELECT 1 FROM sqlite_master WHERE name = ?1", {table}).empty()) return {};
+  return database.query("SELECT catalog_file FROM " + table);
+}
+
 std::optional<std::string> recorded_home(Sqlite& database) {
-  if (database.query("SELECT 1 FROM sqlite_master WHERE name = 'skipstone_home_v1'").empty())
-    return std::nullopt;
-  const auto rows = database.query("SELECT catalog_file FROM skipstone_home_v1");
+  const auto rows = catalog_files(database, "skipstone_home_v1");
   return rows.empty() ? std::nullopt : std::optional(rows.front());
 }
 
@@ -64,6 +68,10 @@ Home::Home(std::string catalog_file, std::shared_ptr<io::Storage> storage)
     : file_(std::move(catalog_file)), folder_(io::parent_of(file_)), storage_(std::move(storage)) {}
 
 std::optional<CopyOrigin> Home::origin_of(Sqlite& database, const std::string& metadata_location) {
+  // Whatever is recorded: the table may have been reached through a link that has since gone.
+  if (!lies_here(metadata_location)) {
+    if (auto twin = find_twin(metadata_location)) return twin;
+  }
   const std::string_view folder = io::parent_of(metadata_location);
   if (has_no_copied_tables_ || own_folders_.contains(folder)) return std::nullopt;
   const bool is_copied =
@@ -84,6 +92,26 @@ bool Home::is_recorded(Sqlite& database) {
   return is_recorded_ = true;
 }
 
+std::optional<std::string> Home::unrecorded_original(Sqlite& database) const {
+  if (auto home = recorded_home(database)) return is_here(*home) ? std::nullopt : home;
+  for (const std::string& location : database.query(kAllLocations)) {
+    if (const auto twin = lies_here(location) ? std::nullopt : find_twin(location)) {
+      const auto& [original_folder, copy_folder] = *twin;
+      return io::join(original_folder, io::file_name_of(file_));
+    }
+  }
+  return std::nullopt;
+}
+
+bool Home::has_original(Sqlite& database) const {
+  std::vector<std::string> originals = catalog_files(database, "skipstone_originals_v1");
+  if (auto latest = unrecorded_original(database)) originals.push_back(*std::move(latest));
+  return std::ranges::any_of(originals, [&](const std::string& original) {
+    std::error_code ignored;
+    return fs::exists(original, ignored) && !is_here(original);
+  });
+}
+
 void Home::record(Sqlite& database) {
   const auto home = recorded_home(database);
   if (home && is_here(*home)) return;
@@ -94,6 +122,10 @@ void Home::record(Sqlite& database) {
     fail(ErrorKind::kInvalidInput,
          "Cannot change {}: it is a link to the catalog of another warehouse. Put a real copy in its place",
          file_);
+  }
+  if (const auto original = unrecorded_original(database)) {
+    database.execute("CREATE TABLE IF NOT EXISTS skipstone_originals_v1 (catalog_file TEXT NOT NULL)");
+    database.execute("INSERT INTO skipstone_originals_v1 VALUES (?1)", {*original});
   }
   for (const char* statement : {"CREATE TABLE IF NOT EXISTS skipstone_home_v1 (catalog_file TEXT NOT NULL)",
                                 "CREATE TABLE IF NOT EXISTS skipstone_copied_tables_v1 (metadata_folder TEXT "

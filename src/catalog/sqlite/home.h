@@ -24,6 +24,8 @@ class Home {
 
   std::optional<CopyOrigin> origin_of(Sqlite& database, const std::string& metadata_location);
   bool is_recorded(Sqlite& database);  // as the place where the file is now
+  // Whether this file was copied from one that is still in its place.
+  bool has_original(Sqlite& database) const;
 
   // These two are part of a write.
   void record(Sqlite& database);
@@ -31,6 +33,7 @@ class Home {
 
  private:
   bool is_here(const std::string& catalog_file) const;
+  std::optional<std::string> unrecorded_original(Sqlite& database) const;
   bool came_along(Sqlite& database, const std::string& metadata_location);
   bool looks_copied(Sqlite& database) const;
   bool is_younger_than_its_content(Sqlite& database) const;

@@ -12,6 +12,7 @@
 #include "base/lru_cache.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "catalog/copy_id.h"
 #include "catalog/metadata_files.h"
 #include "catalog/sqlite/home.h"
 #include "catalog/sqlite/sqlite.h"
@@ -150,6 +151,8 @@ class SqliteCatalog final : public Catalog {
     check_name("namespace", table.space);
     check_name("table", table.table);
     if (proposed.location.empty()) proposed.location = new_table_location(table);
+    if (const std::scoped_lock lock(mutex_); connect() && home_.has_original(*database_))
+      proposed.properties[std::string(kCopyIdProperty)] = proposed.table_uuid;
     return {.metadata = std::make_shared<const iceberg::TableMetadata>(std::move(proposed))};
   }
 
