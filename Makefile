@@ -17,6 +17,7 @@ CMAKE := $(TOOLCHAIN)/bin/cmake
 BUILD := flock build $(CMAKE) --build build --parallel $(JOBS)
 CTEST := $(TOOLCHAIN)/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 300
 PYTHON := $(PEERS)/bin/python
+PYTEST := $(PYTHON) -m pytest --quiet --numprocesses $(JOBS) --dist loadfile
 # These feed the scan random queries, and files that other programs wrote.
 SCAN_TESTS := tests/skipping/test_random_queries.py tests/interop/test_foreign_parquet.py
 
@@ -39,7 +40,7 @@ package: configure
 
 test: all peers
 	$(CTEST) --test-dir build
-	$(PYTHON) -m pytest --quiet
+	$(PYTEST)
 
 test-slow: all peers
 	$(PYTHON) -m pytest --quiet -m slow
@@ -61,7 +62,7 @@ sanitize sanitize-threads: toolchain peers
 	$(CMAKE) --preset $@ --fresh --log-level=WARNING
 	$(CMAKE) --build build-$@ --parallel $(JOBS)
 	$(CTEST) --test-dir build-$@
-	SKIPSTONE_BUILD=build-$@ $(PYTHON) -m pytest --quiet $(SCAN_TESTS)
+	SKIPSTONE_BUILD=build-$@ $(PYTEST) --dist load $(SCAN_TESTS)
 
 fuzz: toolchain
 	$(CMAKE) --preset sanitize --fresh --log-level=WARNING -B build-fuzz \
