@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from typing import Any, Literal, Protocol, TypeVar
 
-from skipstone import _native, _parameters
+from skipstone import _frames, _native, _parameters
 from skipstone._errors import CommitUnknownError, InvalidInputError
 from skipstone._result import Result
 
@@ -77,12 +77,8 @@ class Connection:
         """
         if mode not in WRITE_MODES:
             raise InvalidInputError(f"mode must be append, create, overwrite or replace, not {mode!r}")
-        if not hasattr(frame, "__arrow_c_stream__"):
-            raise InvalidInputError(
-                f"A {type(frame).__name__} is no Arrow stream. Pass a frame of pandas, Polars or pyarrow"
-            )
         request = {"table": table, "mode": WRITE_MODES.index(mode), "partition_by": _joined(partition_by)}
-        stream = _without_row_numbers(frame).__arrow_c_stream__()
+        stream = _frames.stream_of(frame)
         return self._run(lambda session: _native.write(session, json.dumps(request), stream))
 
     def optimize(
@@ -203,10 +199,3 @@ def _flattened(properties: Mapping[str, object], start: str = "") -> dict[str, s
         elif value is not None:
             flat[start + key] = str(value).lower() if isinstance(value, bool) else str(value)
     return flat
-
-
-def _without_row_numbers(frame: Any) -> Any:
-    """pandas would store the row numbers that a filter leaves as a column, __index_level_0__."""
-    index = getattr(frame, "index", None)
-    is_numbering = getattr(index, "names", None) == [None] and index is not None and index.dtype.kind in "iu"
-    return frame.reset_index(drop=True) if is_numbering else frame

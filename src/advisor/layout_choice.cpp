@@ -133,7 +133,14 @@ table::TablePtr drop_layout_constants(table::TablePtr table, const Resources& re
       metadata.properties.erase(current);
     }
   });
-  return transaction.commit();
+  table = transaction.commit();
+  if (table->catalog()->writes_own_metadata() ||
+      !table->boolean_property("write.metadata.delete-after-commit.enabled", true))
+    return table;
+  // The earlier metadata files hold the constants too. A commit removes those that leave its log.
+  table::Transaction forgetting(std::move(table));
+  forgetting.update_metadata([](iceberg::TableMetadata& metadata) { metadata.metadata_log.clear(); });
+  return forgetting.commit();
 }
 
 rewrite::OptimizeResult optimize(const table::Table& table, const rewrite::OptimizeOptions& options,

@@ -17,7 +17,8 @@ workload::Workload queries_of(const layout::LayoutSpec& kept, const table::Table
                               std::span<const table::FileTask> files, const Resources& resources);
 
 // The first version of a kept layout held its queries' constants. If the table has such a layout, this
-// commits the same one with their patterns instead. Returns the table as it then is.
+// commits the same one with their patterns instead, and drops the earlier metadata files. Returns the table
+// as it then is.
 table::TablePtr drop_layout_constants(table::TablePtr table, const Resources& resources);
 
 // OPTIMIZE, in the layout that choose_layout() gives.

@@ -13,8 +13,10 @@ namespace {
 
 constexpr std::string_view kIceberg = "an Iceberg";
 // By the folder that holds the log.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kLogFolders = {
-    {{"_delta_log", "a Delta Lake"}, {".hoodie", "a Hudi"}}};
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kLogFolders = {
+    {{"_delta_log", "a Delta Lake"},
+     {".hoodie", "a Hudi"},
+     {"_spark_metadata", "a Spark Structured Streaming"}}};
 
 bool is_iceberg_metadata(std::string_view location) {
   return io::file_name_of(io::parent_of(location)) == "metadata" &&
@@ -43,8 +45,8 @@ bool is_acid_folder(std::string_view folder, std::string_view file) {
 
 [[noreturn]] void refuse(std::string_view folder, std::string_view format) {
   fail(ErrorKind::kUnsupported,
-       "{} is {} table, not a folder of plain files: read as those, it would give rows that were deleted or "
-       "replaced. {}",
+       "{} is {} table, not a folder of plain files: read as those, it would give rows that were deleted, "
+       "replaced or never committed. {}",
        folder, format,
        format == kIceberg ? fmt::format("Read it with iceberg_scan({}), or name it with register_table",
                                         quote_string(folder))

@@ -195,3 +195,18 @@ def test_a_watermark_without_a_horizon_continues_and_mends_the_table(knowing):
     }
     knowing.fetch("--cursor", "changed", "--key", "id")
     knowing.assert_copied("id, note")
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["ALTER TYPE $t_state RENAME VALUE 'a' TO 'c'", "ALTER TABLE $t DROP n, ADD n INT DEFAULT 9"],
+    ids=["a label", "a column"],
+)
+def test_values_that_change_with_no_row_written_are_caught(postgres, change):
+    postgres.run(
+        "CREATE TYPE $t_state AS ENUM ('a'); CREATE TABLE $t (id INT PRIMARY KEY, state $t_state, n INT)"
+    )
+    postgres.insert(["1, 'a', 1"])
+    postgres.fetch("--cursor", "id")
+    postgres.run(change)
+    assert postgres.changes("--cursor", "id") == (0, 1, 0)

@@ -133,6 +133,7 @@ def test_a_large_row_group_keeps_its_rows_in_order(warehouse, tmp_path):
 FORMATS = {
     "Delta Lake": ("day=1/part-0.parquet", "_delta_log/00000000000000000000.json"),
     "Hudi": ("day=1/a_0-1-1_20240301.parquet", ".hoodie/hoodie.properties"),
+    "Spark Structured Streaming": ("day=1/part-0.parquet", "_spark_metadata/0"),
     "Iceberg": ("data/day=1/a.parquet", "metadata/00001-a.metadata.json"),
     "Hive ACID": ("day=1/delta_0000002_0000002_0000/000000_0", "day=1/base_0000001/_orc_acid_version"),
 }

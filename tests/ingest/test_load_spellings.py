@@ -116,6 +116,11 @@ def test_an_ip_address_between_semicolons_stays_text(warehouse, load, load_of):
     assert warehouse.value("SELECT ip FROM t") == "192.168.100.200"
 
 
+def test_an_ip_address_among_plain_numbers_stays_text(warehouse, load):
+    load("host;ip\na;10.100.200.100\nb;0\nc;0\n")
+    assert warehouse.value("SELECT max(ip) FROM t") == "10.100.200.100"
+
+
 def test_a_stray_quote_far_down_is_named_and_prose_between_quotes_is_not(warehouse, load):
     rows = "n,v\n" + "1,a\n" * 25_000
     assert "line 25002: a quote starts a cell that ends on line 25003" in load(rows + '2,"b\n3,c"\n').stderr

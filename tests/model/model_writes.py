@@ -161,9 +161,7 @@ def merge(model):
     clauses = []
     for kind in random.sample(list(kinds), random.randint(1, 3)):
         guard, action = kinds[kind]
-        clauses += [
-            f"WHEN {kind} AND ({guard()}) THEN {action()}" for _ in range(random.randint(0, 2))
-        ]
+        clauses += [f"WHEN {kind} AND ({guard()}) THEN {action()}" for _ in range(random.randint(0, 2))]
         if not clauses or random.random() < (0.1 if "SOURCE" in kind else 0.7):
             clauses.append(f"WHEN {kind} THEN {action()}")
     statement = f"MERGE INTO t USING ({source}) s ON {on} {' '.join(clauses)}{returning(model)}"

@@ -1,11 +1,13 @@
 """A result's values are the same in pandas and NumPy as in Arrow."""
 
+import datetime
 import math
 import random
 
 import numpy as np
 import pandas as pd
 import pytest
+import skipstone
 
 LEAVES = {
     "BIGINT": ["9007199254740993", "-9223372036854775807", "1"],
@@ -86,3 +88,20 @@ def test_types_that_arrow_cannot_hold_come_as_text(lake):
         "SELECT ?::UHUGEINT AS u, [u] AS l, '12:00:00+05'::TIMETZ AS t, 1 AS i", [str(2**128 - 1)]
     )
     assert plain(result.to_pandas().to_numpy()) == [[str(2**128 - 1), [str(2**128 - 1)], "12:00:00+05", 1]]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2020-01", periods=1, freq="M"),
+        [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 5)],
+        [[pd.Timestamp("2020-01-01 00:00:00.000000001")]],
+        [{"at": datetime.time(5, tzinfo=datetime.UTC)}],
+        [datetime.datetime(2020, 1, 1), datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)],
+    ],
+    ids=["periods", "a time among dates", "nanoseconds", "an offset", "a zone among none"],
+)
+def test_times_that_pandas_would_hand_over_changed_are_refused(lake, values):
+    with pytest.raises(skipstone.InvalidInputError, match="Column x"):
+        lake.write("t", pd.DataFrame({"x": values}))
+    assert lake.write("t", pd.DataFrame({"x": [datetime.date(2020, 1, 1), None]})) == 2

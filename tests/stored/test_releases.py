@@ -80,10 +80,8 @@ def test_files_still_count_as_laid_out(stored):
 def test_a_layout_loses_its_constants_at_the_next_commit(stored, statement):
     assert ADDRESS in layout_of(stored)
     stored.sql(statement)
-    assert (
-        "example.com"
-        not in Path(stored.iceberg("learned").metadata_location.removeprefix("file://")).read_text()
-    )
+    for path in (stored.path / "main" / "learned").rglob("*.json"):
+        assert "example.com" not in path.read_text()
     assert json.loads(layout_of(stored))["method"] == "learned"
 
 

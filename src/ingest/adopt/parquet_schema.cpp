@@ -133,7 +133,10 @@ class SchemaConverter {
     std::vector<Field> fields;
     for (const ::parquet::arrow::SchemaField& source : sources) {
       if (find_by_name(fields, source.field->name()) != nullptr) {
-        fail(ErrorKind::kUnsupported, "{} has two columns named {}", file_, source.field->name());
+        fail(ErrorKind::kUnsupported,
+             "{} has two columns named {}, if case is ignored. CREATE TABLE ... AS FROM read_parquet(...) "
+             "renames the second",
+             file_, source.field->name());
       }
       const auto& metadata = source.field->metadata();
       const int id_at = metadata ? metadata->FindKey("PARQUET:field_id") : -1;

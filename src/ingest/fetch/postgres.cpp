@@ -92,8 +92,12 @@ constexpr const char* kHasXmin = R"(
 
 // The history, and the oldest open and the next transaction. A restore or a failover gives numbers out again,
 // but on another system or timeline. A table that is renamed into place has old rows, but another oid.
+// Replacing a column or renaming an enum's label changes values and no xmin, so each starts a new history.
 constexpr const char* kHorizon = R"(
-  SELECT concat_ws('/', system_identifier, timeline_id, $1::regclass::oid),
+  SELECT concat_ws('/', system_identifier, timeline_id, $1::regclass::oid, md5(concat(
+      (SELECT string_agg(attnum::text || attname, ',' ORDER BY attnum) FROM pg_catalog.pg_attribute
+       WHERE attrelid = $1::regclass AND attnum > 0),
+      (SELECT string_agg(oid::text || enumlabel, ',' ORDER BY oid) FROM pg_catalog.pg_enum)))),
     txid_snapshot_xmin(txid_current_snapshot()), txid_snapshot_xmax(txid_current_snapshot())
   FROM pg_control_system(), pg_control_checkpoint())";
 

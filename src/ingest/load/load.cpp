@@ -88,7 +88,8 @@ class Load {
       try {
         transaction = stage(*reader, depth, report);
       } catch (const Error& error) {
-        const bool may_plan_better = depth == Depth::kFirstRows && reader->has_unseen_rows() && !lacks_columns_;
+        const bool may_plan_better =
+            depth == Depth::kFirstRows && reader->has_unseen_rows() && !lacks_columns_;
         if (error.kind() != ErrorKind::kInvalidInput || !may_plan_better) throw;
         continue;
       }

@@ -120,6 +120,7 @@ void ColumnProfile::add(std::string_view cell, const Place& place) {
   numbers_[1].add(cell, ',', place);
   const auto dots = std::ranges::count(cell.substr(0, 31), '.');
   dot_counts_ |= uint32_t{1} << dots;
+  dotted_ += dots > 0 ? 1 : 0;
   if (dots == 3 && is_ip_address(cell)) {
     ++addresses_;
     address_.keep_first(cell, place);
@@ -151,6 +152,7 @@ void ColumnProfile::merge(const ColumnProfile& later) {
   ambiguous_date_.keep_first(later.ambiguous_date_);
   short_years_ += later.short_years_;
   short_year_.keep_first(later.short_year_);
+  dotted_ += later.dotted_;
   addresses_ += later.addresses_;
   address_.keep_first(later.address_);
   dot_counts_ |= later.dot_counts_;
@@ -280,7 +282,7 @@ Type ColumnProfile::infer_type(const Conventions& conventions, std::vector<std::
         name_, show_cell(short_year_.text), short_year_.place.to_string()));
   }
   if (best * 2 <= values_) return {.id = TypeId::kString};
-  if (addresses_ * 2 > values_) return text_because(address_, "looks like an IP address", notes);
+  if (addresses_ * 2 > dotted_) return text_because(address_, "looks like an IP address", notes);
   if (best == best_moments().fits) return moment_type(notes);
   if (best == numbers) return number_type(conventions, notes);
   if (best == booleans_.fits) {

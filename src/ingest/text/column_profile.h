@@ -114,6 +114,7 @@ class ColumnProfile {
   Example short_year_;
   int64_t short_years_ = 0;  // dates whose century and order are both unknown
   Example address_;
+  int64_t dotted_ = 0;       // cells with a dot
   int64_t addresses_ = 0;    // cells like 192.168.100.200
   uint32_t dot_counts_ = 0;  // bit n is set once a cell with n dots was seen
   Reading booleans_;
