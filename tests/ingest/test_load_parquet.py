@@ -152,7 +152,7 @@ def test_the_folder_of_another_table_is_refused_by_its_formats_name(warehouse, t
         ["load", "t", table / "**" / f"*{data.name[-3:]}"],
         ["load", "t", table.parent, "--in-place"],
         ["sql", f"CALL add_files('t', {quoted(data.parent)})"],
-        ["advise", table],
+        ["advise", data.parent if name == "Iceberg" else table],  # an Iceberg table itself gets advice
     ]
     for command in commands:
         done = warehouse.run(*command)

@@ -201,7 +201,7 @@ def test_a_run_that_fails_keeps_its_finished_work_only_with_partial_progress(war
     before = stored(warehouse)
 
     done = warehouse.run("--threads", "1", "sql", f"OPTIMIZE t WITH (partial_progress = {partial})")
-    assert done.returncode == 1 and damaged.name in done.stderr
+    assert done.returncode == (5 if partial else 1) and damaged.name in done.stderr
     assert (stored(warehouse) == before) != partial
     damaged.write_bytes(intact)
     assert (optimize(warehouse)["files_removed"] < 18) == partial
@@ -299,5 +299,5 @@ def test_a_senseless_request_is_refused_by_name(warehouse, statement, words):
     warehouse.sql("CREATE TABLE t AS SELECT i AS id, [1] AS tags FROM range(10) r(i)")
     done = warehouse.run("sql", statement)
 
-    assert done.returncode == 1 and words in done.stderr
+    assert done.returncode == (5 if statement.startswith("ALTER") else 1) and words in done.stderr
     assert operations(warehouse) == ["append"]
