@@ -18,7 +18,8 @@ std::string plain(const std::string& location) {
 }  // namespace
 
 Relocation::Relocation(std::string recorded, std::string actual)
-    : recorded_(plain(recorded)), actual_(std::move(actual)) {
+    : recorded_(std::move(recorded)), actual_(std::move(actual)) {
+  recorded_ = plain(recorded_);
   std::error_code ignored;
   if (recorded_.starts_with('/')) resolved_ = std::filesystem::weakly_canonical(recorded_, ignored);
 }

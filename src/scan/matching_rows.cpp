@@ -44,7 +44,8 @@ std::map<uint64_t, MorselMatches> match_morsels(Scan& scan, const Filter& counte
         matches.positions.insert(matches.positions.end(), positions, positions + count);
         counter.evaluate(counted.conjuncts()[0].predicate, count, mask.reserve(count));
         matches.counted_rows += static_cast<int64_t>(parquet::count_ones(mask.as(), count));
-        if ((rows += count) > request.most_key_rows) continue;
+        const auto rows_so_far = rows += count;
+        if (rows_so_far > request.most_key_rows) continue;
         for (size_t key = 0; key < keys.size(); ++key)
           add_values(cursor.cells(key), count, keys[key].type, matches.keys[key]);
       }

@@ -230,7 +230,8 @@ struct Connection::State : std::enable_shared_from_this<State> {
         }
       });
     }
-    return rows_of(result ? std::move(result) : result_of({}));
+    if (!result) result = result_of({});
+    return rows_of(result);
   }
 
   // An interrupt with nothing running has no effect.

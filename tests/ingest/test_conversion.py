@@ -156,7 +156,16 @@ def read_back(lake, table, path, column_type):
     return np.float32(value.as_py()) if column_type == "FLOAT" else value.as_py()
 
 
-@pytest.mark.parametrize("way", ["write", "parquet", "adoption", "csv", "json", "fetch"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        "write",
+        "adoption",
+        "csv",
+        "fetch",
+        *(pytest.param(way, marks=pytest.mark.slow) for way in ("parquet", "json")),
+    ],
+)
 def test_each_source_type_into_each_column_type_reads_back_equal_or_is_refused(
     lake, warehouse, tmp_path, way
 ):

@@ -5,6 +5,8 @@ import skipstone
 
 from tools.warehouse import quoted
 
+pytestmark = pytest.mark.slow
+
 HALVES = ("0000000000000001", "7fffffffffffff00", "8000000000000005", "f79c3e09677c4bbd")
 UUIDS = [f"{high[:8]}-{high[8:12]}-{high[12:]}-{low[:4]}-{low[4:]}" for high in HALVES for low in HALVES[::3]]
 

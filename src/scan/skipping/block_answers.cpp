@@ -27,7 +27,7 @@ std::optional<Pair> summarise(const ColumnAggregate& aggregate, const prune::Col
 
 template <typename StatsOf>
 std::optional<SummaryRows> answer(const table::FileTask& task, std::span<const ColumnAggregate> aggregates,
-                                  int64_t rows, bool tight_bounds, StatsOf stats_of) {
+                                  int64_t rows, bool tight_bounds, const StatsOf& stats_of) {
   if (rows <= 0 || !task.deletes.empty()) return std::nullopt;
   SummaryRows summary;
   for (const ColumnAggregate& aggregate : aggregates) {

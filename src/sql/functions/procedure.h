@@ -31,9 +31,9 @@ struct Procedure {
     std::map<std::string, Cell> named;  // those that were given, and not as NULL
 
     template <typename T>
-    T get(const std::string& name, T otherwise = {}) const {
+    T get(const std::string& name, const T& otherwise = {}) const {
       const auto found = named.find(name);
-      return found == named.end() ? std::move(otherwise) : std::get<T>(found->second);
+      return found == named.end() ? otherwise : std::get<T>(found->second);
     }
   };
 
