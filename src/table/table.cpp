@@ -15,7 +15,6 @@ namespace skipstone::table {
 namespace {
 
 using iceberg::Snapshot;
-using iceberg::TableMetadata;
 
 std::string format_time(int64_t ms) {
   return iceberg::format_value(Value::integer(ms * 1000), {iceberg::TypeId::kTimestamp}) + " UTC";

@@ -41,7 +41,7 @@ Files committed_files(io::Storage& storage, const std::string& folder, catalog::
 }
 
 // Those of `committed` that lie in the folder.
-Files committed_in(const std::string& folder, Files committed) {
+Files committed_in(const std::string& folder, const Files& committed) {
   Speller speller;
   std::set<std::string> found;
   const std::string resolved = io::canonical(folder);

@@ -19,7 +19,6 @@
 namespace skipstone::parquet {
 namespace {
 
-using iceberg::Field;
 using iceberg::Type;
 using iceberg::TypeId;
 using testing::fails_with;

@@ -27,7 +27,7 @@ class RandomUpkeep : public testing::CatalogTest, public ::testing::WithParamInt
   std::string fresh(const char* kind) { return kind + std::to_string(++serial); }
 
   std::string respelled(const std::string& location) {
-    const std::string path = io::local_path(location);
+    std::string path = io::local_path(location);
     if (!io::is_inside(path, dir / "w") || one_in(2)) return path;
     return one_in(2) ? "file://" + path : dir / "link" + path.substr((dir / "w").size());
   }

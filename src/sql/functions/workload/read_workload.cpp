@@ -31,8 +31,8 @@ std::string message_of(const std::exception& error) {
   const std::string message =
       dynamic_cast<const Error*>(&error) != nullptr ? error.what() : duckdb::ErrorData(error).RawMessage();
   constexpr size_t kMostCharacters = 120;
-  const std::string line = parquet::shorten_lower_bound(message.substr(0, message.find_first_of("\n")),
-                                                        kMostCharacters, /*is_text=*/true);
+  const std::string line =
+      parquet::shorten_lower_bound(message.substr(0, message.find('\n')), kMostCharacters, /*is_text=*/true);
   // An escape in a query may stand for any byte, and a result must be valid text.
   return duckdb::Value::StringIsValid(line) ? line : "it has a constant that is not text";
 }
