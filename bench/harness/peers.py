@@ -18,7 +18,7 @@ def duckdb_on(tables: Tables) -> Engine:
     connection.execute("SET GLOBAL parquet_metadata_cache = true")
     for name, files in tables.items():
         connection.execute(f"CREATE VIEW {name} AS FROM read_parquet([{', '.join(map(quoted, files))}])")
-    return lambda query: timed(lambda: connection.execute(query).to_arrow_table())
+    return lambda query: timed(lambda: connection.sql(query).to_arrow_table())
 
 
 def polars_on(tables: Tables) -> Engine:
